@@ -1,0 +1,1 @@
+"""The built-in explainers. docs/explainers.md lists their formulas and options."""

@@ -1,0 +1,30 @@
+"""Explainers that read the gradient g of the prediction's log-odds at the word embeddings e."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from xgame import Batch
+
+
+class InputTimesGradient:
+    """``e . g``: Treviso and Martins's (2020) top-k gradient.
+
+    They differentiate the probability. The log-odds rank the words alike, and do not saturate.
+    """
+
+    needs = ("gradients",)
+
+    def explain(self, batch: Batch) -> Sequence[ArrayLike]:
+        pairs = zip(batch.embeddings(), batch.gradients(), strict=True)
+        return batch.to_words([(e * g).sum(axis=1) for e, g in pairs])
+
+
+class GradientNorm:
+    """``|g|``, the L2 norm. It has no sign."""
+
+    needs = ("gradients",)
+
+    def explain(self, batch: Batch) -> Sequence[ArrayLike]:
+        return batch.to_words([np.linalg.norm(g, axis=1) for g in batch.gradients()])

@@ -1,0 +1,1 @@
+"""Hugging Face models as classifiers. Builds on xgame_torch."""

@@ -1,0 +1,148 @@
+"""What all Hugging Face classifiers share. A model is probed; no family has code of its own."""
+
+import inspect
+from collections.abc import Callable, Hashable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from xgame import Document, Tokens, XgameError
+from xgame_hf.attention import Tap, find_tap
+from xgame_hf.loading import quietly
+from xgame_hf.tokenizing import identity, length_limit
+from xgame_torch import ModuleClassifier, Rows
+
+_PROBES = [Document("a good film"), Document("the film is not a good one at all , it is bad")]
+
+
+class Transformer(ModuleClassifier):
+    """A subclass sets its own attributes, calls ``__init__``, and finds out the rest by `probe`."""
+
+    def __init__(self, model: Any, tokenizer: Any, labels: Sequence[str]) -> None:
+        self.core = model.get_base_model() if hasattr(model, "get_base_model") else model
+        """The model less any PEFT wrapper."""
+        try:
+            embedding = self.core.get_input_embeddings()
+        except NotImplementedError:
+            embedding = None
+        super().__init__(model, embedding, labels)
+        self.tokenizer, self.config = tokenizer, self.core.config
+        self.name = self.config.name_or_path or type(self.core).__name__
+        self.limit = length_limit(self.core, tokenizer)
+        size = getattr(embedding, "num_embeddings", len(tokenizer))
+
+        def first_id(*roles: str) -> int | None:
+            ids = (getattr(tokenizer, f"{role}_token_id", None) for role in roles)
+            return next((each for each in ids if each is not None and each < size), None)
+
+        self.pad_id, self.mask_id = first_id("pad", "eos"), first_id("mask")
+        self.blank_id = first_id("bos", "eos", "pad", "unk") or 0
+        self._no_cache = "use_cache" in inspect.signature(self.core.forward).parameters
+        self._pads = False
+        self._tap: Tap | None = None
+        self._reads = "first"
+
+    def call(self, rows: Rows, **more: Any) -> Any:
+        """The plain model's output."""
+        unset = self.config.get_text_config()
+        before = getattr(unset, "pad_token_id", None)
+        # A decoder's head finds the last token by the padding id, so one must be set.
+        if before is None:
+            ends = rows.ids.gather(1, rows.lengths[:, None] - 1)
+            unset.pad_token_id = _unused(ends.flatten().tolist())
+        try:
+            return self.model(
+                input_ids=rows.ids,
+                attention_mask=rows.mask,
+                return_dict=True,
+                **rows.extras,
+                **({"use_cache": False} if self._no_cache else {}),
+                **more,
+            )
+        finally:
+            if before is None:
+                unset.pad_token_id = None
+
+    def watched(
+        self, rows: Rows, observe: Callable[[Tensor, Tensor], None] | None, **more: Any
+    ) -> Any:
+        """Like `call`, with each layer's attention shown to ``observe``."""
+        if observe is None or self._tap is None:
+            return self.call(rows, **more)
+        positions = torch.arange(rows.ids.shape[1], device=rows.ids.device)
+        reader = {
+            "first": (positions == 0).expand_as(rows.ids),
+            "last": positions == rows.lengths[:, None] - 1,
+            "all": rows.mask > 0,
+        }[self._reads].float()
+        reader = reader / reader.sum(1, keepdim=True).clamp(min=1)
+        return self._tap.run(
+            partial(self.call, rows, **more), lambda weights: observe(weights, reader)
+        )
+
+    def padding(self, tokens: Sequence[Tokens]) -> int:
+        configured = getattr(self.config.get_text_config(), "pad_token_id", None)
+        if configured is not None:
+            return max(0, int(configured))
+        return _unused([int(each.ids[-1]) if len(each.ids) else self.blank_id for each in tokens])
+
+    def batch_key(self, tokens: Tokens) -> Hashable:
+        if not self._pads:
+            return super().batch_key(tokens), self._ends(tokens)
+        return self._ends(tokens)
+
+    def _ends(self, tokens: Tokens) -> int:
+        """An encoder-decoder's head wants as many end tokens in every row."""
+        if not self.config.is_encoder_decoder:
+            return 0
+        return int(np.isin(tokens.ids, self.config.eos_token_id).sum())
+
+    def settings(self) -> Any:
+        config = self.config.to_dict() | {"_name_or_path": None, "transformers_version": None}
+        config.pop("id2label", None)
+        return [type(self).__name__, config, identity(self.tokenizer), self.limit]
+
+    def probe(self, attention: bool = True) -> None:
+        """Find out by trial whether padding is harmless, and what can be looked into."""
+        with quietly(), torch.inference_mode(False):
+            tokens = self.tokenize(_PROBES)
+            with torch.no_grad():
+                alone = torch.cat([self.forward([each]) for each in tokens])
+                self._pads = _gives(alone, lambda: self.forward(tokens))
+                if not _gives(alone[1:], lambda: self.forward(tokens[1:], self.embed(tokens[1:]))):
+                    self.offers = ()
+            if attention and self.offers:
+                rows = self.rows(tokens[1:])
+                with self.prepared(tokens[1:], rows, None):
+                    self._tap = find_tap(self.core, partial(self.call, rows), len(tokens[1].ids))
+                if self._tap is not None:
+                    self.offers = [*self.offers, *self._tap.offers]
+                    self._reads = self._read_position(tokens[1])
+
+    def _read_position(self, tokens: Tokens) -> str:
+        """Which final states the head reads: those on which its output has a gradient."""
+        states: list[Tensor] = []
+        with (
+            torch.enable_grad(),
+            self.core.base_model.register_forward_hook(lambda _, __, out: states.append(out[0])),
+        ):
+            logits = self.forward([tokens], self.embed([tokens]).detach().requires_grad_())
+            (gradient,) = torch.autograd.grad(logits[0, -1], states[-1])
+        read = gradient[0].abs().sum(-1).nonzero().flatten().tolist()
+        return "all" if len(read) > 1 else "last" if read and read[0] > 0 else "first"
+
+
+def _unused(ids: Sequence[int]) -> int:
+    return min(set(range(len(ids) + 1)) - set(ids))
+
+
+def _gives(expected: Tensor, attempt: Callable[[], Tensor]) -> bool:
+    try:
+        found = attempt()
+    except (XgameError, AssertionError, ValueError, RuntimeError, TypeError, IndexError):
+        return False
+    tolerance = max(2e-5, 4 * torch.finfo(expected.dtype).eps) * max(1, float(expected.abs().max()))
+    return bool((found - expected).abs().max() <= tolerance)

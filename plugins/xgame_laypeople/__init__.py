@@ -1,0 +1,1 @@
+"""The built-in laypeople. ``vectors`` builds on xgame_hf."""

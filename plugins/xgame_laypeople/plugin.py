@@ -1,0 +1,15 @@
+"""The entry module. It imports nothing heavy."""
+
+from xgame import Entry, hookimpl
+
+
+@hookimpl
+def xgame_laypeople() -> list[Entry]:
+    return [
+        Entry("bow", "xgame_laypeople.linear:BagOfWords", "A linear model of the word counts."),
+        Entry(
+            "vectors",
+            "xgame_laypeople.vectors:Vectors",
+            "The same, with pretrained word vectors as a prior. Needs far fewer documents.",
+        ),
+    ]

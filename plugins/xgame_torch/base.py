@@ -1,0 +1,153 @@
+"""What all classifiers made of a torch module share: the TokenClassifier protocol."""
+
+import hashlib
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from xgame import Document, Tokens, UsageError
+from xgame_torch.borrowing import frozen, injecting
+
+Observer = Callable[[Tensor, Tensor], None]
+
+
+def choose_device(name: str | None) -> torch.device:
+    """The named device, once it is known to work; by default CUDA where there is one."""
+    try:
+        return torch.zeros(
+            1, device=name or ("cuda" if torch.cuda.is_available() else "cpu")
+        ).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise UsageError(
+            f"The device {name!r} is not available to this build of torch. Use --device cpu."
+        ) from error
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A batch, padded on the right."""
+
+    ids: Tensor
+    mask: Tensor
+    """1 for the tokens to attend to."""
+    lengths: Tensor
+    extras: dict[str, Tensor]
+
+
+class ModuleClassifier(ABC):
+    """A subclass says how to tokenise, and how to get logits from padded rows."""
+
+    pad_id: int | None = None
+    mask_id: int | None = None
+    blank_id: int = 0
+    """The lone token that stands for an input without any."""
+
+    def __init__(self, model: nn.Module, embedding: nn.Module | None, labels: Sequence[str]):
+        self.model, self.embedding, self.labels = model, embedding, list(labels)
+        self.offers: Collection[str] = () if embedding is None else ("gradients", "differentiable")
+        weight = getattr(embedding, "weight", None)
+        self._tables = [
+            module
+            for module in model.modules()
+            if module is embedding or (isinstance(module, nn.Embedding) and module.weight is weight)
+        ]
+
+    @abstractmethod
+    def tokenize(self, documents: Sequence[Document]) -> list[Tokens]:
+        """Each document's tokens, truncated to the model's limit."""
+
+    @abstractmethod
+    def run(self, rows: Rows, observe: Observer | None) -> Tensor:
+        """``[documents, classes]`` logits."""
+
+    def batch_key(self, tokens: Tokens) -> Hashable:
+        """By default only inputs of one length share a pass, so no padding can leak."""
+        return len(tokens.ids), tuple(tokens.extras)
+
+    def padding(self, tokens: Sequence[Tokens]) -> int:
+        """The id to pad this batch with."""
+        return self.pad_id or 0
+
+    def settings(self) -> Any:
+        """JSON values for whatever bears on the predictions, beside the weights."""
+        return None
+
+    def predict(self, documents: Sequence[Document]) -> NDArray[np.float64]:
+        """``[documents, classes]`` probabilities, one document at a time.
+
+        xgame itself batches its calls of `forward`, and does not come through here.
+        """
+        with torch.no_grad():
+            rows = [self.forward([tokens])[0].double().cpu() for tokens in self.tokenize(documents)]
+        return np.array([row.softmax(0).numpy() for row in rows]).reshape(-1, len(self.labels))
+
+    def embed(self, tokens: Sequence[Tokens]) -> Tensor:
+        assert self.embedding is not None
+        with frozen(self.embedding):
+            embeddings: Tensor = self.embedding(self.rows(tokens).ids)
+        return embeddings
+
+    def forward(
+        self,
+        tokens: Sequence[Tokens],
+        embeddings: Tensor | None = None,
+        observe: Observer | None = None,
+    ) -> Tensor:
+        rows = self.rows(tokens)
+        with self.prepared(tokens, rows, embeddings):
+            return self.run(rows, observe)
+
+    @contextmanager
+    def prepared(
+        self, tokens: Sequence[Tokens], rows: Rows, embeddings: Tensor | None
+    ) -> Iterator[None]:
+        """The model, frozen, and reading these embeddings in place of its own."""
+        if any(each.erased is not None for each in tokens):
+            embeddings = self.embed(tokens) if embeddings is None else embeddings
+            embeddings = embeddings * rows.mask[..., None].to(embeddings)
+        with ExitStack() as stack:
+            stack.enter_context(frozen(self.model))
+            if embeddings is not None:
+                positions = torch.arange(rows.ids.shape[1], device=rows.ids.device)
+                real = positions < rows.lengths[:, None]
+                stack.enter_context(injecting(self._tables, rows.ids, real, embeddings))
+            yield
+
+    def rows(self, tokens: Sequence[Tokens]) -> Rows:
+        lengths = np.array([max(1, len(each.ids)) for each in tokens])
+        mask = (np.arange(lengths.max()) < lengths[:, None]).astype(np.int64)
+        ids = np.where(mask, self.blank_id, self.padding(tokens))
+        extras = {name: np.zeros_like(ids) for name in tokens[0].extras}
+        for row, each in enumerate(tokens):
+            ids[row, : len(each.ids)] = each.ids
+            for name, values in each.extras.items():
+                extras[name][row, : len(values)] = values
+            if each.erased is not None:
+                mask[row, np.flatnonzero(each.erased)] = 0
+        holder = self.model if self.embedding is None else self.embedding
+        device = next(chain(holder.parameters(), holder.buffers(), [torch.empty(0)])).device
+        return Rows(
+            torch.tensor(ids, device=device),
+            torch.tensor(mask, device=device),
+            torch.tensor(lengths, device=device),
+            {name: torch.tensor(values, device=device) for name, values in extras.items()},
+        )
+
+    def fingerprint(self) -> str:
+        """A hash of the weights, the labels and the settings."""
+        described = json.dumps([self.labels, self.settings()], sort_keys=True, default=str)
+        total = hashlib.sha256(described.encode())
+        for name, tensor in self.model.state_dict().items():
+            if isinstance(tensor, Tensor) and not (tensor.is_meta or tensor.is_quantized):
+                total.update(name.encode())
+                total.update(tensor.cpu().contiguous().reshape(-1).view(torch.uint8).numpy().data)
+        return total.hexdigest()[:16]

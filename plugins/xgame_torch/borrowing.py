@@ -1,0 +1,78 @@
+"""Temporary changes to a user's module. Each is undone, after a failure too."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from xgame import XgameError
+
+
+@contextmanager
+def frozen(model: nn.Module) -> Iterator[None]:
+    """Evaluation mode, with no gradients for weights."""
+    training = [module for module in model.modules() if module.training]
+    learning = [weight for weight in model.parameters() if weight.requires_grad]
+    cudnn = torch.backends.cudnn.enabled
+    try:
+        for module in training:
+            module.training = False
+        for weight in learning:
+            weight.requires_grad_(False)
+        # cuDNN has no backward pass for an RNN in evaluation mode, and training mode drops out.
+        if torch.is_grad_enabled() and any(isinstance(m, nn.RNNBase) for m in model.modules()):
+            torch.backends.cudnn.enabled = False
+        yield
+    finally:
+        torch.backends.cudnn.enabled = cudnn
+        for module in training:
+            module.training = True
+        for weight in learning:
+            weight.requires_grad_(True)
+
+
+@contextmanager
+def injecting(
+    tables: Sequence[nn.Module], ids: Tensor, real: Tensor, embeddings: Tensor
+) -> Iterator[None]:
+    """Make the embedding tables answer a look-up of ``ids`` with ``embeddings``.
+
+    The model still gets its ids, so position ids, masks and pooling work as they always do.
+    The ids may be looked up as they are, with more after them, shifted by one (in a decoder),
+    or with time as the first axis. ``real`` marks the positions that are not padding.
+    """
+    found = []
+
+    def place(asked: Tensor, output: Tensor, shift: int) -> Tensor | None:
+        width = min(ids.shape[1], asked.shape[1] - shift)
+        if len(asked) != len(ids) or width < max(1, ids.shape[1] - shift):
+            return None
+        window, wanted = slice(shift, shift + width), real[:, :width].to(asked.device)
+        if not torch.equal(asked[:, window][wanted], ids[:, :width].to(asked)[wanted]):
+            return None
+        found.append(True)
+        middle = torch.where(wanted[..., None], embeddings[:, :width].to(output), output[:, window])
+        return torch.cat([output[:, :shift], middle, output[:, window.stop :]], dim=1)
+
+    def hook(_: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any], output: Tensor) -> Any:
+        asked = (*args, *kwargs.values())[0]
+        if asked.ndim != 2:
+            return None
+        for shift in (0, 1):
+            if (placed := place(asked, output, shift)) is not None:
+                return placed
+        placed = place(asked.T, output.transpose(0, 1), 0)
+        return None if placed is None else placed.transpose(0, 1).contiguous()
+
+    with ExitStack() as stack:
+        for table in tables:
+            stack.enter_context(table.register_forward_hook(hook, with_kwargs=True))
+        yield
+    if not found:
+        raise XgameError(
+            "The model never looked its token ids up in the embedding that xgame watches, so "
+            "there are no gradients. Name the right layer with embedding=..., or use an "
+            "explainer without gradients, such as leave-one-out."
+        )

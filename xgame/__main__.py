@@ -1,0 +1,3 @@
+from xgame.cli import main
+
+main(prog_name="xgame")

@@ -1,0 +1,93 @@
+"""Flags that several commands share, and printing."""
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from xgame.options import ClassifierOptions
+
+Decorator = Callable[[Any], Any]
+
+
+def _together(*flags: Decorator) -> Decorator:
+    def apply(command: Any) -> Any:
+        for flag in reversed(flags):
+            command = flag(command)
+        return command
+
+    return apply
+
+
+player_flags = _together(
+    click.option(
+        "--classifier",
+        metavar="SPEC",
+        help="A Hugging Face id or folder, a plugin's name, or FILE.py:NAME. "
+        "[default: DistilBERT SST-2]",
+    ),
+    click.option(
+        "--explainer",
+        "explainers",
+        metavar="NAME[,NAME]",
+        multiple=True,
+        help="Names from 'xgame plugins list', each with any :key=value options; FILE.py:NAME; "
+        "or 'all'. [default: those that cost about one pass]",
+    ),
+    click.option("--data", metavar="SOURCE", help="A file, or a folder of train and test files."),
+)
+
+classifier_flags = _together(
+    click.option(
+        "--labels",
+        metavar="A,B",
+        help="The names of the classes, in order; for a multi-label head, the one to explain.",
+    ),
+    click.option("--query-first", is_flag=True, help="Give the model the query before the text."),
+    click.option("--device", metavar="D", help="cpu, cuda, cuda:1... [default: CUDA if present]"),
+    click.option("--trust-remote-code", is_flag=True, help="Let the model run code of its own."),
+    click.option(
+        "--batch-size",
+        default=ClassifierOptions.batch_size,
+        show_default=True,
+        help="The most rows in one call of the model.",
+    ),
+    click.option(
+        "--batch-tokens",
+        default=ClassifierOptions.batch_tokens,
+        show_default=True,
+        help="The most tokens in one call of the model.",
+    ),
+)
+
+column_flags = _together(
+    click.option("--text-column", metavar="C", help="The column of the text."),
+    click.option("--query-column", metavar="C", help="The column of the hypothesis or question."),
+    click.option("--label-column", metavar="C", help="The column of the gold label."),
+    click.option("--group-column", metavar="C", help="Rows with one value here share a fold."),
+)
+
+sample_flags = _together(
+    click.option("--limit", type=int, metavar="N", help="Use a seeded sample of each split."),
+    click.option("--seed", default=0, show_default=True, help="Seeds every random choice."),
+)
+
+json_flag = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def print_json(value: Any, indent: int | None = 2) -> None:
+    click.echo(json.dumps(value, indent=indent, allow_nan=False))
+
+
+def show(renderable: Any) -> None:
+    """Print in colour at a terminal, and as plain text anywhere else."""
+    from rich.console import Console
+
+    from xgame.display import as_text
+
+    console = Console(highlight=False)
+    if console.is_terminal:
+        console.print(renderable, width=min(console.width, 100))
+    else:
+        click.echo(as_text(renderable))

@@ -1,0 +1,74 @@
+"""``xgame evaluate`` and ``xgame explain``."""
+
+import sys
+from contextlib import redirect_stdout
+from typing import Any
+
+import click
+
+import xgame
+from xgame.cli import flags
+from xgame.errors import UsageError
+from xgame.feedback import notice
+
+
+@click.command()
+@flags.player_flags
+@click.option(
+    "-k", metavar="N[,N]", default="5", show_default=True, help="How many words a message holds."
+)
+@click.option(
+    "--layperson",
+    metavar="NAME",
+    default="vectors",
+    show_default=True,
+    help="The model that reads the messages.",
+)
+@flags.sample_flags
+@click.option("--out", metavar="DIR", help="The run folder. [default: one under xgame-runs]")
+@flags.json_flag
+@flags.column_flags
+@click.option("--label-map", metavar="0=neg,1=pos", help="The classifier's name for each label.")
+@flags.classifier_flags
+def evaluate(k: str, out: str | None, as_json: bool, **options: Any) -> None:
+    """Score how well explainers convey a classifier's decisions.
+
+    Each explainer picks k words of every document. A simple model, the layperson, must guess
+    the classifier's decision from those words alone. The share that it gets right is the
+    Communication Success Rate (CSR).
+    """
+    from xgame import display
+
+    try:
+        ks = [int(part) for part in k.split(",")]
+    except ValueError:
+        raise UsageError(f"-k takes whole numbers, as in -k 5 or -k 1,3,5, not {k!r}.") from None
+    with redirect_stdout(sys.stderr):  # Whatever a user's model prints is no result.
+        summary = xgame.evaluate(k=ks, out=out or True, **options).to_dict()
+    if as_json:
+        flags.print_json(summary)
+    else:
+        flags.show(display.results(summary))
+    notice(f"Saved the run in {summary['run']}")
+
+
+@click.command()
+@click.argument("text", required=False)
+@click.option("--query", metavar="TEXT", help="The hypothesis or question that goes with TEXT.")
+@flags.player_flags
+@click.option("-k", default=5, show_default=True, help="How many words a message holds.")
+@flags.sample_flags
+@flags.json_flag
+@flags.column_flags
+@flags.classifier_flags
+def explain(as_json: bool, **options: Any) -> None:
+    """Show the words that explainers pick for TEXT, or for each text of --data."""
+    from xgame import display
+
+    with redirect_stdout(sys.stderr):
+        explanations = xgame.explain(**options)
+    if as_json:
+        for explanation in explanations:
+            flags.print_json(explanation.to_dict(), indent=None)
+    else:
+        flags.show(display.explanations([each.to_dict() for each in explanations]))

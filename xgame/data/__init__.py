@@ -1,0 +1,36 @@
+"""Reads documents from files, folders and Python values."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from xgame.data.dataset import Dataset, collect
+from xgame.data.sources import find_tables
+from xgame.feedback import notice
+from xgame.options import DataOptions, sort_options
+
+__all__ = ["Dataset", "default_source", "read", "read_data"]
+
+SAMPLE = Path(__file__).parent.parent / "sample" / "reviews.jsonl"
+
+
+def read_data(source: Any, **options: Any) -> Dataset:
+    """Read a source as `evaluate` would, to see its documents and how they were found."""
+    return read(source, sort_options(options)[1])
+
+
+def read(source: Any, options: DataOptions) -> Dataset:
+    name, tables = find_tables(source)
+    dataset = collect(name, tables, options)
+    return replace(dataset, name="the model-written sample") if source is SAMPLE else dataset
+
+
+def default_source(named: Any) -> Any:
+    """The dataset that the classifier names, or else the bundled sample."""
+    if named is not None:
+        return named
+    notice(
+        "No --data was given, so this runs on the bundled sample: 500 short English reviews, "
+        "model-written and model-labelled."
+    )
+    return SAMPLE

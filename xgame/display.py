@@ -1,0 +1,167 @@
+"""Results and explanations for people, in a terminal or a notebook.
+
+Users' text only ever enters a `Text`, after `printable`, so it is never read as markup.
+"""
+
+import io
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import Any
+
+from rich import box
+from rich.console import Console, Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from xgame.feedback import printable
+
+Record = dict[str, Any]
+
+_SUPPORTS, _OPPOSES = (86, 180, 233), (230, 159, 0)  # Okabe and Ito's blue and orange.
+_HTML = '<pre style="white-space:pre-wrap;line-height:1.4">{code}</pre>'
+
+
+def plain(text: object, style: str = "") -> Text:
+    return Text(printable(str(text)), style)
+
+
+def as_text(renderable: RenderableType) -> str:
+    output = io.StringIO()
+    Console(file=output, width=100, color_system=None, force_jupyter=False).print(renderable)
+    return "\n".join(line.rstrip() for line in output.getvalue().splitlines())
+
+
+def as_html(renderable: RenderableType) -> str:
+    console = Console(file=io.StringIO(), width=100, record=True, force_jupyter=False)
+    console.print(renderable)
+    return console.export_html(inline_styles=True, code_format=_HTML)
+
+
+def _percent(share: float | None) -> str:
+    return "" if share is None else f"{100 * share:.1f}"
+
+
+def results(summary: Record) -> RenderableType:
+    """The table of a run, with what a newcomer needs in order to read it."""
+    classifier, data, rows = summary["classifier"], summary["data"], summary["results"]
+    labelled = classifier["accuracy"] is not None
+    training = (
+        f"trained on {data['training_documents']:,} others"
+        if data["protocol"] == "splits"
+        else "cross-fitted, so it never trained on a document that it is scored on"
+    )
+    heading = Table.grid(padding=(0, 2))
+    heading.add_column(style="bold")
+    heading.add_column(overflow="fold")
+    accuracy = f", {classifier['accuracy']:.1%} accurate" if labelled else ""
+    heading.add_row("Classifier", plain(classifier["name"] + accuracy))
+    heading.add_row("Data", plain(f"{data['source']}, {data['documents']:,} documents scored"))
+    heading.add_row("Layperson", plain(f"{rows[0]['layperson']}, {training}"))
+    legend = [
+        "CSR: how often a simple model, the layperson, guesses the classifier's decision from "
+        "the k picked words alone. Higher is better. It measures communication, not faithfulness.",
+        *(["ACC_L: how often that guess is the gold label."] if labelled else []),
+        "Baselines: the same game with no words, with random words and with all words.",
+        *_footnotes(rows, data["documents"]),
+    ]
+    return Group(
+        heading,
+        "",
+        _table(rows, labelled),
+        "",
+        plain("\n".join(legend), "dim"),
+        "",
+        plain(summary["conclusion"]["text"], "bold"),
+    )
+
+
+def _table(rows: Sequence[Record], labelled: bool) -> Table:
+    table = Table(box=box.HORIZONTALS, show_edge=False, pad_edge=False, collapse_padding=True)
+    table.add_column("Explainer", overflow="fold")
+    titles = ["k", "CSR %", "95% interval", "ACC_L %", "Mean\nwords", "Beats\nrandom", "Seconds"]
+    for title in titles:
+        if labelled or title != "ACC_L %":
+            table.add_column(title, justify="right", no_wrap=True)
+    for baseline, part in groupby(rows, lambda row: row["baseline"]):
+        ranked = sorted(part, key=lambda row: (row["k"] is None, row["k"], -row["csr"]))
+        for row in ranked:
+            table.add_row(
+                plain(row["explainer"]),
+                str(row["k"]) if row["k"] is not None else "all" if baseline else "own",
+                plain(_percent(row["csr"]), "bold"),
+                " to ".join(map(_percent, row["csr_interval"])),
+                *([_percent(row["layperson_accuracy"])] if labelled else []),
+                f"{row['mean_words']:.1f}",
+                {True: "yes", False: "no", None: ""}[row["beats_random"]],
+                "" if baseline else f"{row['seconds']:.1f}",
+            )
+        table.add_section()
+    return table
+
+
+def _footnotes(rows: Sequence[Record], documents: int) -> Iterator[str]:
+    """Whatever sets an explainer's row apart from the others."""
+    notes = []
+    for row in rows:
+        remarks = [f"failed {name}" for name, state in row["checks"].items() if state == "failed"]
+        if row["target"] == "gold":
+            remarks.append("scored against the gold label")
+        if row["documents"] < documents:
+            remarks.append(f"scored on {row['documents']:,} documents")
+        if row["rank"] == "signed":
+            remarks.append("sends only words that argue for the decision")
+        if row["empty_messages"] and row["k"] != 0:
+            remarks.append(f"{row['empty_messages']:.1%} of its messages are empty")
+        for name, measure in row["measures"].items():
+            remarks.append(
+                f"{name.replace('_', ' ')} {measure['mean']:.2g} on average, "
+                f"{measure['max']:.2g} at most"
+            )
+        if remarks and not row["baseline"]:
+            notes.append(f"{row['explainer']}: {'; '.join(remarks)}.")
+    return iter(dict.fromkeys(notes))
+
+
+def explanations(records: Sequence[Record]) -> RenderableType:
+    """Texts with their words coloured by score, and the picked ones underlined."""
+    parts: list[RenderableType] = []
+    for (_, query, prediction), same in groupby(
+        records, lambda record: (record["text"], record["query"], record["prediction"])
+    ):
+        views = list(same)
+        sureness = views[0]["probabilities"][prediction]
+        parts.append(plain(f"Prediction: {prediction} ({sureness:.1%})", "bold"))
+        if query is not None:
+            parts.append(plain(f"Query: {query}"))
+        grid = Table.grid(padding=(0, 2))
+        grid.add_column(overflow="fold")
+        grid.add_column(overflow="fold")
+        for view in views:
+            grid.add_row(plain(view["explainer"]), _coloured(view))
+            grid.add_row("", plain(f"message: {' '.join(view['message']) or '(empty)'}", "dim"))
+        parts += [grid, ""]
+    legend = Text.assemble(
+        ("Blue", _shade(1)),
+        " is a positive score: for the prediction or, from a method without signs, important. ",
+        ("Orange", _shade(-1)),
+        " is against it. Underlined words make the message; struck words were truncated.",
+    )
+    return Group(*parts, legend)
+
+
+def _shade(weight: float) -> str:
+    colour = _SUPPORTS if weight > 0 else _OPPOSES
+    red, green, blue = (round(255 + (part - 255) * abs(weight)) for part in colour)
+    return f"#000000 on rgb({red},{green},{blue})"
+
+
+def _coloured(record: Record) -> Text:
+    text, words = record["text"], record["words"]
+    strongest = max((abs(word["score"] or 0) for word in words), default=0) or 1
+    line, end = Text(), 0
+    for word in words:
+        style = "dim strike" if word["score"] is None else _shade(word["score"] / strongest)
+        line.append(printable(text[end : word["start"]]))
+        line.append(printable(word["text"]), style + " bold underline" * word["picked"])
+        end = word["end"]
+    return line.append(printable(text[end:]))

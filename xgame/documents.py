@@ -1,0 +1,37 @@
+"""Documents, and the content hashes from which every random choice is drawn."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    """One input of a classifier."""
+
+    text: str
+    """The text from which explainers pick words."""
+    query: str | None = None
+    """A hypothesis or question. The layperson reads it whole, and it is never picked."""
+    label: str | None = None
+    """The gold label. Classifiers, explainers and laypeople are never shown it."""
+    highlights: tuple[tuple[int, int], ...] | None = None
+    """The ``[start, end)`` character spans that people marked; None where not available."""
+    group: str | None = None
+    """Documents of one group stay together in folds and count as one in intervals."""
+
+
+def digest(*parts: object) -> int:
+    """A 64-bit hash of JSON values that is the same in every process."""
+    data = json.dumps(parts, sort_keys=True, default=str).encode()
+    return int.from_bytes(hashlib.blake2b(data, digest_size=8).digest())
+
+
+def content_hash(document: Document, seed: int = 0) -> int:
+    """A hash of what the classifier reads, so it ignores order, labels and batches."""
+    return digest(seed, document.text, document.query)
+
+
+def normalised(text: str | None) -> str:
+    """The form in which two texts count as duplicates: letter case and spacing aside."""
+    return " ".join((text or "").casefold().split())

@@ -1,0 +1,156 @@
+"""The explainers that take part in a run, from the names or objects that the user gave."""
+
+import inspect
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from xgame.batch import HIDING, Batch
+from xgame.errors import UsageError, XgameError, blaming, unknown
+from xgame.feedback import notice
+from xgame.model import Model
+from xgame.names import lookup, split_options, typed_options
+from xgame.options import whole_number
+from xgame.protocols import CAPABILITIES, OF_DATA, Explainer
+from xgame.registry import registry
+
+RANDOM = "random"
+FOR_BLACK_BOXES = "leave-one-out"
+_CORE_OPTIONS = ("rank", "hide", "draws")
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """An explainer, with the options that the core applies for it."""
+
+    name: str
+    """As the user typed it."""
+    explainer: Explainer
+    rank: str = "magnitude"
+    hide: str = "delete"
+    draws: int = 1
+    """How many messages of each training document its layperson learns from."""
+
+    @property
+    def needs(self) -> set[str]:
+        declared = getattr(self.explainer, "needs", ())
+        needs = {declared} if isinstance(declared, str) else set(declared)
+        return needs | set(filter(None, [HIDING[self.hide], self.learns and "training-data"]))
+
+    @property
+    def learns(self) -> bool:
+        return hasattr(self.explainer, "fit")
+
+    @property
+    def depends_on_k(self) -> bool:
+        return bool(getattr(self.explainer, "depends_on_k", False))
+
+    @property
+    def explains_gold(self) -> bool:
+        return bool(getattr(self.explainer, "explains_gold", False))
+
+
+@dataclass(frozen=True)
+class FunctionExplainer:
+    """An explainer from a function of a document's words and the predicted label."""
+
+    function: Callable[[list[str], str], Any]
+
+    def explain(self, batch: Batch) -> list[Any]:
+        pairs = zip(batch.words, batch.predictions, strict=True)
+        return [self.function(list(words), batch.labels[index]) for words, index in pairs]
+
+
+class Lineup:
+    """The requested explainers. Names are checked at once, before any model is loaded."""
+
+    def __init__(self, given: Any) -> None:
+        if isinstance(given, Mapping):
+            named = [(str(name), each) for name, each in given.items()]
+        else:
+            several = isinstance(given, Iterable) and not isinstance(given, str)
+            items = list(given) if several else [] if given is None else [given]
+            named = [(_name_of(part), part) for item in items for part in _split_commas(item)]
+        self._all = ("all", "all") in named
+        self._entrants: dict[str, Entrant] = {}
+        sources: dict[str, Any] = {}
+        for name, each in named:
+            if sources.setdefault(name, each) != each or name in ("no-words", "all-words"):
+                raise UsageError(
+                    f"The name {name!r} is taken by a baseline or by another explainer. In "
+                    "Python, pass a dict to name your explainers."
+                )
+            if name == RANDOM and each != RANDOM:
+                raise UsageError(f"The name {RANDOM!r} is the baseline's. Choose another.")
+            if each != "all":
+                self._entrants[name] = enter(each, name)
+
+    def against(self, model: Model, offers: Iterable[str] = ()) -> list[Entrant]:
+        """The entrants for this classifier, and for data that ``offers`` these capabilities."""
+        offered = model.offers | set(offers)
+        for entrant in self._entrants.values():
+            if missing := sorted(entrant.needs - offered):
+                lacking = " and ".join(CAPABILITIES.get(need, need) for need in missing)
+                owner = "this input" if set(missing) <= set(OF_DATA) else model.name
+                working = ", ".join(each.name for each in _applicable(offered))
+                raise UsageError(
+                    f"The explainer {entrant.name} needs {lacking}, which {owner} does not offer. "
+                    f"These explainers would work: {working}."
+                )
+        entrants = dict(self._entrants)
+        if self._all:
+            entrants |= {e.name: e for e in _applicable(offered) if e.name not in entrants}
+        chosen = list(entrants.values()) or _applicable(offered, only_defaults=True)
+        return chosen or [enter(FOR_BLACK_BOXES)]
+
+
+def enter(given: Any, name: str | None = None) -> Entrant:
+    """The entrant for ``name:key=value``, an Explainer, its class, or a function."""
+    name = name or _name_of(given)
+    base, options = split_options(given) if isinstance(given, str) else (name, {})
+    target = lookup("explainers", base) if isinstance(given, str) else given
+    rank, hide = options.pop("rank", "magnitude"), options.pop("hide", "delete")
+    for option, value, known in (("rank", rank, ("magnitude", "signed")), ("hide", hide, HIDING)):
+        if value not in known:
+            raise unknown(f"{option} of {base}:", value, known)
+    draws = options.pop("draws", "1")
+    count = whole_number(f"The draws of {base}", int(draws) if draws.isdecimal() else draws, 1)
+    with blaming(f"The explainer {name}"):
+        if inspect.isclass(target):
+            target = target(**typed_options(target, base, options, also=_CORE_OPTIONS))
+        elif isinstance(target, Explainer):
+            typed_options(lambda: None, base, options, also=_CORE_OPTIONS)
+        elif callable(target):
+            arguments = typed_options(target, base, options, skip=2, also=_CORE_OPTIONS)
+            target = FunctionExplainer(partial(target, **arguments))
+    if not isinstance(target, Explainer):
+        raise UsageError(
+            f"{name} is not an explainer. Give a class with an explain(batch) method, or a "
+            "function of (words, prediction) that returns a score per word."
+        )
+    return Entrant(name, target, rank, hide, count)
+
+
+def _split_commas(item: Any) -> list[Any]:
+    return [part.strip() for part in item.split(",")] if isinstance(item, str) else [item]
+
+
+def _name_of(given: Any) -> str:
+    if isinstance(given, str):
+        return given
+    return str(getattr(given, "name", getattr(given, "__name__", type(given).__name__)))
+
+
+def _applicable(offered: set[str], only_defaults: bool = False) -> list[Entrant]:
+    """The registered explainers that need no option and nothing more than is offered."""
+    entrants = []
+    for found in registry().entries("explainers"):
+        if found.entry.default or not only_defaults:
+            try:
+                entrants.append(enter(found.entry.name))
+            except UsageError:
+                continue
+            except XgameError as error:
+                notice(f"Left out the explainer {found.entry.name}. {error}")
+    return [entrant for entrant in entrants if entrant.needs <= offered]

@@ -1,0 +1,215 @@
+"""`evaluate`: plays the game for some explainers, from the user's arguments to a Run."""
+
+import os
+import platform
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict
+from functools import partial
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+from typing import Any
+
+from xgame import store
+from xgame.classifiers import load_model
+from xgame.conclusion import conclude
+from xgame.data import Dataset, default_source, read
+from xgame.data.labels import match_labels
+from xgame.documents import digest
+from xgame.entrants import RANDOM, Lineup, enter
+from xgame.errors import UsageError, blaming
+from xgame.explaining import Work
+from xgame.explanations import describe_document
+from xgame.feedback import collecting_notices, notice, progress
+from xgame.folds import TRAIN, Layout, lay_out
+from xgame.game import Game, Row
+from xgame.names import build
+from xgame.options import DataOptions, sort_options, whole_number
+from xgame.protocols import Layperson
+from xgame.registry import registry
+from xgame.run import Run
+from xgame.scoring import Record, accuracy, compare, result, rival_k
+
+_PACKAGES = (
+    "explanation-game",
+    "torch",
+    "transformers",
+    "captum",
+    "scikit-learn",
+    "numpy",
+    "regex",
+)
+
+
+def evaluate(
+    classifier: Any = None,
+    data: Any = None,
+    explainers: Any = None,
+    *,
+    k: int | Iterable[int] = 5,
+    layperson: Any = "vectors",
+    out: str | os.PathLike[str] | bool | None = None,
+    executor: Any = None,
+    **options: Any,
+) -> Run:
+    """Score how well explainers convey a classifier's decisions.
+
+    Args:
+        classifier: a spec as on the command line, a Classifier, or a model that a plugin wraps.
+        data: a path, a list of texts or Documents, a table, or a dict of these by split.
+        explainers: names, Explainers or functions; or a dict of them, by the name to show.
+        k: how many words a message may hold; several make a sweep.
+        layperson: a name or a Layperson.
+        out: the run folder to write; True for a new one under ``xgame-runs``.
+        executor: the name of a plugin's executor, or an object with ``map``.
+        **options: the other flags of ``xgame evaluate``, such as ``limit``, ``seed``, ``labels``
+            and ``text_column``.
+    """
+    model_options, data_options = sort_options(options)
+    ks = _ks(k)
+    with collecting_notices() as notices:
+        # Whatever can be refused quickly is refused before a model loads.
+        lineup = Lineup(explainers)
+        found = None if data is None else _read(data, data_options)
+        mapper = map if executor is None else build("executors", executor).map
+        reader = build("laypeople", layperson)
+        if not isinstance(reader, Layperson):
+            raise UsageError(f"{layperson!r} is not a layperson: it needs fit and predict.")
+        model = load_model(classifier, model_options)
+        dataset, layout = found or _read(default_source(model.dataset), data_options)
+        entrants = [e for e in lineup.against(model, dataset.offers) if e.name != RANDOM]
+        gold = match_labels(dataset, layout, model.labels, data_options.label_map)
+        settings = {
+            "classifier": model.name,
+            "labels": model.labels,
+            "query_first": model_options.query_first,
+            "explainers": [entrant.name for entrant in entrants],
+            "k": ks,
+            "layperson": layperson if isinstance(layperson, str) else type(reader).__name__,
+            "limit": data_options.limit,
+            "seed": data_options.seed,
+        }
+        contents = sorted(
+            digest(asdict(document), gold[i], i < layout.scored)
+            for i, document in enumerate(layout.documents)
+        )
+        fingerprints = {"classifier": model.fingerprint(), "data": f"{digest(contents):016x}"}
+        identity = {"settings": settings, "fingerprints": fingerprints}
+        folder = _folder(out, identity)
+        work = Work(model, [*entrants, enter(RANDOM)], ks, data_options.seed)
+        game = Game(work, layout, gold, reader, mapper)
+        rows = _play(game)
+        summary = _summary(game, rows, dataset, str(settings["layperson"]))
+        extras = {"versions": _versions(), "notices": notices}
+        run = Run(summary | identity | extras, partial(_documents, game, rows))
+    if folder is not None:
+        run.save(folder)
+    return run
+
+
+def _ks(k: int | Iterable[int]) -> list[int]:
+    given = list(k) if isinstance(k, Iterable) and not isinstance(k, str) else [k]
+    return sorted({whole_number("k", each, 0) for each in given or [None]})
+
+
+def _read(source: Any, options: DataOptions) -> tuple[Dataset, Layout]:
+    dataset = read(source, options)
+    notice(dataset.describe())
+    return dataset, lay_out({name: split.documents for name, split in dataset.splits.items()})
+
+
+def _folder(out: str | os.PathLike[str] | bool | None, identity: Record) -> Path | None:
+    if out is None or out is False:
+        return None
+    folder = store.default_folder(identity) if out is True else Path(out)
+    store.check_free(folder, identity)
+    return folder
+
+
+def _play(game: Game) -> list[Row]:
+    """Every explainer's rows, then the baselines'."""
+    *entrants, random = game.work.entrants
+    ks = game.work.ks
+    with progress("Training laypeople", (len(entrants) + 1) * len(ks) + 2) as advance:
+        rows = []
+        for entrant in entrants:
+            rows += game.play(entrant, ks)
+            advance(len(ks))
+        for row in rows:
+            for name in registry().names("checks"):
+                with blaming(f"The check {name}"):
+                    passed = registry().find("checks", name).load()(game, row)
+                row.checks[name] = "not-run" if passed is None else "passed" if passed else "failed"
+        rivals = sorted({*ks, *(rival_k(row) for row in rows if not row.explains_gold)})
+        rows += [game.play_fixed("no-words", 0), *game.play(random, rivals)]
+        advance(len(ks) + 1)
+        rows.append(game.play_fixed("all-words", None))
+        advance(1)
+    return rows
+
+
+def _summary(game: Game, rows: Sequence[Row], dataset: Dataset, layperson: str) -> Record:
+    layout, model = game.layout, game.work.model
+    truncated = sum(each.truncated for each in game.inputs[: layout.scored])
+    if everywhere := sum(each.truncated for each in game.inputs):
+        notice(
+            f"Truncated {everywhere:,} documents to the model's limit, {truncated:,} of them "
+            "scored ones. Words that the model did not see are never picked."
+        )
+    comparisons = compare(game, rows)
+    results = [result(game, row, layperson, comparisons) for row in rows]
+    return {
+        "format": store.FORMAT,
+        "run": None,
+        "classifier": {
+            "name": model.name,
+            "labels": model.labels,
+            "accuracy": accuracy(game.predictions[: layout.scored], game.gold[: layout.scored]),
+        },
+        "data": {
+            "source": dataset.name,
+            "documents": layout.scored,
+            "protocol": layout.protocol,
+            "truncated": truncated,
+            "skipped": sum(dataset.splits[name].skipped for name in layout.splits),
+            "split": layout.splits[0],
+            "training_documents": len(layout.documents) - layout.scored or None,
+            "overlap": layout.overlap,
+        },
+        "results": results,
+        "comparisons": comparisons,
+        "conclusion": conclude(results, comparisons, game.work.ks),
+    }
+
+
+def _documents(game: Game, rows: Sequence[Row]) -> Iterator[Record]:
+    """The table of documents, one record at a time."""
+    for i, source in enumerate(game.inputs):
+        record = describe_document(source, game.outcome.logits[i], game.work.model.labels)
+        yield record | {
+            "label": game.gold[i],
+            "fold": None if game.folds[i] == TRAIN else int(game.folds[i]),
+            "group": int(game.groups[i]),
+            "truncated": source.truncated,
+            "words": source.spans.tolist(),
+            "explanations": [
+                {
+                    "explainer": row.name,
+                    "k": row.k,
+                    "scores": row.scores[i].scores.tolist() if i in row.scores else None,
+                    "message": list(row.messages[i].words),
+                    "guess": row.guesses.get(i),
+                }
+                for row in rows
+                if i in row.messages
+            ],
+        }
+
+
+def _versions() -> dict[str, str]:
+    versions = {"python": platform.python_version()}
+    for package in _PACKAGES:
+        try:
+            versions[package] = version(package)
+        except PackageNotFoundError:
+            continue
+    return versions

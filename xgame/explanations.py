@@ -1,0 +1,129 @@
+"""`explain`: the words that explainers pick for some texts, without playing the game."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+from scipy.special import softmax
+
+from xgame import display
+from xgame.classifiers import load_model
+from xgame.data import read
+from xgame.documents import Document
+from xgame.entrants import Entrant, Lineup
+from xgame.errors import UsageError
+from xgame.explaining import Work
+from xgame.feedback import collecting_notices, notice
+from xgame.folds import choose_splits
+from xgame.inputs import Input
+from xgame.messages import Scored, compose
+from xgame.model import Floats
+from xgame.options import sort_options, whole_number
+from xgame.words import word_spans
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """One explainer's view of one document. It shows itself in colour in a notebook."""
+
+    explainer: str
+    text: str
+    query: str | None
+    prediction: str
+    probabilities: dict[str, float]
+    message: list[str]
+    words: list[dict[str, Any]]
+    """Each word's "text", "start", "end", "score" (None where truncated) and "picked"."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """The line that ``xgame explain --json`` prints."""
+        return asdict(self)
+
+    def _repr_html_(self) -> str:
+        return display.as_html(display.explanations([self.to_dict()]))
+
+
+class Explanations(list[Explanation]):
+    """A list that shows itself in colour in a notebook."""
+
+    def _repr_html_(self) -> str:
+        shown = display.as_html(display.explanations([each.to_dict() for each in self[:100]]))
+        return shown + (f"<p>and {len(self) - 100:,} more</p>" if len(self) > 100 else "")
+
+
+def explain(
+    classifier: Any = None,
+    text: str | Sequence[str] | None = None,
+    explainers: Any = None,
+    *,
+    query: str | None = None,
+    data: Any = None,
+    k: int = 5,
+    **options: Any,
+) -> list[Explanation]:
+    """Explain a text, a list of texts or ``data``: an Explanation per document and explainer.
+
+    The other arguments are those of `evaluate`. Of a source with splits, the test split is
+    explained, and an explainer that learns does so from the train split.
+    """
+    model_options, data_options = sort_options(options)
+    k = whole_number("k", k, 0)
+    if (text is None) == (data is None):
+        raise UsageError("Give either a text to explain or --data, and not both.")
+    if query is not None and not isinstance(text, str):
+        raise UsageError("--query goes with one text. For --data, use --query-column.")
+    with collecting_notices():
+        lineup = Lineup(explainers)
+        source = [Document(text, query)] if isinstance(text, str) else text
+        dataset = read(data if source is None else source, data_options)
+        if source is None or any(split.skipped for split in dataset.splits.values()):
+            notice(dataset.describe())
+        names = choose_splits(list(dataset.splits))
+        model = load_model(classifier, model_options)
+        entrants = lineup.against(model, dataset.offers)
+        learners = [entrant for entrant in entrants if entrant.learns]
+        training = dataset.splits[names[-1]].documents
+        inputs = model.prepare(dataset.splits[names[0]].documents)
+        work = Work(model, [each for each in entrants if not each.learns], [k], data_options.seed)
+        outcome = work.over(inputs)
+        if learners:
+            lessons = inputs if len(names) == 1 else model.prepare(training)
+            known = outcome if len(names) == 1 else replace(work, entrants=[]).over(lessons)
+            for entrant in learners:
+                fitted = work.fitted(entrant, lessons, known.logits)
+                outcome.outputs |= fitted.over(inputs, outcome.logits).outputs
+        if truncated := sum(each.truncated for each in inputs):
+            notice(f"Truncated {truncated:,} of {len(inputs):,} documents to the model's limit.")
+    return Explanations(
+        _explanation(entrant, each, scored, k, outcome.logits[i], model.labels)
+        for i, each in enumerate(inputs)
+        for entrant in entrants
+        if (scored := outcome.outputs[entrant.name].at(k)[i]) is not None
+    )
+
+
+def describe_document(source: Input, logits: Floats, labels: Sequence[str]) -> dict[str, Any]:
+    """A document and the classifier's answer, as JSON values."""
+    return {
+        "text": source.document.text,
+        "query": source.document.query,
+        "prediction": labels[int(logits.argmax())],
+        "probabilities": dict(zip(labels, softmax(logits).tolist(), strict=True)),
+    }
+
+
+def _explanation(
+    entrant: Entrant, source: Input, scored: Scored, k: int, logits: Floats, labels: Sequence[str]
+) -> Explanation:
+    text, picks = source.document.text, scored.picks(k, entrant.rank == "signed")
+    scores, picked = dict(enumerate(scored.scores.tolist())), set(picks)
+    words = [
+        {"text": text[a:b], "start": a, "end": b, "score": scores.get(i), "picked": i in picked}
+        for i, (a, b) in enumerate(word_spans(text).tolist(), start=-source.first)
+    ]
+    return Explanation(
+        entrant.name,
+        message=list(compose(source, picks).words),
+        words=words,
+        **describe_document(source, logits, labels),
+    )

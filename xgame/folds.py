@@ -1,0 +1,127 @@
+"""Decides which documents are scored, and which train the layperson that scores them."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from xgame.documents import Document, content_hash, normalised
+from xgame.errors import XgameError
+from xgame.feedback import notice
+
+Indexes = NDArray[np.intp]
+
+FOLDS = 5
+TRAIN = -1
+"""The fold of a document that only trains laypeople."""
+FEWEST = 10
+"""The fewest distinct texts that can be scored, or trained on."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The documents of a run: the scored ones first, then any that only train."""
+
+    documents: list[Document]
+    scored: int
+    splits: list[str]
+    """The names of the splits in use: the scored one, then any training one."""
+    overlap: int = 0
+    """How many training documents were left out because they are scored too."""
+
+    @property
+    def protocol(self) -> str:
+        return "splits" if len(self.splits) == 2 else "cross-fit"
+
+    def folds(self, groups: Indexes, predictions: Indexes) -> Indexes:
+        """Each document's fold. Groups stay whole, and each fold gets its share of each class."""
+        if self.protocol == "splits":
+            return np.where(np.arange(len(self.documents)) < self.scored, 0, TRAIN)
+        votes = np.zeros((groups.max() + 1, predictions.max() + 1), dtype=int)
+        np.add.at(votes, (groups, predictions), 1)
+        sizes = votes.sum(axis=1)
+        filled, fold_of = np.zeros(FOLDS, dtype=int), np.empty(len(sizes), dtype=np.intp)
+        for group in np.lexsort((votes.argmax(axis=1), -sizes)):
+            fold_of[group] = filled.argmin()
+            filled[fold_of[group]] += sizes[group]
+        return fold_of[groups]
+
+
+def choose_splits(names: Sequence[str]) -> list[str]:
+    """The split to score, then the split to train on if there is another."""
+    scored = next((name for name in ("test", "validation") if name in names), names[0])
+    return [scored, "train"] if "train" in names and scored != "train" else [scored]
+
+
+def lay_out(splits: Mapping[str, Sequence[Document]]) -> Layout:
+    """Pick the protocol for these splits, and refuse too few documents."""
+    names = choose_splits(list(splits))
+    scored = list(splits[names[0]])
+    if len(names) == 1:
+        _enough(scored, "The data")
+        return Layout(scored, len(scored), names)
+    contents = {(normalised(each.text), normalised(each.query)) for each in scored}
+    groups = {each.group for each in scored} - {None}
+    train = [
+        each
+        for each in splits["train"]
+        if (normalised(each.text), normalised(each.query)) not in contents
+        and each.group not in groups
+    ]
+    overlap = len(splits["train"]) - len(train)
+    if overlap:
+        notice(
+            f"Left {overlap:,} of the training documents out: their text or group is in the "
+            f"{names[0]} split too."
+        )
+    _enough(scored, f"The {names[0]} split")
+    _enough(train, "The train split")
+    return Layout(scored + train, len(scored), names, overlap)
+
+
+def _enough(documents: Sequence[Document], where: str) -> None:
+    distinct = len(set(group_numbers(documents, 0).tolist()))
+    if distinct < FEWEST:
+        grouped = f", only {distinct} of them in distinct groups or with distinct texts"
+        raise XgameError(
+            f"Too few documents. {where} has {len(documents)}"
+            f"{grouped if distinct < len(documents) else ''}, and the game needs at least "
+            f"{FEWEST}; a few hundred give a useful answer. Add data, or raise --limit."
+        )
+
+
+def group_numbers(documents: Sequence[Document], seed: int) -> Indexes:
+    """A number per document, shared by those with the same text or the same group.
+
+    The numbers are in a random order that depends on the seed and the content alone.
+    """
+    count = len(documents)
+    first: dict[tuple[str, str], int] = {}
+    links = []
+    for index, document in enumerate(documents):
+        links.append((index, first.setdefault(("text", normalised(document.text)), index)))
+        if document.group is not None:
+            links.append((index, first.setdefault(("group", document.group), index)))
+    if not links:
+        return np.zeros(0, dtype=np.intp)
+    graph = sparse.coo_array((np.ones(len(links)), tuple(np.array(links).T)), (count, count))
+    found, components = connected_components(graph, directed=False)
+    lowest = np.full(found, np.iinfo(np.uint64).max, dtype=np.uint64)
+    hashes = np.array([content_hash(each, seed) for each in documents], dtype=np.uint64)
+    np.minimum.at(lowest, components, hashes)
+    return np.asarray(np.argsort(np.argsort(lowest))[components])
+
+
+def refuse_one_class(name: str, predictions: Sequence[str], where: str) -> None:
+    """With one prediction for everything, every explainer would score 100%."""
+    counts = Counter(predictions)
+    if len(counts) == 1:
+        raise XgameError(
+            f"{name} predicts {predictions[0]!r} for all {len(predictions):,} {where} documents, "
+            "so there is no decision to convey. Check that the model is trained, that the right "
+            "column is read, and that the data holds more than one class."
+        )

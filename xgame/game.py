@@ -1,0 +1,183 @@
+"""The game itself: send messages, train a layperson on some, and let it guess the rest."""
+
+import copy
+import inspect
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from time import perf_counter
+
+import numpy as np
+
+from xgame.documents import content_hash
+from xgame.entrants import RANDOM, Entrant
+from xgame.errors import XgameError, blaming
+from xgame.explaining import Cost, Mapper, Output, Work
+from xgame.folds import TRAIN, Indexes, Layout, group_numbers, refuse_one_class
+from xgame.messages import Scored, compose
+from xgame.protocols import Layperson, Message
+
+
+@dataclass
+class Row:
+    """One line of the table: an explainer or a baseline, at one k."""
+
+    name: str
+    k: int | None
+    entrant: Entrant | None = None
+    cost: Cost = field(default_factory=Cost)
+    measures: dict[str, list[float]] = field(default_factory=dict)
+    scores: dict[int, Scored] = field(default_factory=dict)
+    messages: dict[int, Message] = field(default_factory=dict)
+    guesses: dict[int, str] = field(default_factory=dict)
+    """By document index, for the scored documents to which the explainer applies."""
+    checks: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def baseline(self) -> bool:
+        return self.entrant is None or self.name == RANDOM
+
+    @property
+    def explains_gold(self) -> bool:
+        return self.entrant is not None and self.entrant.explains_gold
+
+    @property
+    def signed(self) -> bool:
+        return self.entrant is not None and self.entrant.rank == "signed"
+
+
+class Game:
+    """One classifier's predictions on some documents, on which rows are played."""
+
+    def __init__(
+        self,
+        work: Work,
+        layout: Layout,
+        gold: Sequence[str | None],
+        layperson: Layperson,
+        mapper: Mapper = map,
+    ) -> None:
+        self.work, self.layout, self.gold = work, layout, gold
+        self._layperson, self._mapper = layperson, mapper
+        model = work.model
+        self.inputs = model.prepare(layout.documents)
+        ready = [entrant for entrant in work.entrants if not entrant.learns]
+        self.outcome = Work(model, ready, work.ks, work.seed).over(self.inputs, mapper=mapper)
+        classes = self.outcome.logits.argmax(axis=1)
+        self.predictions = [model.labels[index] for index in classes]
+        refuse_one_class(model.name, self.predictions[: layout.scored], "scored")
+        refuse_one_class(model.name, self.predictions[layout.scored :], "training")
+        self.groups = group_numbers(layout.documents, work.seed)
+        self.folds = layout.folds(self.groups, classes)
+        # Training follows this order, so the order of the file changes nothing.
+        hashes = [content_hash(document, work.seed) for document in layout.documents]
+        self._order = np.argsort(np.array(hashes, dtype=np.uint64), kind="stable")
+
+    def rounds(self) -> Iterator[tuple[Indexes, Indexes]]:
+        """For each fold: the documents to train on, and the documents to score."""
+        folds = self.folds[self._order]
+        for fold in np.unique(folds[folds != TRAIN]):
+            yield self._order[folds != fold], self._order[folds == fold]
+
+    def answers(self, row: Row) -> Sequence[str | None]:
+        """What the row's layperson learns and has to guess."""
+        return self.gold if row.explains_gold else self.predictions
+
+    def play_fixed(self, name: str, k: int | None) -> Row:
+        """The row in which every message is empty (k = 0) or holds all words (k = None)."""
+        row = Row(name, k, cost=self.outcome.cost)
+        messages = [compose(each, range(len(each.spans))[:k]) for each in self.inputs]
+        row.messages = dict(enumerate(messages))
+        for train, test in self.rounds():
+            self._guess(row, [(i, messages[i]) for i in train.tolist()], test.tolist())
+        return row
+
+    def play(self, entrant: Entrant, ks: Sequence[int]) -> list[Row]:
+        """An explainer's rows: one per k, or one in all if it picks its own number of words."""
+        rows: list[Row] = []
+        for train, test in self.rounds():
+            output = self._output(entrant, train)
+            own_k = not entrant.depends_on_k and _selects(entrant, output)
+            rows = rows or [
+                Row(entrant.name, k, entrant, self.outcome.cost + output.cost, output.measures)
+                for k in ([None] if own_k else ks)
+            ]
+            for row in rows:
+                self._round(row, entrant, output, train.tolist(), test.tolist())
+        if not rows[0].guesses:
+            raise XgameError(
+                f"The explainer {entrant.name} applies to none of the scored documents"
+                f"{' that have a gold label' if entrant.explains_gold else ''}. Leave it out, or "
+                "raise --limit."
+            )
+        return rows
+
+    def _output(self, entrant: Entrant, train: Indexes) -> Output:
+        if not entrant.learns:
+            return self.outcome.outputs[entrant.name]
+        logits, model = self.outcome.logits, self.work.model
+        started, rows = perf_counter(), model.rows
+        work = self.work.fitted(entrant, [self.inputs[i] for i in train], logits[train])
+        fitting = Cost(perf_counter() - started, model.rows - rows)
+        output = work.over(self.inputs, logits, self._mapper).outputs[entrant.name]
+        output.cost += fitting
+        return output
+
+    def _round(
+        self, row: Row, entrant: Entrant, output: Output, train: list[int], test: list[int]
+    ) -> None:
+        answers = self.answers(row)
+
+        def sent(indexes: list[int], draw: int) -> list[tuple[int, Message]]:
+            results = output.at(row.k, draw)
+            return [
+                (i, compose(self.inputs[i], scored.picks(row.k, row.signed)))
+                for i in indexes
+                if (scored := results[i]) is not None and answers[i] is not None
+            ]
+
+        lessons = [pair for draw in range(entrant.draws) for pair in sent(train, draw)]
+        asked = sent(test, 0)
+        # A document keeps the message of the round that scores it, if any round does.
+        kept = dict(asked + [pair for pair in reversed(lessons) if self.folds[pair[0]] == TRAIN])
+        row.messages |= kept
+        row.scores |= {i: scored for i in kept if (scored := output.at(row.k)[i]) is not None}
+        self._guess(row, lessons, [i for i, _ in asked])
+
+    def _guess(self, row: Row, lessons: list[tuple[int, Message]], test: list[int]) -> None:
+        """Train a fresh layperson on the lessons, and record its guesses for the test."""
+        if not test:
+            return
+        if not lessons:
+            raise XgameError(
+                f"The explainer {row.name} applies to none of the training documents, so no "
+                "layperson can learn from it. Pass the one file that it applies to as --data."
+            )
+        answers = self.answers(row)
+        with blaming("The layperson"):
+            fresh = copy.deepcopy(self._layperson)
+            offered = {"groups": self.groups[[i for i, _ in lessons]], "seed": self.work.seed}
+            taken = inspect.signature(fresh.fit).parameters
+            fitted = fresh.fit(
+                [message for _, message in lessons],
+                [str(answers[i]) for i, _ in lessons],
+                **{name: value for name, value in offered.items() if name in taken},
+            )
+            fitted = fresh if fitted is None else fitted
+            guesses = [str(guess) for guess in fitted.predict([row.messages[i] for i in test])]
+        if len(guesses) != len(test) or not set(guesses) <= set(self.work.model.labels):
+            raise XgameError(
+                f"The layperson gave {len(guesses)} answers, such as {guesses[:3]}, to "
+                f"{len(test)} messages. It must give one of the classifier's labels for each."
+            )
+        row.guesses.update(zip(test, guesses, strict=True))
+
+
+def _selects(entrant: Entrant, output: Output) -> bool:
+    """Whether the explainer makes its own selections."""
+    kinds = {scored.selection is not None for scored in output.at(None) if scored is not None}
+    if len(kinds) > 1:
+        raise XgameError(
+            f"The explainer {entrant.name} returned scores for some documents and a Selection "
+            "for others. It must keep to one of the two."
+        )
+    return kinds == {True}

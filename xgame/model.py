@@ -1,0 +1,145 @@
+"""Runs a classifier: the one place that forms batches and checks what comes back."""
+
+from collections.abc import Hashable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import logsumexp
+
+from xgame.documents import Document, content_hash
+from xgame.errors import XgameError, blaming, excerpt
+from xgame.feedback import progress
+from xgame.inputs import Input
+from xgame.options import ClassifierOptions
+from xgame.protocols import Classifier, TokenClassifier, Tokens
+
+Floats = NDArray[np.float64]
+
+SMALLEST_PROBABILITY = 1e-12
+"""A black box's probabilities are clipped here, so that their logarithms are finite."""
+
+
+def log_odds(logits: Floats, classes: Any) -> Floats:
+    """``log(p / (1 - p))`` of one class for each row, computed without saturating."""
+    chosen = np.arange(logits.shape[1]) == np.reshape(classes, (-1, 1))
+    others = logsumexp(np.where(chosen, -np.inf, logits), axis=1)
+    return np.asarray(np.where(chosen, logits, 0).sum(axis=1) - others)
+
+
+def tokens_of(inputs: Sequence[Input]) -> list[Tokens]:
+    """The tokens of inputs that were prepared for a TokenClassifier."""
+    return [each.tokens for each in inputs if each.tokens is not None]
+
+
+class Model:
+    """A classifier under the batch limit."""
+
+    def __init__(
+        self, classifier: Classifier, name: str, options: ClassifierOptions, dataset: Any = None
+    ) -> None:
+        self.classifier = classifier
+        self.name = name
+        self.options = options
+        self.dataset = dataset
+        self.opened = classifier if isinstance(classifier, TokenClassifier) else None
+        """The classifier, if it can be looked into."""
+        self.mask_id: int | None = getattr(self.opened, "mask_id", None)
+        self.rows = 0
+        """How many rows the classifier has been given so far."""
+        with self.blaming():
+            self.labels = [str(label) for label in classifier.labels]
+            self.offers = set(getattr(classifier, "offers", ()))
+        if self.mask_id is not None:
+            self.offers.add("mask-token")
+        if len(set(self.labels)) < max(2, len(self.labels)):
+            raise XgameError(
+                f"The classifier {name} needs two or more distinct labels, but it has "
+                f"{self.labels}. Name its classes with --labels."
+            )
+
+    def blaming(self) -> AbstractContextManager[None]:
+        return blaming(f"The classifier {self.name}")
+
+    def fingerprint(self) -> str | None:
+        """A hash of the weights and settings, if the classifier can give one."""
+        with self.blaming():
+            return getattr(self.classifier, "fingerprint", lambda: None)()
+
+    def prepare(self, documents: Sequence[Document]) -> list[Input]:
+        """Split and tokenise the documents. Their gold labels go no further than this."""
+        inputs = []
+        with progress("Tokenising", len(documents)) as advance, self.blaming():
+            for start in range(0, len(documents), 512):
+                some = [replace(each, label=None) for each in documents[start : start + 512]]
+                tokens = self.opened.tokenize(some) if self.opened else [None] * len(some)
+                inputs += [Input.of(*pair) for pair in zip(some, tokens, strict=True)]
+                advance(len(some))
+        return inputs
+
+    def plan(self, inputs: Sequence[Input]) -> list[list[int]]:
+        """The indexes of each batch: inputs of like length, within the limits, longest first."""
+        key = getattr(self.opened, "batch_key", lambda tokens: None)
+        budget = self.options.batch_tokens // getattr(self.opened, "copies", 1)
+        batches: list[list[int]] = []
+        filling: dict[Hashable, list[int]] = {}
+        for index in sorted(range(len(inputs)), key=lambda i: -inputs[i].length):
+            kind = key(inputs[index].tokens)
+            batch = filling.get(kind)
+            if batch is None or len(batch) >= min(
+                self.options.batch_size, budget // inputs[batch[0]].length
+            ):
+                batches.append(batch := [])
+                filling[kind] = batch
+            batch.append(index)
+        return batches
+
+    def shards(self, inputs: Sequence[Input]) -> list[list[int]]:
+        """Like `plan`, and the batches do not depend on the order of the inputs."""
+        order = sorted(range(len(inputs)), key=lambda i: content_hash(inputs[i].document))
+        return [[order[i] for i in batch] for batch in self.plan([inputs[i] for i in order])]
+
+    def logits(self, inputs: Sequence[Input]) -> Floats:
+        """``[inputs, classes]``; for a black box, the logarithms of its probabilities."""
+        logits = np.empty((len(inputs), len(self.labels)))
+        for batch in self.plan(inputs):
+            logits[batch] = self._logits([inputs[i] for i in batch])
+        return logits
+
+    def _logits(self, inputs: list[Input]) -> Floats:
+        with self.blaming():
+            if self.opened:
+                import torch
+
+                with torch.no_grad():
+                    output = self.opened.forward(tokens_of(inputs))
+                return self.checked(output.cpu().double().numpy(), inputs)
+            answer = self.classifier.predict([each.as_read() for each in inputs])
+            probabilities = self.checked(np.asarray(answer, dtype=float), inputs)
+        wrong = (probabilities < -1e-6).any(axis=1) | (abs(probabilities.sum(axis=1) - 1) > 0.02)
+        for row in np.flatnonzero(wrong):
+            raise XgameError(
+                f"The classifier {self.name} returned {probabilities[row].round(3).tolist()[:8]} "
+                f"for {excerpt(inputs[row].as_read().text)!r}. Return probabilities that sum to "
+                "1: apply a softmax to logits."
+            )
+        return np.log(np.maximum(probabilities, SMALLEST_PROBABILITY))
+
+    def checked(self, output: Floats, inputs: Sequence[Input]) -> Floats:
+        """Count one call's rows, and refuse output of the wrong shape or with NaN in it."""
+        self.rows += len(inputs)
+        if output.shape != (len(inputs), len(self.labels)):
+            raise XgameError(
+                f"The classifier {self.name} returned an array of shape {output.shape} for "
+                f"{len(inputs)} texts and {len(self.labels)} labels. It must return a row per "
+                "text and a column per label."
+            )
+        for row in np.flatnonzero(~np.isfinite(output).all(axis=1)):
+            raise XgameError(
+                f"The classifier {self.name} returned NaN or infinity for "
+                f"{excerpt(inputs[row].as_read().text)!r}, or for a copy with words hidden. It "
+                "must give finite numbers for every text, the empty one too."
+            )
+        return output

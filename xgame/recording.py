@@ -1,0 +1,70 @@
+"""The one forward and backward pass that the prediction and all explainers share."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from xgame.inputs import Input
+from xgame.model import Floats, Model
+
+RECORDED = frozenset({"gradients", "attention", "attention-maps", "attention-gradients"})
+BACKWARD = frozenset({"gradients", "attention-gradients"})
+
+
+class Recording:
+    """What the model did on some inputs, computed on first use and then kept."""
+
+    def __init__(
+        self,
+        model: Model,
+        inputs: Sequence[Input],
+        needs: Collection[str] = (),
+        logits: Floats | None = None,
+    ) -> None:
+        self.model = model
+        self.inputs = inputs
+        self.seconds: dict[str, float] = defaultdict(float)
+        """The time spent going "forward" and "backward"."""
+        self._pending = set(RECORDED.intersection(needs))
+        self._logits = logits
+        self._records: dict[str, list[Any]] = {}
+
+    @property
+    def logits(self) -> Floats:
+        if self._logits is None:
+            self._run()
+        assert self._logits is not None
+        return self._logits
+
+    def get(self, need: str, part: str | None = None) -> list[Any]:
+        """An array per input: the record of that name, or a part that is made along with it."""
+        if need not in self._records and self.inputs:
+            self._pending.add(need)
+            self._run()
+        return self._records.get(part or need, [])
+
+    def _run(self) -> None:
+        needs, self._pending = self._pending, set()
+        started, backward = perf_counter(), 0.0
+        if not needs:
+            self._logits = self.model.logits(self.inputs)
+        else:
+            from xgame.tracing import trace
+
+            logits = np.empty((len(self.inputs), len(self.model.labels)))
+            for batch in self.model.plan(self.inputs):
+                classes = None if self._logits is None else self._logits[batch].argmax(axis=1)
+                traced = trace(self.model, [self.inputs[i] for i in batch], needs, classes)
+                logits[batch] = traced.logits
+                backward += traced.backward_seconds
+                for name, arrays in traced.records.items():
+                    record = self._records.setdefault(name, [None] * len(self.inputs))
+                    for index, array in zip(batch, arrays, strict=True):
+                        array.flags.writeable = False  # Explainers share it.
+                        record[index] = array
+            self._logits = logits if self._logits is None else self._logits
+        self.seconds["backward"] += backward
+        self.seconds["forward"] += perf_counter() - started - backward

@@ -1,0 +1,70 @@
+"""Intervals and tests for shares of documents. docs/results.md gives the method."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import stats
+
+LEVEL = 0.05
+
+TRAINING_NOISE = {"splits": 1.0, "cross-fit": 1.5}
+"""Variances are multiplied by this, because the layperson is itself trained on a sample.
+
+Under cross-fitting each document also trains the laypeople of the others, so their outcomes
+are correlated. benchmarks/calibration.py measures the error rates that these factors give.
+"""
+
+
+@dataclass(frozen=True)
+class Difference:
+    mean: float
+    interval: tuple[float, float]
+    p: float
+
+
+def _spread(values: ArrayLike, groups: ArrayLike) -> tuple[float, int]:
+    """The cluster-robust variance of the sum of the values, and the number of groups."""
+    values = np.asarray(values, dtype=float)
+    _, members = np.unique(groups, return_inverse=True)
+    totals = np.bincount(members, values - values.mean())
+    count = len(totals)
+    return float(totals @ totals) * count / max(count - 1, 1), count
+
+
+def share_interval(hits: ArrayLike, groups: ArrayLike, noise: float = 1) -> tuple[float, float]:
+    """Wilson's 95% interval, on the number of independent documents that these are worth."""
+    hits = np.asarray(hits, dtype=float)
+    share, size = float(hits.mean()), len(hits)
+    variance, count = _spread(hits, groups)
+    binomial = size * share * (1 - share) * size / max(size - 1, 1)
+    worth = (size / max(1.0, variance / binomial) if binomial else count) / noise
+    z = float(stats.norm.isf(LEVEL / 2))
+    centre = share + z**2 / (2 * worth)
+    margin = z * float(np.sqrt(share * (1 - share) / worth + z**2 / (4 * worth**2)))
+    low, high = ((centre + side * margin) / (1 + z**2 / worth) for side in (-1, 1))
+    return min(max(low, 0.0), share), max(min(high, 1.0), share)
+
+
+def paired(a: ArrayLike, b: ArrayLike, groups: ArrayLike, noise: float = 1) -> Difference:
+    """A paired t test of ``a - b`` over groups.
+
+    One made-up disagreement is added to the variance (after Agresti and Min, 2005), so that
+    two rows that always agree still get an interval of some width.
+    """
+    differences = np.asarray(a, dtype=float) - np.asarray(b, dtype=float)
+    variance, count = _spread(differences, groups)
+    mean = float(differences.mean())
+    error = float(np.sqrt((variance + 1) * noise)) / len(differences)
+    t = stats.t(max(count - 1, 1))
+    margin = float(t.isf(LEVEL / 2)) * error
+    interval = (max(mean - margin, -1.0), min(mean + margin, 1.0))
+    return Difference(mean, interval, float(2 * t.sf(abs(mean) / error)))
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Holm's correction of p-values for their number."""
+    order = np.argsort(p_values, kind="stable")
+    stepped = np.maximum.accumulate(np.asarray(p_values)[order] * np.arange(len(order), 0, -1))
+    return [float(p) for p in np.minimum(stepped, 1)[np.argsort(order)]]

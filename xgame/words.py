@@ -1,0 +1,76 @@
+"""Words: the one unit that every tokenizer's output is mapped onto."""
+
+from itertools import pairwise
+
+import numpy as np
+import regex
+from numpy.typing import NDArray
+from scipy import sparse
+
+Spans = NDArray[np.int64]
+"""``[n, 2]`` character offsets, ``[start, end)`` in code points."""
+
+_RUN = regex.compile(r"[^\s\p{Cc}\u200b]+")
+_BOUNDARY = regex.compile(r"(?V1w)\b")
+# A segment less the invisible marks at its edges. Tag characters end some flag emoji.
+_VISIBLE = regex.compile(r"(?s)\P{Cf}(?:.*[\P{Cf}\U000e0020-\U000e007f])?")
+
+
+def word_spans(text: str) -> Spans:
+    """Where the words are, by Unicode word boundaries (UAX #29).
+
+    A punctuation mark, an ideograph and an emoji sequence are one word each. White space and
+    invisible characters belong to no word.
+    """
+    spans = []
+    for run in _RUN.finditer(text):
+        piece, offset = run.group(), run.start()
+        if piece.isascii() and (len(piece) == 1 or piece.isalnum()):
+            spans.append(run.span())
+            continue
+        cuts = sorted({0, len(piece), *(cut.start() for cut in _BOUNDARY.finditer(piece))})
+        for start, end in pairwise(cuts):
+            if word := _VISIBLE.search(piece, start, end):
+                spans.append((offset + word.start(), offset + word.end()))
+    return np.array(spans, dtype=np.int64).reshape(-1, 2)
+
+
+def split_words(text: str) -> list[str]:
+    """The words of a text, each a slice of it."""
+    return [text[start:end] for start, end in word_spans(text).tolist()]
+
+
+def align(tokens: Spans, words: Spans) -> sparse.csr_array:
+    """``[tokens, words]``: the share of each token that belongs to each word.
+
+    A token that spans several words is split among them by their characters. The row of a
+    token that touches no word (a special token, the query, white space) is zero.
+    """
+    first = np.searchsorted(words[:, 1], tokens[:, 0], side="right")
+    past = np.searchsorted(words[:, 0], tokens[:, 1], side="left")
+    counts = np.where(tokens[:, 1] > tokens[:, 0], np.maximum(past - first, 0), 0)
+    starts = np.concatenate([[0], np.cumsum(counts)])
+    rows = np.repeat(np.arange(len(tokens)), counts)
+    columns = first[rows] + np.arange(len(rows)) - starts[rows]
+    overlap = np.minimum(tokens[rows, 1], words[columns, 1]) - np.maximum(
+        tokens[rows, 0], words[columns, 0]
+    )
+    shares = overlap / np.bincount(rows, overlap, len(tokens))[rows]
+    return sparse.csr_array((shares, columns, starts), shape=(len(tokens), len(words)))
+
+
+def text_without(text: str, words: Spans, hidden: NDArray[np.bool_]) -> str:
+    """The text less its hidden words. The neighbours of a hidden word never fuse into one."""
+    if not hidden.any():
+        return text
+    spans = words.tolist()
+    kept = np.flatnonzero(~hidden).tolist()
+    pieces = [text[slice(*spans[i])] for i in kept[:1]]
+    for before, after in pairwise(kept):
+        word = text[slice(*spans[after])]
+        gaps = (text[spans[i][1] : spans[i + 1][0]] for i in range(before, after))
+        gap = next((gap for gap in gaps if gap), "")
+        if not gap and after > before + 1 and len(word_spans(pieces[-1] + word)) < 2:
+            gap = " "
+        pieces += [gap, word]
+    return "".join(pieces)
