@@ -36,7 +36,8 @@ class Entrant:
     def needs(self) -> set[str]:
         declared = getattr(self.explainer, "needs", ())
         needs = {declared} if isinstance(declared, str) else set(declared)
-        return needs | set(filter(None, [HIDING[self.hide], self.learns and "training-data"]))
+        implied = (HIDING[self.hide], "training-data" if self.learns else None)
+        return needs | set(filter(None, implied))
 
     @property
     def learns(self) -> bool:

@@ -107,8 +107,8 @@ def evaluate(
 
 
 def _ks(k: int | Iterable[int]) -> list[int]:
-    given = list(k) if isinstance(k, Iterable) and not isinstance(k, str) else [k]
-    return sorted({whole_number("k", each, 0) for each in given or [None]})
+    given: list[object] = list(k) if isinstance(k, Iterable) and not isinstance(k, str) else [k]
+    return sorted({whole_number("k", each, 0) for each in given or [k]})
 
 
 def _read(source: Any, options: DataOptions) -> tuple[Dataset, Layout]:

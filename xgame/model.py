@@ -119,7 +119,7 @@ class Model:
             answer = self.classifier.predict([each.as_read() for each in inputs])
             probabilities = self.checked(np.asarray(answer, dtype=float), inputs)
         wrong = (probabilities < -1e-6).any(axis=1) | (abs(probabilities.sum(axis=1) - 1) > 0.02)
-        for row in np.flatnonzero(wrong):
+        for row in np.flatnonzero(wrong).tolist():
             raise XgameError(
                 f"The classifier {self.name} returned {probabilities[row].round(3).tolist()[:8]} "
                 f"for {excerpt(inputs[row].as_read().text)!r}. Return probabilities that sum to "
@@ -136,7 +136,7 @@ class Model:
                 f"{len(inputs)} texts and {len(self.labels)} labels. It must return a row per "
                 "text and a column per label."
             )
-        for row in np.flatnonzero(~np.isfinite(output).all(axis=1)):
+        for row in np.flatnonzero(~np.isfinite(output).all(axis=1)).tolist():
             raise XgameError(
                 f"The classifier {self.name} returned NaN or infinity for "
                 f"{excerpt(inputs[row].as_read().text)!r}, or for a copy with words hidden. It "

@@ -74,7 +74,7 @@ def trace(
         if "attention-maps" in needs:
             layers["attention-maps"].append(_numpy(plain.mean(1)))
         if "attention-gradients" in needs:
-            weights.register_hook(  # type: ignore[no-untyped-call]
+            weights.register_hook(
                 lambda gradient: layers["attention-gradients"].insert(
                     0, _numpy((gradient * plain).clamp(min=0).mean(1))
                 )

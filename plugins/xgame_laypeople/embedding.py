@@ -34,7 +34,7 @@ class WordVectors:
         self._encode(sorted(set(words) - self._vectors.keys()))
         table = np.zeros((len(words), self.width), dtype=np.float32)
         known = np.array([self._vectors[word] is not None for word in words], dtype=bool)
-        for row in np.flatnonzero(known):
+        for row in np.flatnonzero(known).tolist():
             table[row] = self._vectors[words[row]]
         return table, known
 

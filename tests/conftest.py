@@ -1,0 +1,53 @@
+from pathlib import Path
+
+import pytest
+import torch
+from click.testing import CliRunner
+from hypothesis import settings
+
+import tiny
+from toys import reviews
+from xgame.cli import main
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+torch.set_num_threads(1)
+
+ROOT = Path(__file__).parent.parent
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("XGAME_DEBUG", raising=False)
+
+
+@pytest.fixture(scope="session")
+def shared():
+    folder = ROOT.parent / "shared"
+    if not (folder / "data").is_dir():
+        pytest.skip("needs the real datasets in ../shared")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def bert_folder(tmp_path_factory):
+    model, words = tiny.build("bert", id2label={0: "negative", 1: "positive"})
+    tiny.balance(model, words, reviews(100))
+    return tiny.save(tmp_path_factory.mktemp("bert"), model, words)
+
+
+@pytest.fixture
+def cli():
+    """Runs the command in this process, and checks its exit code."""
+
+    def run(*arguments, code=0):
+        result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+        assert result.exit_code == code, result.output
+        if code:
+            assert result.stderr.count("Error:") == 1
+            assert "Traceback" not in result.stderr
+            assert not result.stdout
+        return result
+
+    return run

@@ -1,0 +1,90 @@
+import json
+from pathlib import Path
+
+import pytest
+import torch
+import transformers
+
+import tiny
+import xgame
+from toys import by_name, play, reviews
+from xgame import XgameError
+
+DISTILBERT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+
+
+def test_one_pass_serves_the_prediction_and_three_explainers(bert_folder):
+    classifier = xgame.load_classifier(bert_folder)
+    shapes, backward = [], []
+
+    def spy(module, args, kwargs, output):
+        shapes.append(kwargs["input_ids"].shape)
+        output.logits.register_hook(backward.append)
+        assert not any(weight.requires_grad for weight in module.parameters())
+
+    classifier.model.register_forward_hook(spy, with_kwargs=True)
+    run = play(reviews(100), None, classifier, batch_tokens=200)
+    assert {"topk-grad", "grad-norm", "topk-attention"} <= by_name(run).keys()
+    assert sum(rows for rows, _ in shapes) == 100
+    assert len(backward) == len(shapes)
+    assert max(rows * width for rows, width in shapes) <= 200
+    assert [width for _, width in shapes] == sorted((w for _, w in shapes), reverse=True)
+
+
+def test_a_model_without_a_trained_head_is_refused(tmp_path):
+    folder = tiny.save(tmp_path, *tiny.build("bert", transformers.AutoModel))
+    with pytest.raises(XgameError, match="no trained classification head"):
+        xgame.load_classifier(folder)
+
+
+def test_a_folder_without_a_tokenizer_is_refused(tmp_path):
+    tiny.build("bert")[0].save_pretrained(tmp_path)
+    with pytest.raises(XgameError, match="tokenizer"):
+        xgame.load_classifier(tmp_path)
+
+
+def test_pickled_weights_need_trust(tmp_path):
+    model, words = tiny.build("bert")
+    tiny.save(tmp_path, model, words)
+    (tmp_path / "model.safetensors").unlink()
+    torch.save(model.state_dict(), tmp_path / "pytorch_model.bin")
+    with pytest.raises(XgameError, match="unpickles nothing"):
+        xgame.load_classifier(tmp_path)
+    assert xgame.load_classifier(tmp_path, trust_remote_code=True).labels == ["LABEL_0", "LABEL_1"]
+
+
+def test_remote_code_needs_trust(tmp_path):
+    mapping = {"AutoConfig": "own.Config", "AutoModelForSequenceClassification": "own.Model"}
+    Path("config.json").write_text(json.dumps({"model_type": "own", "auto_map": mapping}))
+    Path("own.py").write_text("open('ran', 'w')")
+    with pytest.raises(XgameError, match="--trust-remote-code"):
+        xgame.load_classifier(tmp_path)
+    assert not Path("ran").exists()
+
+
+def test_a_missing_hub_model(cli, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    error = cli("explain", "--classifier", "nobody/nothing", "good", code=1).stderr
+    assert "Cannot load the model 'nobody/nothing'" in error
+    assert "Check the spelling" in error
+
+
+def test_an_unknown_device(cli, bert_folder):
+    error = cli("explain", "--classifier", bert_folder, "--device", "abacus", "good", code=2).stderr
+    assert "--device cpu" in error
+
+
+def test_weights_are_loaded_in_fp32_and_fingerprinted(tmp_path, bert_folder):
+    model, words = tiny.build("bert", id2label={0: "negative", 1: "positive"})
+    loaded = xgame.load_classifier(tiny.save(tmp_path, model.bfloat16(), words))
+    assert loaded.model.dtype == torch.float32
+    again = [xgame.load_classifier(bert_folder).fingerprint() for _ in range(2)]
+    assert again[0] == again[1] != loaded.fingerprint()
+
+
+def test_the_real_default_model_equals_its_pipeline():
+    text = "It's not worth $12, and I can't say it was fun."
+    (expected,) = transformers.pipeline("text-classification", DISTILBERT)(text)
+    found = xgame.explain(text=text)[0]
+    assert found.prediction == expected["label"] == "NEGATIVE"
+    assert found.probabilities["NEGATIVE"] == pytest.approx(expected["score"], abs=1e-5)

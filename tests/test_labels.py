@@ -1,0 +1,57 @@
+import pytest
+
+from toys import reviews
+from xgame import Document, UsageError, read_data
+from xgame.data.labels import match_labels
+from xgame.folds import lay_out
+
+NLI = ["contradiction", "entailment", "neutral"]
+PLACEHOLDERS = ["LABEL_0", "LABEL_1", "LABEL_2"]
+
+
+def matched(found, labels, label_map=None):
+    documents = [Document(t, label=found[i % len(found)]) for i, t in enumerate(reviews(12))]
+    dataset = read_data(documents)
+    layout = lay_out({"all": dataset.splits["all"].documents})
+    return match_labels(dataset, layout, labels, label_map)[: len(found)]
+
+
+@pytest.mark.parametrize(
+    ("found", "labels", "expected"),
+    [
+        (["Neutral", "ENTAILMENT"], NLI, ["neutral", "entailment"]),
+        (["0", "1"], ["POSITIVE", "NEGATIVE"], ["NEGATIVE", "POSITIVE"]),
+        (["0", "1"], ["not toxic", "toxic"], ["not toxic", "toxic"]),
+        (["0", "2"], PLACEHOLDERS, ["LABEL_0", "LABEL_2"]),
+        (["2", "1"], ["1 star", "2 stars"], ["2 stars", "1 star"]),
+    ],
+)
+def test_sure_matches(found, labels, expected):
+    assert matched(found, labels) == expected
+
+
+@pytest.mark.parametrize(
+    ("found", "labels"),
+    [
+        (["0", "1", "2"], NLI),
+        (["1", "2"], ["negative", "positive"]),
+        (["1", "2"], PLACEHOLDERS),
+        (["1", "2", "3"], PLACEHOLDERS),
+        (["1", "2", "3"], ["0", "1", "2"]),
+        (["1", "2"], ["0", "1"]),
+        (["negative", "positive"], PLACEHOLDERS[:2]),
+        (["negative", "neutral", "positive"], ["negative", "positive"]),
+    ],
+)
+def test_unsure_matches_give_no_accuracy_and_name_the_flag(found, labels, caplog):
+    assert matched(found, labels) == [None] * len(found)
+    assert "--label-map" in caplog.text
+
+
+def test_label_map_is_applied_and_printed(caplog):
+    found = matched(["0", "1", "Neutral"], NLI, "0=Entailment, 1=")
+    assert found == ["entailment", None, "neutral"]
+    assert "0 = entailment, 1 = unlabelled" in caplog.text
+    assert matched(["0", "1"], ["no", "yes"], {0: "yes", 1: "no"}) == ["yes", "no"]
+    with pytest.raises(UsageError, match="Did you mean 'neutral'"):
+        matched(["0"], NLI, "0=nuetral")

@@ -1,0 +1,67 @@
+import numpy as np
+import pytest
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.linear_model import LogisticRegression
+
+from toys import BAD, FILLER, GOOD, play, reviews
+from xgame import Message, XgameError
+from xgame_laypeople.embedding import word_vectors
+from xgame_laypeople.linear import BagOfWords
+from xgame_laypeople.vectors import ENGLISH, Vectors
+
+
+def test_bow_is_logistic_regression_on_counts():
+    texts = reviews(300, length=5)
+    noisy = np.random.default_rng(0).random(300) < 0.2
+    targets = ["ab"[(i + flip) % 2] for i, flip in enumerate(noisy)]
+    messages = [Message(tuple(text.split())) for text in texts]
+    fitted = BagOfWords().fit(messages[:200], targets[:200])
+    counts = CountVectorizer(analyzer=str.split).fit_transform(texts)
+    plain = LogisticRegression(C=fitted._model.C).fit(counts[:200], targets[:200])
+    assert fitted.predict(messages[200:]) == list(plain.predict(counts[200:]))
+
+
+@pytest.fixture(params=["bow", "vectors"])
+def layperson(request, bert_folder):
+    return BagOfWords() if request.param == "bow" else Vectors(bert_folder)
+
+
+def test_empty_messages_get_the_commoner_class(layperson):
+    fitted = layperson.fit([Message(())] * 10, ["a"] * 3 + ["b"] * 7)
+    assert fitted.predict([Message(()), Message(("new",))]) == ["b", "b"]
+
+
+def test_one_class_and_rare_classes(layperson):
+    messages = [Message((word,)) for word in FILLER]
+    assert layperson.fit(messages, ["a"] * 30).predict(messages[:1]) == ["a"]
+    assert layperson.fit(messages, ["a"] * 28 + ["b", "c"]).predict(messages[:1]) == ["a"]
+
+
+def test_message_and_query_are_related(layperson):
+    """The class is whether the two share a word, which no sum of their counts can tell."""
+    pairs = [(a, b) for i, a in enumerate(FILLER) for b in (a, FILLER[i - 1])]
+    messages = [Message((a,), b) for a, b in pairs]
+    targets = [str(a == b) for a, b in pairs]
+    assert layperson.fit(messages[:40], targets[:40]).predict(messages[40:]) == targets[40:]
+
+
+def test_pretrained_vectors_carry_over_to_unseen_words():
+    train = [Message((word,)) for word in GOOD + BAD] * 3
+    targets = (["up"] * 4 + ["down"] * 4) * 3
+    unseen = [Message((word,)) for word in ("excellent", "wonderful", "terrible", "horrible")]
+    assert Vectors().fit(train, targets).predict(unseen) == ["up", "up", "down", "down"]
+    table, known = word_vectors(ENGLISH).table(["good", "饭", "замечательный"])
+    assert known.tolist() == [True, False, False]
+    assert table[0].any()
+    assert not table[1:].any()
+
+
+def test_low_coverage_is_warned_of_once(bert_folder):
+    texts = [f"好 吃 的 饭 {text}" for text in reviews(30, length=2)]
+    notices = play(texts, layperson=f"vectors:model={bert_folder}").to_dict()["notices"]
+    assert sum("paraphrase-multilingual" in notice for notice in notices) == 1
+
+
+def test_missing_vectors_name_bow(tmp_path):
+    with pytest.raises(XgameError, match="--layperson bow"):
+        play(layperson=f"vectors:model={tmp_path}")

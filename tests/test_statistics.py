@@ -1,0 +1,40 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from xgame.statistics import holm, paired, share_interval
+
+
+@pytest.mark.parametrize(("hits", "size"), [(0, 20), (13, 20), (20, 20), (410, 500)])
+def test_interval_of_independent_documents_is_wilsons(hits, size):
+    expected = stats.binomtest(hits, size).proportion_ci(method="wilson")
+    assert share_interval(np.arange(size) < hits, np.arange(size)) == pytest.approx(expected)
+
+
+def test_copies_of_documents_add_no_certainty():
+    hits, groups = np.arange(200) < 150, np.arange(200)
+    copied = share_interval(np.tile(hits, 5), np.tile(groups, 5))
+    assert copied == pytest.approx(share_interval(hits, groups), abs=1e-3)
+    other = np.arange(200) % 3 > 0
+    copied = paired(np.tile(hits, 5), np.tile(other, 5), np.tile(groups, 5))
+    assert copied.interval == pytest.approx(paired(hits, other, groups).interval, abs=1e-3)
+
+
+def test_paired_test_is_the_t_test_with_one_more_disagreement():
+    rng = np.random.default_rng(0)
+    a, b = rng.random(2000) < 0.73, rng.random(2000) < 0.7
+    expected = stats.ttest_rel(a.astype(float), b.astype(float))
+    found = paired(a, b, np.arange(2000))
+    assert found.mean == pytest.approx(a.mean() - b.mean())
+    assert expected.pvalue < found.p == pytest.approx(expected.pvalue, rel=0.02)
+    assert found.interval == pytest.approx(expected.confidence_interval(), abs=1e-4)
+
+
+def test_rows_that_always_agree_do_not_differ():
+    found = paired([1, 0] * 10, [1, 0] * 10, range(20))
+    assert found.p == 1
+    assert found.interval[0] < 0 < found.interval[1]
+
+
+def test_holm_by_hand():
+    assert holm([0.04, 0.01, 0.03, 0.6]) == pytest.approx([0.09, 0.04, 0.09, 0.6])

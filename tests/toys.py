@@ -1,0 +1,63 @@
+"""Small classifiers whose deciding words are known, and texts for them."""
+
+import numpy as np
+
+import xgame
+
+GOOD = ["good", "great", "fine", "lovely"]
+BAD = ["bad", "awful", "dull", "poor"]
+FILLER = (  # noqa: SIM905
+    "the a film plot actor scene music was is and of with very story long short old new camera "
+    "end start town night day script cast role house road light"
+).split()
+
+
+def reviews(count, seed=0, length=12):
+    """Texts of filler with one deciding word each."""
+    rng = np.random.default_rng(seed)
+    texts = []
+    for index in range(count):
+        words = list(rng.choice(FILLER, length + index % 4))
+        words[rng.integers(len(words))] = rng.choice(GOOD if index % 2 else BAD)
+        texts.append(" ".join(words))
+    return texts
+
+
+def weight(word):
+    return 2.0 * (word.lower() in GOOD) - 2.0 * (word.lower() in BAD)
+
+
+class Keywords:
+    """The log-odds of "positive" are 0.1, plus 2 per good word, less 2 per bad word."""
+
+    labels = ["negative", "positive"]
+
+    def __init__(self):
+        self.calls = []
+
+    def predict(self, documents):
+        self.calls.append(list(documents))
+        z = np.array([0.1 + sum(map(weight, xgame.split_words(d.text))) for d in documents])
+        return np.stack([1 / (1 + np.exp(z)), 1 / (1 + np.exp(-z))], axis=1)
+
+
+def oracle(words, prediction):
+    return [abs(weight(word)) for word in words]
+
+
+def reversed_oracle(words, prediction):
+    return [1.0 if weight(word) == 0 else 0.0 for word in words]
+
+
+def play(data=None, explainers=oracle, classifier=None, **options):
+    data = reviews(100) if data is None else data
+    options = {"layperson": "bow", "k": 2} | options
+    return xgame.evaluate(classifier or Keywords(), data, explainers, **options)
+
+
+def by_name(run):
+    return {row["explainer"]: row for row in run.results}
+
+
+def scores(explanation):
+    return np.array([word["score"] for word in explanation.words], dtype=float)
