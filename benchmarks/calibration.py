@@ -3,7 +3,9 @@
 Each trial samples documents from a labelled dataset and plays five random explainers, which
 are equally good by construction, against a classifier that looks the gold label up.
 
-    python benchmarks/calibration.py DATA [--trials 100] [--sizes 200,500]
+    python benchmarks/calibration.py DATA [--trials 100] [--sizes SCORED/TRAINING,...]
+
+A training size of 0 means cross-fitting.
 """
 
 import logging
@@ -35,33 +37,33 @@ class AnotherRandom:
         return [generator.random((self.nth + 1, len(words)))[-1] for generator, words in pairs]
 
 
-def trials(pool, size, protocol, count):
+def trials(pool, scored, training, count):
     explainers = {f"random {nth}": AnotherRandom(nth) for nth in range(1, 5)}
     classifier = Lookup(pool)
     for seed in range(count):
-        sample = random.Random(seed).sample(pool, 2 * size)
-        test, train = sample[:size], sample[size:]
-        data = {"train": train, "test": test} if protocol == "splits" else test
+        sample = random.Random(seed).sample(pool, scored + training)
+        test, train = sample[:scored], sample[scored:]
+        data = {"train": train, "test": test} if train else test
         yield xgame.evaluate(classifier, data, explainers, layperson="bow", seed=seed)
 
 
 @click.command(help=__doc__)
 @click.argument("data")
 @click.option("--trials", "count", default=100)
-@click.option("--sizes", default="200,500")
+@click.option("--sizes", default="200/0,500/0,200/200,500/500,500/2000,1000/250")
 def main(data, count, sizes):
     logging.getLogger("xgame").setLevel(logging.ERROR)
     pool = [each for split in xgame.read_data(data).splits.values() for each in split.documents]
-    print("| Protocol | Documents | False differences | Coverage |\n|---|---|---|---|")
-    for protocol in ("cross-fit", "splits"):
-        for size in map(int, sizes.split(",")):
-            runs = [run.to_dict() for run in trials(pool, size, protocol, count)]
-            false = np.mean([each["p"] < 0.05 for run in runs for each in run["comparisons"]])
-            rows = [row for run in runs for row in run["results"] if row["k"] == 5]
-            truth = np.mean([row["csr"] for row in rows])
-            low, high = np.array([row["csr_interval"] for row in rows]).T
-            covered = np.mean((low <= truth) & (truth <= high))
-            print(f"| {protocol} | {size} | {false:.1%} | {covered:.1%} |", flush=True)
+    print("| Scored | Training | False differences | Coverage |\n|---|---|---|---|")
+    for size in sizes.split(","):
+        scored, training = map(int, size.split("/"))
+        runs = [run.to_dict() for run in trials(pool, scored, training, count)]
+        false = np.mean([each["p"] < 0.05 for run in runs for each in run["comparisons"]])
+        rows = [row for run in runs for row in run["results"] if row["k"] == 5]
+        truth = np.mean([row["csr"] for row in rows])
+        low, high = np.array([row["csr_interval"] for row in rows]).T
+        covered = np.mean((low <= truth) & (truth <= high))
+        print(f"| {scored} | {training or 'cross-fit'} | {false:.1%} | {covered:.1%} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -70,7 +70,7 @@ def test_the_sample_is_the_default_and_says_what_it_is(cli):
         (["--explainer", "random:steps=3"], 2, "Choose from: draws, hide, rank"),
         (["--explainer", "random:draws"], 2, "has no value"),
         (["--explainer", "topk-attention:layer=top"], 2, "must be a whole number"),
-        (["--explainer", "topk-grad"], 2, "These explainers would work: random"),
+        (["--explainer", "topk-grad"], 2, "These explainers would work: leave-one-out"),
         (["--explainer", "random:hide=mask"], 2, "needs a mask token"),
         (["--explainer", "gone.py:f"], 1, "gone.py does not exist"),
         (["--layperson", "person"], 2, "Unknown layperson 'person'"),

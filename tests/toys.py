@@ -1,8 +1,10 @@
 """Small classifiers whose deciding words are known, and texts for them."""
 
 import numpy as np
+import torch
 
 import xgame
+from xgame_torch import TorchClassifier
 
 GOOD = ["good", "great", "fine", "lovely"]
 BAD = ["bad", "awful", "dull", "poor"]
@@ -17,7 +19,7 @@ def reviews(count, seed=0, length=12):
     rng = np.random.default_rng(seed)
     texts = []
     for index in range(count):
-        words = list(rng.choice(FILLER, length + index % 4))
+        words = list(rng.choice(FILLER, length + index // 2 % 4))
         words[rng.integers(len(words))] = rng.choice(GOOD if index % 2 else BAD)
         texts.append(" ".join(words))
     return texts
@@ -61,3 +63,26 @@ def by_name(run):
 
 def scores(explanation):
     return np.array([word["score"] for word in explanation.words], dtype=float)
+
+
+VOCABULARY = {word: i for i, word in enumerate(["<pad>", "<unk>", *GOOD, *BAD, *FILLER])}
+
+
+def lookup(text):
+    return [VOCABULARY.get(word, 1) for word in text.lower().split()]
+
+
+class Sum(torch.nn.Module):
+    """`Keywords` as a torch module with one output."""
+
+    def __init__(self, scale=1.0):
+        super().__init__()
+        table = torch.tensor([[weight(word) / 4, weight(word) * 3 / 4] for word in VOCABULARY])
+        self.embedding = torch.nn.Embedding.from_pretrained(scale * table, padding_idx=0)
+
+    def forward(self, ids):
+        return self.embedding(ids).sum(dim=(1, 2)) + 0.1
+
+
+def additive(scale=1.0):
+    return TorchClassifier(Sum(scale), lookup, Keywords.labels, mask_id=1)

@@ -41,8 +41,8 @@ class Turn:
 class Batch:
     """Some documents, and a lazy, memoised view of the classifier on them.
 
-    Lists have an item per document. Token arrays have no padding, and words that the model
-    truncated are left out, so an explainer never meets either.
+    Lists have an item per document. An explainer never meets padding, a word that the model
+    truncated, or a document without words.
     """
 
     def __init__(self, recording: Recording, turn: Turn) -> None:
@@ -197,9 +197,7 @@ class Batch:
 
     def select(self, indexes: Sequence[int]) -> Batch:
         """A batch of some of these documents."""
-        inputs = [self._inputs[i] for i in indexes]
-        logits = self._recording.logits[list(indexes)]
-        return Batch(Recording(self._model, inputs, logits=logits), self._turn)
+        return Batch(self._recording.select(indexes), self._turn)
 
     def report(self, name: str, values: ArrayLike) -> None:
         """Record a figure per document, such as an approximation's error, with the results."""

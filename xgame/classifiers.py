@@ -74,12 +74,14 @@ def _from_spec(spec: str, options: ClassifierOptions) -> tuple[Classifier, Any]:
 
 
 def _from_object(source: Any, options: ClassifierOptions) -> Classifier:
-    if inspect.isclass(source):
+    if inspect.isclass(source) or (
+        inspect.isfunction(source) and not inspect.signature(source).parameters
+    ):
         source = source()
     if isinstance(source, str):
         return _from_spec(source, options)[0]
     if isinstance(source, Classifier):
-        if options.labels and list(options.labels) != list(source.labels):
+        if options.labels and list(options.labels) != list(map(str, source.labels)):
             raise UsageError(
                 f"This classifier has labels of its own ({', '.join(map(str, source.labels))}). "
                 "Drop --labels."

@@ -2,7 +2,11 @@
 
 import hashlib
 import json
+import re
 from dataclasses import dataclass
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_JSON = json.JSONEncoder(sort_keys=True, default=str)
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,7 +27,7 @@ class Document:
 
 def digest(*parts: object) -> int:
     """A 64-bit hash of JSON values that is the same in every process."""
-    data = json.dumps(parts, sort_keys=True, default=str).encode()
+    data = _JSON.encode(parts).encode()
     return int.from_bytes(hashlib.blake2b(data, digest_size=8).digest())
 
 
@@ -35,3 +39,8 @@ def content_hash(document: Document, seed: int = 0) -> int:
 def normalised(text: str | None) -> str:
     """The form in which two texts count as duplicates: letter case and spacing aside."""
     return " ".join((text or "").casefold().split())
+
+
+def well_formed(text: str) -> str:
+    """A plain str that can be encoded: half of a surrogate pair becomes U+FFFD, in its place."""
+    return str(text) if text.isascii() else _SURROGATE.sub("\ufffd", str(text))

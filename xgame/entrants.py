@@ -37,7 +37,7 @@ class Entrant:
         declared = getattr(self.explainer, "needs", ())
         needs = {declared} if isinstance(declared, str) else set(declared)
         implied = (HIDING[self.hide], "training-data" if self.learns else None)
-        return needs | set(filter(None, implied))
+        return needs | set(filter(None, [*implied, "gold-labels" if self.explains_gold else None]))
 
     @property
     def learns(self) -> bool:

@@ -76,11 +76,13 @@ def evaluate(
             raise UsageError(f"{layperson!r} is not a layperson: it needs fit and predict.")
         model = load_model(classifier, model_options)
         dataset, layout = found or _read(default_source(model.dataset), data_options)
-        entrants = [e for e in lineup.against(model, dataset.offers) if e.name != RANDOM]
         gold = match_labels(dataset, layout, model.labels, data_options.label_map)
+        offers = dataset.offers | ({"gold-labels"} if any(gold) else set())
+        entrants = [each for each in lineup.against(model, offers) if each.name != RANDOM]
         settings = {
             "classifier": model.name,
             "labels": model.labels,
+            "details": getattr(model.classifier, "details", None),
             "query_first": model_options.query_first,
             "explainers": [entrant.name for entrant in entrants],
             "k": ks,
@@ -172,7 +174,7 @@ def _summary(game: Game, rows: Sequence[Row], dataset: Dataset, layperson: str) 
             "truncated": truncated,
             "skipped": sum(dataset.splits[name].skipped for name in layout.splits),
             "split": layout.splits[0],
-            "training_documents": len(layout.documents) - layout.scored or None,
+            "training_documents": layout.training or None,
             "overlap": layout.overlap,
         },
         "results": results,

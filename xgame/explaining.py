@@ -1,8 +1,9 @@
 """Runs explainers over documents, one shared pass per batch."""
 
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
-from itertools import product
 from time import perf_counter
 from typing import Any
 
@@ -10,10 +11,10 @@ import numpy as np
 
 from xgame.batch import Batch, Turn
 from xgame.entrants import Entrant
-from xgame.errors import XgameError, blaming
+from xgame.errors import XgameError, blaming, excerpt
 from xgame.feedback import progress
 from xgame.inputs import Input
-from xgame.messages import Scored, checked
+from xgame.messages import NO_WORDS, Scored, checked
 from xgame.model import Floats, Model
 from xgame.protocols import Explainer
 from xgame.recording import BACKWARD, Recording
@@ -75,23 +76,20 @@ class Work:
         recording = Recording(self.model, inputs, needs, known)
         logits = recording.logits
         cost = Cost(recording.seconds["forward"], len(inputs) if known is None else 0)
-        backward = recording.seconds["backward"]
+        worded = [i for i, each in enumerate(inputs) if len(each.spans)]
         outputs = {}
         for entrant in self.entrants:
             output = outputs[entrant.name] = Output()
             started, rows = perf_counter(), self.model.rows
-            for k, draw in self._turns(entrant):
-                batch = Batch(recording, Turn(self.seed, k, entrant.hide, draw, output.measures))
-                with blaming(f"The explainer {entrant.name}"):
-                    result = entrant.explainer.explain(batch)
-                    result = list(result) if isinstance(result, Iterator) else result
-                output.scored[k, draw] = checked(entrant.name, result, inputs)
-            shared = backward if entrant.needs & BACKWARD else 0.0
+            for k in self.ks if entrant.depends_on_k else [None]:
+                for draw in range(entrant.draws):
+                    turn = Turn(self.seed, k, entrant.hide, draw, output.measures)
+                    results = _ask(entrant, recording.select(worded), turn)
+                    found = dict(zip(worded, results, strict=True))
+                    output.scored[k, draw] = [found.get(i, NO_WORDS) for i in range(len(inputs))]
+            shared = recording.seconds["backward"] if entrant.needs & BACKWARD else 0.0
             output.cost = Cost(perf_counter() - started + shared, self.model.rows - rows)
         return Outcome(logits, cost, outputs)
-
-    def _turns(self, entrant: Entrant) -> Iterator[tuple[int | None, int]]:
-        return product(self.ks if entrant.depends_on_k else [None], range(entrant.draws))
 
     def over(
         self, inputs: Sequence[Input], logits: Floats | None = None, mapper: Mapper = map
@@ -121,6 +119,20 @@ class Work:
                 "was, so that nothing carries over from one fold to the next."
             )
         return replace(self, entrants=[replace(entrant, explainer=fresh)])
+
+
+def _ask(entrant: Entrant, recording: Recording, turn: Turn) -> list[Scored | None]:
+    if not recording.inputs:
+        return []
+    first = excerpt(recording.inputs[0].document.text)
+    torch = sys.modules.get("torch")  # In a caller's inference mode, Captum could not work.
+    with (
+        blaming(f"On the batch that starts with {first!r}, the explainer {entrant.name}"),
+        torch.inference_mode(False) if torch else nullcontext(),
+    ):
+        results = entrant.explainer.explain(Batch(recording, turn))
+        results = list(results) if isinstance(results, Iterator) else results
+    return checked(entrant.name, results, recording.inputs)
 
 
 def _merge(whole: Output, part: Output, indexes: Sequence[int], size: int) -> None:

@@ -9,16 +9,16 @@ from scipy.special import softmax
 from xgame import display
 from xgame.classifiers import load_model
 from xgame.data import read
-from xgame.documents import Document
+from xgame.documents import Document, well_formed
 from xgame.entrants import Entrant, Lineup
 from xgame.errors import UsageError
 from xgame.explaining import Work
 from xgame.feedback import collecting_notices, notice
-from xgame.folds import choose_splits
+from xgame.folds import FEWEST, choose_splits
 from xgame.inputs import Input
 from xgame.messages import Scored, compose
 from xgame.model import Floats
-from xgame.options import sort_options, whole_number
+from xgame.options import DataOptions, sort_options, whole_number
 from xgame.words import word_spans
 
 
@@ -74,21 +74,16 @@ def explain(
         raise UsageError("--query goes with one text. For --data, use --query-column.")
     with collecting_notices():
         lineup = Lineup(explainers)
-        source = [Document(text, query)] if isinstance(text, str) else text
-        dataset = read(data if source is None else source, data_options)
-        if source is None or any(split.skipped for split in dataset.splits.values()):
-            notice(dataset.describe())
-        names = choose_splits(list(dataset.splits))
+        splits, offers = _documents(text, query, data, data_options)
         model = load_model(classifier, model_options)
-        entrants = lineup.against(model, dataset.offers)
+        entrants = lineup.against(model, offers | {"gold-labels"})
         learners = [entrant for entrant in entrants if entrant.learns]
-        training = dataset.splits[names[-1]].documents
-        inputs = model.prepare(dataset.splits[names[0]].documents)
+        inputs = model.prepare(splits[0])
         work = Work(model, [each for each in entrants if not each.learns], [k], data_options.seed)
         outcome = work.over(inputs)
         if learners:
-            lessons = inputs if len(names) == 1 else model.prepare(training)
-            known = outcome if len(names) == 1 else replace(work, entrants=[]).over(lessons)
+            lessons = inputs if len(splits) == 1 else model.prepare(splits[1])
+            known = outcome if len(splits) == 1 else replace(work, entrants=[]).over(lessons)
             for entrant in learners:
                 fitted = work.fitted(entrant, lessons, known.logits)
                 outcome.outputs |= fitted.over(inputs, outcome.logits).outputs
@@ -100,6 +95,22 @@ def explain(
         for entrant in entrants
         if (scored := outcome.outputs[entrant.name].at(k)[i]) is not None
     )
+
+
+def _documents(
+    text: Any, query: str | None, data: Any, options: DataOptions
+) -> tuple[list[list[Document]], set[str]]:
+    """The documents to explain, then any others to learn from; and what they offer."""
+    texts = [text] if isinstance(text, str) else text
+    if isinstance(texts, list | tuple) and all(isinstance(each, str) for each in texts):
+        # Unlike rows of data, no text is skipped, so the answers line up with the texts.
+        query = query and well_formed(query)
+        documents = [Document(well_formed(each), query or None) for each in texts][: options.limit]
+        return [documents], {"training-data"} if len(documents) >= FEWEST else set()
+    dataset = read(data if text is None else text, options)
+    notice(dataset.describe())
+    names = choose_splits(list(dataset.splits))
+    return [dataset.splits[name].documents for name in names], dataset.offers
 
 
 def describe_document(source: Input, logits: Floats, labels: Sequence[str]) -> dict[str, Any]:

@@ -34,6 +34,11 @@ class Layout:
     """How many training documents were left out because they are scored too."""
 
     @property
+    def training(self) -> int:
+        """How many documents only train: none under cross-fitting."""
+        return len(self.documents) - self.scored
+
+    @property
     def protocol(self) -> str:
         return "splits" if len(self.splits) == 2 else "cross-fit"
 

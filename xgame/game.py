@@ -7,11 +7,13 @@ from dataclasses import dataclass, field
 from time import perf_counter
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from xgame.documents import content_hash
 from xgame.entrants import RANDOM, Entrant
 from xgame.errors import XgameError, blaming
 from xgame.explaining import Cost, Mapper, Output, Work
+from xgame.feedback import notice
 from xgame.folds import TRAIN, Indexes, Layout, group_numbers, refuse_one_class
 from xgame.messages import Scored, compose
 from xgame.protocols import Layperson, Message
@@ -66,6 +68,12 @@ class Game:
         self.predictions = [model.labels[index] for index in classes]
         refuse_one_class(model.name, self.predictions[: layout.scored], "scored")
         refuse_one_class(model.name, self.predictions[layout.scored :], "training")
+        best = np.sort(self.outcome.logits[: layout.scored], axis=1)[:, -2:]
+        if ties := int((best[:, 0] == best[:, 1]).sum()):
+            notice(
+                f"On {ties:,} scored documents the classifier's likeliest classes tie exactly. "
+                "The first of them counts as its prediction."
+            )
         self.groups = group_numbers(layout.documents, work.seed)
         self.folds = layout.folds(self.groups, classes)
         # Training follows this order, so the order of the file changes nothing.
@@ -154,15 +162,10 @@ class Game:
             )
         answers = self.answers(row)
         with blaming("The layperson"):
-            fresh = copy.deepcopy(self._layperson)
-            offered = {"groups": self.groups[[i for i, _ in lessons]], "seed": self.work.seed}
-            taken = inspect.signature(fresh.fit).parameters
-            fitted = fresh.fit(
-                [message for _, message in lessons],
-                [str(answers[i]) for i, _ in lessons],
-                **{name: value for name, value in offered.items() if name in taken},
-            )
-            fitted = fresh if fitted is None else fitted
+            indexes = [i for i, _ in lessons]
+            messages, targets = [each for _, each in lessons], [str(answers[i]) for i in indexes]
+            groups = self.groups[indexes]
+            fitted = trained(self._layperson, messages, targets, groups, self.work.seed)
             guesses = [str(guess) for guess in fitted.predict([row.messages[i] for i in test])]
         if len(guesses) != len(test) or not set(guesses) <= set(self.work.model.labels):
             raise XgameError(
@@ -172,9 +175,26 @@ class Game:
         row.guesses.update(zip(test, guesses, strict=True))
 
 
+def trained(
+    layperson: Layperson,
+    messages: Sequence[Message],
+    targets: Sequence[str],
+    groups: ArrayLike,
+    seed: int,
+) -> Layperson:
+    """A fitted copy of the layperson, so that nothing carries over to the next fold."""
+    fresh = copy.deepcopy(layperson)
+    offered = {"groups": np.asarray(groups), "seed": seed}
+    taken = inspect.signature(fresh.fit).parameters
+    fitted = fresh.fit(messages, targets, **{key: offered[key] for key in offered if key in taken})
+    return fresh if fitted is None else fitted
+
+
 def _selects(entrant: Entrant, output: Output) -> bool:
     """Whether the explainer makes its own selections."""
-    kinds = {scored.selection is not None for scored in output.at(None) if scored is not None}
+    kinds = {
+        scored.selection is not None for scored in output.at(None) if scored and scored.scores.size
+    }
     if len(kinds) > 1:
         raise XgameError(
             f"The explainer {entrant.name} returned scores for some documents and a Selection "

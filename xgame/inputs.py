@@ -89,10 +89,4 @@ def _hide(tokens: Tokens, gone: Mask, how: str, mask_id: int | None) -> Tokens:
         return replace(tokens, ids=np.where(gone, mask_id, tokens.ids))
     if how == "erase":
         return replace(tokens, erased=gone if tokens.erased is None else gone | tokens.erased)
-    return Tokens(
-        tokens.ids[~gone],
-        tokens.spans[~gone],
-        {name: values[~gone] for name, values in tokens.extras.items()},
-        tokens.seen,
-        None if tokens.erased is None else tokens.erased[~gone],
-    )
+    return tokens.take(~gone)

@@ -33,6 +33,10 @@ class Scored:
         return sorted(top[weights[top] > 0].tolist())
 
 
+NO_WORDS = Scored(np.zeros(0))
+"""The result for a document without words, of which no explainer is asked."""
+
+
 def compose(source: Input, positions: Sequence[int]) -> Message:
     """The message for the picked words: no score, order, position or letter case is left."""
     text, spans = source.document.text, source.spans[list(positions)].tolist()

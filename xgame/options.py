@@ -23,6 +23,12 @@ class ClassifierOptions:
     """The names of the classes; for a multi-label head, the one label to explain."""
     query_first: bool = False
     """Give the model the query before the text."""
+    prompt: str | None = None
+    """The template of a zero-shot, llm or openai model."""
+    base_url: str | None = None
+    """The address of an OpenAI-compatible server."""
+    concurrency: int = 8
+    """The most requests to a server at one time."""
     device: str | None = None
     """A torch device. By default a model stays where it is, and a loaded one takes CUDA if any."""
     trust_remote_code: bool = False
@@ -34,6 +40,7 @@ class ClassifierOptions:
 
     def __post_init__(self) -> None:
         whole_number("--batch-size", self.batch_size, 1)
+        whole_number("--concurrency", self.concurrency, 1)
         whole_number("--batch-tokens", self.batch_tokens, 1)
         if self.labels is not None:
             given = self.labels.split(",") if isinstance(self.labels, str) else self.labels
@@ -41,6 +48,23 @@ class ClassifierOptions:
             if not labels or not all(labels) or len(set(labels)) < len(labels):
                 raise UsageError(f"--labels needs distinct names, but it is {self.labels!r}.")
             object.__setattr__(self, "labels", labels)
+
+    def renamed(self, own: Sequence[str], model: str) -> list[str]:
+        """A model's own labels, or the given ones in their place, unless that swaps classes."""
+        if self.labels is None:
+            return list(own)
+        if len(self.labels) != len(own):
+            raise UsageError(
+                f"{model} has {len(own)} classes, but --labels names {len(self.labels)}."
+            )
+        folded = [name.casefold() for name in own]
+        for index, name in enumerate(self.labels):
+            if name.casefold() != folded[index] and name.casefold() in folded:
+                raise UsageError(
+                    f"--labels would swap the classes of {model}, which are {', '.join(own)} in "
+                    "this order. Drop it: the data's labels are matched by name."
+                )
+        return list(self.labels)
 
 
 @dataclass(frozen=True)

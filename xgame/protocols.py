@@ -6,8 +6,8 @@ These are structural types: a plugin's class needs the methods, not the base cla
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Protocol, runtime_checkable
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 if TYPE_CHECKING:
     import numpy as np
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 OF_DATA = {
     "highlights": "human highlights",
     "training-data": "documents to learn from (--data)",
+    "gold-labels": "gold labels that match the classifier's",
 }
 CAPABILITIES = OF_DATA | {
     "gradients": "gradients at the word embeddings",
@@ -37,8 +38,9 @@ CAPABILITIES = OF_DATA | {
 class Classifier(Protocol):
     """The model whose decisions are explained.
 
-    It may also have a ``name``, a ``dataset`` to use when none is given, and a
-    ``fingerprint()`` that changes whenever its predictions could.
+    It may also have a ``name``, a ``dataset`` to use when none is given, ``details`` (JSON
+    values to record with a run), and a ``fingerprint()`` that changes whenever its predictions
+    could.
     """
 
     @property
@@ -62,6 +64,22 @@ class Tokens:
     """If the input was truncated, the character span of the text that is left."""
     erased: NDArray[np.bool_] | None = None
     """Tokens to zero and mask from attention, for a classifier that offers ``erasing``."""
+
+    def take(self, which: Any) -> Tokens:
+        """The tokens that a slice or a boolean mask picks."""
+        extras = {name: values[which] for name, values in self.extras.items()}
+        erased = None if self.erased is None else self.erased[which]
+        return Tokens(self.ids[which], self.spans[which], extras, self.seen, erased)
+
+    def cut_to(self, length: int | None) -> Tokens:
+        """Drop the text's last tokens until at most this many are left. Other tokens stay."""
+        if length is None or len(self.ids) <= length:
+            return self
+        own = self.spans[:, 1] > self.spans[:, 0]
+        gone = own & (own[::-1].cumsum()[::-1] <= len(self.ids) - length)
+        end = self.spans[own & ~gone, 1].max(initial=0)
+        end = int(self.spans[gone, 0].min(initial=end))  # A word that is cut was not seen.
+        return replace(self.take(~gone), seen=(0, end))
 
 
 @runtime_checkable

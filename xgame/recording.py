@@ -46,6 +46,13 @@ class Recording:
             self._run()
         return self._records.get(part or need, [])
 
+    def select(self, indexes: Sequence[int]) -> "Recording":
+        """The recording of some of the inputs, with whatever is known of them already."""
+        inputs, logits = [self.inputs[i] for i in indexes], self.logits[list(indexes)]
+        part = Recording(self.model, inputs, self._pending, logits)
+        part._records = {name: [row[i] for i in indexes] for name, row in self._records.items()}
+        return part
+
     def _run(self) -> None:
         needs, self._pending = self._pending, set()
         started, backward = perf_counter(), 0.0

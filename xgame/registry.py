@@ -97,9 +97,10 @@ class Registry:
         if not found:
             raise unknown(KINDS[kind], name, self.names(kind))
         if len(found) > 1:
+            packages = " and ".join(sorted(each.package for each in found))
             raise XgameError(
-                f"The {KINDS[kind]} {name!r} is registered by both {found[0].package} and "
-                f"{found[1].package}. Uninstall one of them, or rename its entry."
+                f"The {KINDS[kind]} {name!r} is registered by both {packages}. Uninstall one of "
+                "them, or rename its entry."
             )
         return found[0]
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from xgame.entrants import RANDOM
 from xgame.game import Game, Row
-from xgame.statistics import LEVEL, TRAINING_NOISE, holm, paired, share_interval
+from xgame.statistics import LEVEL, holm, paired, share_interval, training_noise
 
 Record = dict[str, Any]
 
@@ -42,7 +42,7 @@ def compare(game: Game, rows: Sequence[Row]) -> list[Record]:
 
     A row that picks its own k meets only random, at its mean length.
     """
-    noise = TRAINING_NOISE[game.layout.protocol]
+    noise = training_noise(game.layout.scored, game.layout.training)
     players = [row for row in rows if row.entrant is not None and not row.explains_gold]
     comparisons = []
     for k in sorted({rival_k(row) for row in players}):
@@ -81,7 +81,7 @@ def result(game: Game, row: Row, layperson: str, comparisons: Sequence[Record]) 
     """A row's entry under "results"."""
     indexes = sorted(row.guesses)
     hits = _hits(game, row, indexes)
-    noise = TRAINING_NOISE[game.layout.protocol]
+    noise = training_noise(game.layout.scored, game.layout.training)
     guesses = [row.guesses[i] for i in indexes]
     versus_random = None if row.baseline else beats(comparisons, row.name, RANDOM, rival_k(row))
     return {

@@ -9,12 +9,15 @@ from scipy import stats
 
 LEVEL = 0.05
 
-TRAINING_NOISE = {"splits": 1.0, "cross-fit": 1.5}
-"""Variances are multiplied by this, because the layperson is itself trained on a sample.
 
-Under cross-fitting each document also trains the laypeople of the others, so their outcomes
-are correlated. benchmarks/calibration.py measures the error rates that these factors give.
-"""
+def training_noise(scored: int, training: int) -> float:
+    """The factor on a variance, because the layperson is itself trained on a sample.
+
+    With splits, its noise matters more as the training split is the smaller. Under
+    cross-fitting (no training split) each document also trains the others' laypeople, so their
+    outcomes are correlated. benchmarks/calibration.py measures the error rates that result.
+    """
+    return 1 + 0.75 * scored / training if training else 1.5
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -16,7 +17,7 @@ class Attention:
     layer: int = -1
     head: int | None = None
 
-    needs = ("attention",)
+    needs: ClassVar[tuple[str, ...]] = ("attention",)
 
     def explain(self, batch: Batch) -> Sequence[ArrayLike]:
         return self.weights(batch)
@@ -31,3 +32,57 @@ class Attention:
                 raise UsageError(f"There is no {name} {index}. Choose from 0 to {count - 1}.")
         chosen = attention[self.layer]
         return np.asarray(chosen.mean(axis=0) if self.head is None else chosen[self.head])
+
+
+class Erasure(Attention):
+    """Treviso and Martins (2020): k times, pick the most attended word and erase it.
+
+    Erasing zeroes the word's embeddings and masks them from attention; erasures accumulate.
+    The first pick scores k, the next k - 1, and so on.
+    """
+
+    needs = ("attention", "erasing")
+    depends_on_k = True
+
+    def explain(self, batch: Batch) -> Sequence[ArrayLike]:
+        scores = [np.zeros(len(words)) for words in batch.words]
+        active, view = list(range(len(batch))), batch
+        for rank in range(batch.k or 0, 0, -1):
+            for index, weights in zip(active, self.weights(view), strict=True):
+                left = np.where(scores[index] > 0, 0, weights)
+                scores[index][left.argmax()] += rank * (left.max() > 0)
+            active = [i for i in active if rank in scores[i] and not scores[i].all()]
+            view = batch.select(active).without([scores[i] > 0 for i in active], "erase")
+        return scores
+
+
+class Rollout:
+    """Abnar and Zuidema (2020): the read token's row of the product of all ``(A + I) / 2``."""
+
+    needs = ("attention-maps",)
+
+    def explain(self, batch: Batch) -> Sequence[ArrayLike]:
+        rows = []
+        for row, layers in zip(batch.readers(), batch.attention_maps(), strict=True):
+            for attention in layers[::-1]:
+                row = (row + row @ attention) / 2
+            rows.append(row)
+        return batch.to_words(rows)
+
+
+class GradientAttention:
+    """Chefer et al. (2021): the read token's row of the product of all ``I + (A * dA)+``.
+
+    The identity is taken off at the end, or a decoder's last word would always come first.
+    """
+
+    needs = ("attention-gradients",)
+
+    def explain(self, batch: Batch) -> Sequence[ArrayLike]:
+        rows = []
+        for reader, layers in zip(batch.readers(), batch.attention_gradients(), strict=True):
+            row = np.zeros(len(reader))
+            for relevance in layers[::-1]:
+                row += (reader + row) @ relevance
+            rows.append(row)
+        return batch.to_words(rows)

@@ -2,16 +2,31 @@
 
 from xgame import Entry, hookimpl
 
-
-def _entry(name: str, target: str, help: str, default: bool = False) -> Entry:
-    return Entry(name, f"xgame_explainers.{target}", help, default=default)
+_ONE_PASS = [
+    ("topk-grad", "gradients:InputTimesGradient", "Embedding times gradient."),
+    ("grad-norm", "gradients:GradientNorm", "The length of the gradient."),
+    ("topk-attention", "attention:Attention", "Attention from the token that the head reads."),
+    ("attention-rollout", "attention:Rollout", "Attention, followed through all layers."),
+    ("grad-attention", "attention:GradientAttention", "Rollout, weighted by gradients."),
+]
+_OTHERS = [
+    ("erasure", "attention:Erasure", "Erases the most attended word, k times."),
+    ("integrated-gradients", "paths:IntegratedGradients", "Gradients along a path from no words."),
+    ("leave-one-out", "occlusion:LeaveOneOut", "What hiding each word alone does."),
+    ("input-reduction", "occlusion:InputReduction", "Removes words while the prediction holds."),
+    ("lime", "sampling:Lime", "A linear model of copies with words hidden."),
+    ("kernel-shap", "sampling:KernelShap", "Shapley values, estimated by regression."),
+    ("captum", "by_captum_name:CaptumMethod", "A Captum method by name: captum:method=Occlusion."),
+    ("pmi", "references:PMI", "A fixed list of telling words, blind to the model."),
+    ("human", "references:Human", "The data's own highlights, against the gold label."),
+    ("random", "references:Random", "Words drawn at random: the baseline to beat."),
+]
 
 
 @hookimpl
 def xgame_explainers() -> list[Entry]:
     return [
-        _entry("random", "references:Random", "Words drawn at random: the baseline to beat."),
-        _entry("topk-grad", "gradients:InputTimesGradient", "Embedding times gradient.", True),
-        _entry("grad-norm", "gradients:GradientNorm", "The length of the gradient.", True),
-        _entry("topk-attention", "attention:Attention", "Attention from the token read.", True),
+        Entry(name, f"xgame_explainers.{target}", line, default=group is _ONE_PASS)
+        for group in (_ONE_PASS, _OTHERS)
+        for name, target, line in group
     ]

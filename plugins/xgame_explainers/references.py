@@ -1,8 +1,12 @@
 """Explainers that never look into the model: points of reference for those that do."""
 
-from numpy.typing import ArrayLike
+from collections import defaultdict
+from dataclasses import dataclass
 
-from xgame import Batch
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from xgame import Batch, Selection, UsageError
 
 
 class Random:
@@ -11,3 +15,57 @@ class Random:
     def explain(self, batch: Batch) -> list[ArrayLike]:
         pairs = zip(batch.generators, batch.words, strict=True)
         return [1 - generator.random(len(words)) for generator, words in pairs]
+
+
+class PMI:
+    """A fixed list of telling words: ``max over classes c of log p(c | word) / p(c)``.
+
+    It is counted on the predictions for the training documents, and is then blind to the model
+    and to a document's own prediction. ``smoothing`` adds that many made-up documents per word,
+    spread like the classes, so that a rare word does not look telling.
+    """
+
+    def __init__(self, smoothing: float = 10.0) -> None:
+        if not 0 < smoothing < np.inf:
+            raise UsageError(f"The smoothing of pmi must be above 0, but it is {smoothing}.")
+        self._smoothing = smoothing
+        self._scores: dict[str, float] = {}
+
+    def fit(self, batch: Batch) -> "PMI":
+        _, classes, sizes = np.unique(batch.predictions, return_inverse=True, return_counts=True)
+        prior = sizes / len(batch)
+        counts: dict[str, NDArray[np.float64]] = defaultdict(lambda: self._smoothing * prior)
+        for words, predicted in zip(batch.words, classes, strict=True):
+            for word in {word.lower() for word in words}:
+                counts[word][predicted] += 1
+        fitted = PMI(self._smoothing)
+        fitted._scores = {word: np.log((n / n.sum() / prior).max()) for word, n in counts.items()}
+        return fitted
+
+    def explain(self, batch: Batch) -> list[ArrayLike]:
+        return [[self._scores.get(word.lower(), 0) for word in words] for words in batch.words]
+
+
+@dataclass
+class Human:
+    """The words that people highlighted. As in the paper, they stand for the gold label.
+
+    A document in which nothing is marked is left out, unless ``keep_empty`` is set: in e-SNLI
+    an empty premise gives the neutral label away.
+    """
+
+    keep_empty: bool = False
+
+    needs = ("highlights",)
+    explains_gold = True
+
+    def explain(self, batch: Batch) -> list[Selection | None]:
+        selections: list[Selection | None] = []
+        for document, words in zip(batch.documents, batch.spans, strict=True):
+            marks = document.highlights
+            if marks is None or not (marks or self.keep_empty):
+                selections.append(None)
+                continue
+            touched = [any(a < end and start < b for a, b in marks) for start, end in words]
+            selections.append(Selection(np.flatnonzero(touched).tolist()))
+        return selections

@@ -6,11 +6,19 @@ from typing import Any
 
 from xgame import Entry, hookimpl
 
+_CLASSES = {"PreTrainedModel", "Pipeline", "PeftModel"}
+
 
 def _accepts(source: Any) -> bool:
     if isinstance(source, Path):
-        return (source / "config.json").is_file()
-    return isinstance(source, str) and re.fullmatch(r"[\w.-]+(/[\w.-]+)?", source) is not None
+        return any((source / name).is_file() for name in ("config.json", "adapter_config.json"))
+    if isinstance(source, str):
+        return re.fullmatch(r"[\w.-]+(/[\w.-]+)?", source) is not None
+    model = source[0] if isinstance(source, tuple) and len(source) == 2 else source
+    return any(
+        kind.__name__ in _CLASSES and kind.__module__.startswith(("transformers.", "peft."))
+        for kind in type(model).__mro__
+    )
 
 
 @hookimpl
@@ -18,8 +26,12 @@ def xgame_classifiers() -> list[Entry]:
     return [
         Entry(
             "hf:",
-            "xgame_hf.sequence:load",
-            "A Hugging Face sequence classifier, by Hub id or folder. The prefix is optional.",
+            "xgame_hf.automatic:load",
+            "A Hugging Face classifier or adapter, by Hub id or folder. The prefix is optional.",
             accepts=_accepts,
-        )
+        ),
+        Entry("zero-shot:", "xgame_hf.zero_shot:load", "An NLI model that chooses among --labels."),
+        Entry(
+            "llm:", "xgame_hf.llm:load", "A local instruction model that chooses among --labels."
+        ),
     ]

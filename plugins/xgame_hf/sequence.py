@@ -1,25 +1,22 @@
 """Models with a sequence-classification head."""
 
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
-from transformers import AutoModelForSequenceClassification
 
 from xgame import ClassifierOptions, Document, Tokens, UsageError, XgameError
-from xgame_hf.loading import load_tokenizer, load_weights
 from xgame_hf.tokenizing import tokenize
 from xgame_hf.transformer import Transformer
-from xgame_torch import Rows
+from xgame_torch import Observer, Rows
 
 
 class SequenceClassifier(Transformer):
     """The model's own head. One sigmoid output z becomes the two logits (0, z)."""
 
     def __init__(self, model: Any, tokenizer: Any, options: ClassifierOptions) -> None:
-        labels, self._sigmoid = _head(model.config, options.labels)
+        labels, self._sigmoid = _head(model.config, options)
         self._query_first = options.query_first
         super().__init__(model, tokenizer, labels)
         self.probe()
@@ -27,7 +24,7 @@ class SequenceClassifier(Transformer):
     def tokenize(self, documents: Sequence[Document]) -> list[Tokens]:
         return tokenize(self.tokenizer, documents, self.limit, self._query_first)
 
-    def run(self, rows: Rows, observe: Callable[[Tensor, Tensor], None] | None) -> Tensor:
+    def run(self, rows: Rows, observe: Observer | None) -> Tensor:
         logits: Tensor = self.watched(rows, observe).logits
         if self._sigmoid is None:
             return logits
@@ -37,10 +34,10 @@ class SequenceClassifier(Transformer):
         return [super().settings(), self._sigmoid, self._query_first]
 
 
-def _head(config: Any, given: Sequence[str] | None) -> tuple[list[str], int | None]:
+def _head(config: Any, options: ClassifierOptions) -> tuple[list[str], int | None]:
     """The labels, and the index of the one sigmoid output to explain, if that is the kind."""
     own = [str(config.id2label[index]) for index in sorted(config.id2label)]
-    model = config.name_or_path or "The model"
+    model, given = config.name_or_path or "The model", options.labels
     if config.problem_type == "regression":
         raise XgameError(
             f"{model} has a regression head, which predicts a number and not a class. Wrap it in "
@@ -62,33 +59,4 @@ def _head(config: Any, given: Sequence[str] | None) -> tuple[list[str], int | No
                 f"one of {', '.join(own)}."
             )
         return [f"not {own[matches[0]]}", own[matches[0]]], matches[0]
-    if given is None:
-        return own, None
-    if len(given) != len(own):
-        raise UsageError(f"{model} has {len(own)} classes, but --labels names {len(given)}.")
-    named = not all(re.fullmatch(r"LABEL_\d+", name) for name in own)
-    folded = [name.casefold() for name in own]
-    if named and any(
-        name.casefold() in folded[:i] + folded[i + 1 :] for i, name in enumerate(given)
-    ):
-        raise UsageError(
-            f"--labels would swap the classes of {model}, which are {', '.join(own)} in this "
-            "order. Drop it: the data's labels are matched by name."
-        )
-    return list(given), None
-
-
-def load_parts(source: Any, options: ClassifierOptions) -> tuple[Any, Any]:
-    """The model and tokenizer of a Hub id or a folder."""
-    name = str(source)
-    model, missing = load_weights(AutoModelForSequenceClassification, name, options)
-    if missing:
-        raise XgameError(
-            f"{name} has no trained classification head (it lacks {missing[0]}), so its "
-            "predictions would be random. Use a fine-tuned classifier."
-        )
-    return model, load_tokenizer(name, options)
-
-
-def load(source: Any, options: ClassifierOptions) -> SequenceClassifier:
-    return SequenceClassifier(*load_parts(source, options), options)
+    return options.renamed(own, model), None

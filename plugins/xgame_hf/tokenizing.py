@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -33,13 +34,16 @@ def identity(tokenizer: Any) -> Any:
 
 
 def tokenize(
-    tokenizer: Any, documents: Sequence[Document], limit: int | None, query_first: bool = False
+    tokenizer: Any,
+    documents: Sequence[Document],
+    limit: int | None,
+    query_first: bool = False,
+    **options: Any,
 ) -> list[Tokens]:
     """Each document's tokens. Only the text's own get a span: never the query's."""
+    one = _with_offsets if getattr(tokenizer, "is_fast", False) else _without_offsets
     with quietly():
-        if getattr(tokenizer, "is_fast", False):
-            return [_with_offsets(tokenizer, each, limit, query_first) for each in documents]
-        return [_without_offsets(tokenizer, each, limit, query_first) for each in documents]
+        return [one(partial(tokenizer, **options), each, limit, query_first) for each in documents]
 
 
 def _segments(text: str, query: str | None, query_first: bool) -> tuple[str, ...]:
@@ -67,7 +71,7 @@ def _with_offsets(tokenizer: Any, document: Document, limit: int | None, first: 
         return tokens
     tokens, kept = encode(truncation=True, max_length=limit)
     start, end = 0, len(document.text)
-    if kept < count and tokenizer.truncation_side == "left":
+    if kept < count and tokenizer.func.truncation_side == "left":
         start = int(tokens.spans[tokens.spans[:, 1] > 0, 0].min(initial=end))
     elif kept < count:
         end = int(tokens.spans[:, 1].max(initial=0))
@@ -79,8 +83,13 @@ def _without_offsets(tokenizer: Any, document: Document, limit: int | None, firs
         segments = _segments(text, document.query, first)
         return tokenizer(*segments, truncation=limit is not None, max_length=limit)
 
-    tokens = recover_tokens(lambda text: list(encode(text, limit)["input_ids"]), document.text)
-    seen = None
-    if len(encode(document.text, None)["input_ids"]) > len(tokens.ids):
-        seen = (0, int(tokens.spans[:, 1].max(initial=0)))
-    return replace(tokens, extras=_extras(encode(document.text, limit)), seen=seen)
+    def recovered(limit: int | None) -> Tokens:
+        tokens = recover_tokens(lambda text: list(encode(text, limit)["input_ids"]), document.text)
+        return replace(tokens, extras=_extras(encode(document.text, limit)), seen=None)
+
+    whole = recovered(None)
+    if limit is None or len(whole.ids) <= limit:
+        return whole
+    tokens = recovered(limit)
+    lost = np.count_nonzero(whole.spans[:, 1]) - np.count_nonzero(tokens.spans[:, 1])
+    return replace(tokens, seen=whole.cut_to(len(whole.ids) - lost).seen or (0, len(document.text)))

@@ -13,7 +13,7 @@ from xgame import Document, Tokens, XgameError
 from xgame_hf.attention import Tap, find_tap
 from xgame_hf.loading import quietly
 from xgame_hf.tokenizing import identity, length_limit
-from xgame_torch import ModuleClassifier, Rows
+from xgame_torch import ModuleClassifier, Observer, Rows
 
 _PROBES = [Document("a good film"), Document("the film is not a good one at all , it is bad")]
 
@@ -47,15 +47,16 @@ class Transformer(ModuleClassifier):
 
     def call(self, rows: Rows, **more: Any) -> Any:
         """The plain model's output."""
-        unset = self.config.get_text_config()
-        before = getattr(unset, "pad_token_id", None)
-        # A decoder's head finds the last token by the padding id, so one must be set.
-        if before is None:
-            ends = rows.ids.gather(1, rows.lengths[:, None] - 1)
-            unset.pad_token_id = _unused(ends.flatten().tolist())
+        config = self.config.get_text_config()
+        configured = getattr(config, "pad_token_id", None)
+        # A decoder's head finds the last token by the padding id, so there must be one, and no
+        # row may end in it.
+        if configured is None:
+            ends = set(rows.ids.gather(1, rows.lengths[:, None] - 1).flatten().tolist())
+            config.pad_token_id = min(set(range(len(ends) + 1)) - ends)
         try:
             return self.model(
-                input_ids=rows.ids,
+                input_ids=rows.ids.masked_fill(~rows.real, max(0, config.pad_token_id)),
                 attention_mask=rows.mask,
                 return_dict=True,
                 **rows.extras,
@@ -63,12 +64,9 @@ class Transformer(ModuleClassifier):
                 **more,
             )
         finally:
-            if before is None:
-                unset.pad_token_id = None
+            config.pad_token_id = configured
 
-    def watched(
-        self, rows: Rows, observe: Callable[[Tensor, Tensor], None] | None, **more: Any
-    ) -> Any:
+    def watched(self, rows: Rows, observe: Observer | None, **more: Any) -> Any:
         """Like `call`, with each layer's attention shown to ``observe``."""
         if observe is None or self._tap is None:
             return self.call(rows, **more)
@@ -82,12 +80,6 @@ class Transformer(ModuleClassifier):
         return self._tap.run(
             partial(self.call, rows, **more), lambda weights: observe(weights, reader)
         )
-
-    def padding(self, tokens: Sequence[Tokens]) -> int:
-        configured = getattr(self.config.get_text_config(), "pad_token_id", None)
-        if configured is not None:
-            return max(0, int(configured))
-        return _unused([int(each.ids[-1]) if len(each.ids) else self.blank_id for each in tokens])
 
     def batch_key(self, tokens: Tokens) -> Hashable:
         if not self._pads:
@@ -103,7 +95,8 @@ class Transformer(ModuleClassifier):
     def settings(self) -> Any:
         config = self.config.to_dict() | {"_name_or_path": None, "transformers_version": None}
         config.pop("id2label", None)
-        return [type(self).__name__, config, identity(self.tokenizer), self.limit]
+        details = getattr(self, "details", None)
+        return [type(self).__name__, config, identity(self.tokenizer), self.limit, details]
 
     def probe(self, attention: bool = True) -> None:
         """Find out by trial whether padding is harmless, and what can be looked into."""
@@ -133,10 +126,6 @@ class Transformer(ModuleClassifier):
             (gradient,) = torch.autograd.grad(logits[0, -1], states[-1])
         read = gradient[0].abs().sum(-1).nonzero().flatten().tolist()
         return "all" if len(read) > 1 else "last" if read and read[0] > 0 else "first"
-
-
-def _unused(ids: Sequence[int]) -> int:
-    return min(set(range(len(ids) + 1)) - set(ids))
 
 
 def _gives(expected: Tensor, attempt: Callable[[], Tensor]) -> bool:

@@ -1,6 +1,15 @@
 """Classifiers made of torch modules, with gradients and without edits to the module."""
 
-from xgame_torch.base import ModuleClassifier, Rows, choose_device
+from xgame_torch.base import ModuleClassifier, Observer, choose_device
 from xgame_torch.offsets import recover_tokens
+from xgame_torch.own import TorchClassifier
+from xgame_torch.rows import Rows
 
-__all__ = ["ModuleClassifier", "Rows", "choose_device", "recover_tokens"]
+__all__ = [
+    "ModuleClassifier",
+    "Observer",
+    "Rows",
+    "TorchClassifier",
+    "choose_device",
+    "recover_tokens",
+]

@@ -5,7 +5,6 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
@@ -16,6 +15,7 @@ from torch import Tensor, nn
 
 from xgame import Document, Tokens, UsageError
 from xgame_torch.borrowing import frozen, injecting
+from xgame_torch.rows import Rows
 
 Observer = Callable[[Tensor, Tensor], None]
 
@@ -30,17 +30,6 @@ def choose_device(name: str | None) -> torch.device:
         raise UsageError(
             f"The device {name!r} is not available to this build of torch. Use --device cpu."
         ) from error
-
-
-@dataclass(frozen=True)
-class Rows:
-    """A batch, padded on the right."""
-
-    ids: Tensor
-    mask: Tensor
-    """1 for the tokens to attend to."""
-    lengths: Tensor
-    extras: dict[str, Tensor]
 
 
 class ModuleClassifier(ABC):
@@ -72,10 +61,6 @@ class ModuleClassifier(ABC):
     def batch_key(self, tokens: Tokens) -> Hashable:
         """By default only inputs of one length share a pass, so no padding can leak."""
         return len(tokens.ids), tuple(tokens.extras)
-
-    def padding(self, tokens: Sequence[Tokens]) -> int:
-        """The id to pad this batch with."""
-        return self.pad_id or 0
 
     def settings(self) -> Any:
         """JSON values for whatever bears on the predictions, beside the weights."""
@@ -117,32 +102,15 @@ class ModuleClassifier(ABC):
         with ExitStack() as stack:
             stack.enter_context(frozen(self.model))
             if embeddings is not None:
-                positions = torch.arange(rows.ids.shape[1], device=rows.ids.device)
-                real = positions < rows.lengths[:, None]
-                stack.enter_context(injecting(self._tables, rows.ids, real, embeddings))
+                stack.enter_context(injecting(self._tables, rows.ids, rows.real, embeddings))
             yield
 
     def rows(self, tokens: Sequence[Tokens]) -> Rows:
-        lengths = np.array([max(1, len(each.ids)) for each in tokens])
-        mask = (np.arange(lengths.max()) < lengths[:, None]).astype(np.int64)
-        ids = np.where(mask, self.blank_id, self.padding(tokens))
-        extras = {name: np.zeros_like(ids) for name in tokens[0].extras}
-        for row, each in enumerate(tokens):
-            ids[row, : len(each.ids)] = each.ids
-            for name, values in each.extras.items():
-                extras[name][row, : len(values)] = values
-            if each.erased is not None:
-                mask[row, np.flatnonzero(each.erased)] = 0
         holder = self.model if self.embedding is None else self.embedding
         device = next(chain(holder.parameters(), holder.buffers(), [torch.empty(0)])).device
-        return Rows(
-            torch.tensor(ids, device=device),
-            torch.tensor(mask, device=device),
-            torch.tensor(lengths, device=device),
-            {name: torch.tensor(values, device=device) for name, values in extras.items()},
-        )
+        return Rows.of(tokens, self.blank_id, device)
 
-    def fingerprint(self) -> str:
+    def fingerprint(self) -> str | None:
         """A hash of the weights, the labels and the settings."""
         described = json.dumps([self.labels, self.settings()], sort_keys=True, default=str)
         total = hashlib.sha256(described.encode())

@@ -24,8 +24,8 @@ player_flags = _together(
     click.option(
         "--classifier",
         metavar="SPEC",
-        help="A Hugging Face id or folder, a plugin's name, or FILE.py:NAME. "
-        "[default: DistilBERT SST-2]",
+        help="A Hugging Face id or folder; a plugin's name; FILE.py:NAME; or zero-shot:MODEL, "
+        "llm:MODEL or openai:MODEL. [default: DistilBERT SST-2]",
     ),
     click.option(
         "--explainer",
@@ -45,6 +45,18 @@ classifier_flags = _together(
         help="The names of the classes, in order; for a multi-label head, the one to explain.",
     ),
     click.option("--query-first", is_flag=True, help="Give the model the query before the text."),
+    click.option(
+        "--prompt",
+        metavar="TEMPLATE",
+        help="For llm: and openai:, a prompt with {text}; for zero-shot:, a hypothesis with {}.",
+    ),
+    click.option("--base-url", metavar="URL", help="The server of an openai: model."),
+    click.option(
+        "--concurrency",
+        default=ClassifierOptions.concurrency,
+        show_default=True,
+        help="The most requests to the server at one time.",
+    ),
     click.option("--device", metavar="D", help="cpu, cuda, cuda:1... [default: CUDA if present]"),
     click.option("--trust-remote-code", is_flag=True, help="Let the model run code of its own."),
     click.option(

@@ -2,6 +2,7 @@
 
 import click
 
+from xgame import scaffold
 from xgame.cli import flags
 from xgame.errors import XgameError
 from xgame.feedback import printable
@@ -10,7 +11,7 @@ from xgame.registry import KINDS, registry
 
 @click.group()
 def plugins() -> None:
-    """List the installed plugins."""
+    """List, write and check plugins."""
 
 
 @plugins.command("list")
@@ -42,6 +43,43 @@ def list_plugins(as_json: bool) -> None:
                 clashes.append(str(error))
     if clashes:
         raise XgameError(" ".join(clashes))
+
+
+@plugins.command()
+@click.argument("name")
+@click.option(
+    "--kind", type=click.Choice(list(scaffold.HOOKS)), default="explainer", show_default=True
+)
+def new(name: str, kind: str) -> None:
+    """Write a working plugin package into a new folder NAME."""
+    module = scaffold.write(name, kind)
+    click.echo(
+        f"Wrote the {kind} in {module}. Next:\n\n"
+        f"  pip install -e ./{name}\n"
+        f"  xgame plugins check {name}\n"
+        f"  xgame evaluate --{kind} {name}"
+    )
+
+
+@plugins.command()
+@click.argument("name")
+@click.option(
+    "--classifier", metavar="SPEC", help="Check an explainer on this model, not the tiny built-in."
+)
+def check(name: str, classifier: str | None) -> None:
+    """Run the contract checks on an explainer, classifier or layperson, or on a whole package."""
+    from xgame.testing.suite import checks_named
+
+    failed = 0
+    for each in checks_named(name, classifier):
+        try:
+            each.run()
+            click.echo(printable(f"passed  {each}"))
+        except AssertionError as error:
+            failed += 1
+            click.echo(printable(f"FAILED  {error}"))
+    if failed:
+        raise XgameError(f"{name} failed {failed} of its checks. Mend the faults listed above.")
 
 
 def _line(entry: dict[str, str]) -> str:

@@ -14,9 +14,12 @@ __all__ = ["Dataset", "default_source", "read", "read_data"]
 SAMPLE = Path(__file__).parent.parent / "sample" / "reviews.jsonl"
 
 
-def read_data(source: Any, **options: Any) -> Dataset:
-    """Read a source as `evaluate` would, to see its documents and how they were found."""
-    return read(source, sort_options(options)[1])
+def read_data(source: Any = None, **options: Any) -> Dataset:
+    """Read a source as `evaluate` would, to see its documents and how they were found.
+
+    Without a source, this is the bundled sample of model-written reviews.
+    """
+    return read(SAMPLE if source is None else source, sort_options(options)[1])
 
 
 def read(source: Any, options: DataOptions) -> Dataset:

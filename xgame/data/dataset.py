@@ -39,7 +39,7 @@ class Dataset:
         """What explainers may need of the data."""
         used = [self.splits[name].documents for name in choose_splits(list(self.splits))]
         has = {
-            "highlights": all(any(d.highlights is not None for d in split) for split in used),
+            "highlights": all(any(d.highlights for d in split) for split in used),
             "training-data": len(used[-1]) >= FEWEST,
         }
         return {name for name, present in has.items() if present}

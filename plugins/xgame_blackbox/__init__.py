@@ -1,0 +1,1 @@
+"""Classifiers that can only be asked: functions, scikit-learn pipelines and servers."""

@@ -1,0 +1,27 @@
+"""The entry module. It imports nothing heavy."""
+
+from typing import Any
+
+from xgame import Entry, hookimpl
+
+
+def _accepts(source: Any) -> bool:
+    return callable(source) or hasattr(source, "predict")
+
+
+# Last, because many models that other plugins can look into are callable too.
+@hookimpl(trylast=True)
+def xgame_classifiers() -> list[Entry]:
+    return [
+        Entry(
+            "openai:",
+            "xgame_blackbox.server:ChatServer",
+            "A model on an OpenAI-compatible server. Needs --labels and --base-url.",
+        ),
+        Entry(
+            "function:",
+            "xgame_blackbox.functions:load",
+            "A function or a scikit-learn pipeline, as FILE.py:NAME. The prefix is optional.",
+            accepts=_accepts,
+        ),
+    ]

@@ -1,0 +1,63 @@
+"""A batch of tokens as tensors."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from xgame import Tokens
+
+
+@dataclass(frozen=True)
+class Rows:
+    """``[documents, tokens]`` inputs, padded on the right with zeros."""
+
+    ids: Tensor
+    mask: Tensor
+    """1 for the tokens to attend to: neither padding nor erased."""
+    lengths: Tensor
+    extras: dict[str, Tensor]
+
+    @classmethod
+    def of(cls, tokens: Sequence[Tokens], blank_id: int, device: torch.device) -> Self:
+        """An input without any token becomes the lone token ``blank_id``."""
+        lengths = np.array([max(1, len(each.ids)) for each in tokens])
+        mask = (np.arange(lengths.max()) < lengths[:, None]).astype(np.int64)
+        ids = mask * blank_id
+        extras = {name: np.zeros_like(ids) for name in tokens[0].extras}
+        for row, each in enumerate(tokens):
+            ids[row, : len(each.ids)] = each.ids
+            for name, values in each.extras.items():
+                extras[name][row, : len(values)] = values
+            if each.erased is not None:
+                mask[row, np.flatnonzero(each.erased)] = 0
+        return cls(
+            torch.tensor(ids, device=device),
+            torch.tensor(mask, device=device),
+            torch.tensor(lengths, device=device),
+            {name: torch.tensor(values, device=device) for name, values in extras.items()},
+        )
+
+    @property
+    def real(self) -> Tensor:
+        """True where there is no padding."""
+        return torch.arange(self.ids.shape[1], device=self.ids.device) < self.lengths[:, None]
+
+    def followed_by(self, ids: Any, extras: Mapping[str, Any]) -> "Rows":
+        """These rows with the same tokens added to the end of each."""
+        places = self.lengths[:, None] + torch.arange(len(ids), device=self.ids.device)
+
+        def longer(rows: Tensor, values: Any) -> Tensor:
+            added = rows.new_tensor(values).expand_as(places)
+            return pad(rows, (0, len(ids))).scatter(1, places, added)
+
+        return Rows(
+            longer(self.ids, ids),
+            longer(self.mask, 1),
+            self.lengths + len(ids),
+            {name: longer(rows, extras.get(name, 0)) for name, rows in self.extras.items()},
+        )
