@@ -4,6 +4,7 @@ from toys import reviews
 from xgame import Document, UsageError, read_data
 from xgame.data.labels import match_labels
 from xgame.folds import lay_out
+from xgame.options import DataOptions
 
 NLI = ["contradiction", "entailment", "neutral"]
 PLACEHOLDERS = ["LABEL_0", "LABEL_1", "LABEL_2"]
@@ -13,7 +14,9 @@ def matched(found, labels, label_map=None):
     documents = [Document(t, label=found[i % len(found)]) for i, t in enumerate(reviews(12))]
     dataset = read_data(documents)
     layout = lay_out({"all": dataset.splits["all"].documents})
-    return match_labels(dataset, layout, labels, label_map)[: len(found)]
+    return match_labels(dataset, layout, labels, DataOptions(label_map=label_map).mapped_labels())[
+        : len(found)
+    ]
 
 
 @pytest.mark.parametrize(

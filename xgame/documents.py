@@ -41,6 +41,11 @@ def normalised(text: str | None) -> str:
     return " ".join((text or "").casefold().split())
 
 
+def duplicate_key(document: Document) -> int:
+    """Equal for documents with the same text and query."""
+    return digest(normalised(document.text), normalised(document.query))
+
+
 def well_formed(text: str) -> str:
     """A plain str that can be encoded: half of a surrogate pair becomes U+FFFD, in its place."""
     return str(text) if text.isascii() else _SURROGATE.sub("\ufffd", str(text))

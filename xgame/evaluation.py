@@ -12,7 +12,7 @@ from typing import Any
 from xgame import store
 from xgame.classifiers import load_model
 from xgame.conclusion import conclude
-from xgame.data import Dataset, default_source, read
+from xgame.data import Dataset, announce, default_source, read
 from xgame.data.labels import match_labels
 from xgame.documents import digest
 from xgame.entrants import RANDOM, Lineup, enter
@@ -76,7 +76,7 @@ def evaluate(
             raise UsageError(f"{layperson!r} is not a layperson: it needs fit and predict.")
         model = load_model(classifier, model_options)
         dataset, layout = found or _read(default_source(model.dataset), data_options)
-        gold = match_labels(dataset, layout, model.labels, data_options.label_map)
+        gold = match_labels(dataset, layout, model.labels, data_options.mapped_labels())
         offers = dataset.offers | ({"gold-labels"} if any(gold) else set())
         entrants = [each for each in lineup.against(model, offers) if each.name != RANDOM]
         settings = {
@@ -115,7 +115,7 @@ def _ks(k: int | Iterable[int]) -> list[int]:
 
 def _read(source: Any, options: DataOptions) -> tuple[Dataset, Layout]:
     dataset = read(source, options)
-    notice(dataset.describe())
+    announce(dataset)
     return dataset, lay_out({name: split.documents for name, split in dataset.splits.items()})
 
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from xgame.documents import Document, content_hash, normalised
+from xgame.documents import Document, content_hash, duplicate_key, normalised
 from xgame.errors import XgameError
 from xgame.feedback import notice
 
@@ -31,7 +31,7 @@ class Layout:
     splits: list[str]
     """The names of the splits in use: the scored one, then any training one."""
     overlap: int = 0
-    """How many training documents were left out because they are scored too."""
+    """How many scored documents occurred in the train split too."""
 
     @property
     def training(self) -> int:
@@ -69,19 +69,18 @@ def lay_out(splits: Mapping[str, Sequence[Document]]) -> Layout:
     if len(names) == 1:
         _enough(scored, "The data")
         return Layout(scored, len(scored), names)
-    contents = {(normalised(each.text), normalised(each.query)) for each in scored}
     groups = {each.group for each in scored} - {None}
+    asked, taught = (set(map(duplicate_key, part)) for part in (scored, splits["train"]))
+    overlap = sum(duplicate_key(each) in taught for each in scored)
     train = [
         each
         for each in splits["train"]
-        if (normalised(each.text), normalised(each.query)) not in contents
-        and each.group not in groups
+        if duplicate_key(each) not in asked and each.group not in groups
     ]
-    overlap = len(splits["train"]) - len(train)
-    if overlap:
+    if left_out := len(splits["train"]) - len(train):
         notice(
-            f"Left {overlap:,} of the training documents out: their text or group is in the "
-            f"{names[0]} split too."
+            f"{overlap:,} of the {names[0]} documents occur in the train split too. Left "
+            f"{left_out:,} out of training, for sharing a text or a group with a scored one."
         )
     _enough(scored, f"The {names[0]} split")
     _enough(train, "The train split")

@@ -78,6 +78,11 @@ class DataOptions:
     group_column: str | int | None = None
     label_map: str | Mapping[Any, str | None] | None = None
     """The classifier's label for each of the data's: a dict, or ``"0=negative,1=positive"``."""
+    encoding: str | None = None
+    separator: str | None = None
+    """One character, "tab", or "none" for one text per line."""
+    header: bool | None = None
+    sheet: str | None = None
     limit: int | None = None
     """The size of a seeded sample of each split."""
     seed: int = 0
@@ -86,6 +91,17 @@ class DataOptions:
         object.__setattr__(self, "seed", whole_number("--seed", self.seed, 0))
         if self.limit is not None:
             object.__setattr__(self, "limit", whole_number("--limit", self.limit, 1))
+        self.mapped_labels()
+
+    def mapped_labels(self) -> dict[str, str]:
+        """`label_map` as texts, where an empty one means unlabelled."""
+        given = self.label_map or {}
+        if isinstance(given, str):
+            pairs = [part.partition("=") for part in given.split(",")]
+            if not all(equals for _, equals, _ in pairs):
+                raise UsageError(f"--label-map takes pairs such as 0=neg,1=pos, not {given!r}.")
+            given = {label: name for label, _, name in pairs}
+        return {str(k).strip(): "" if v is None else str(v).strip() for k, v in given.items()}
 
 
 def sort_options(given: Mapping[str, Any]) -> tuple[ClassifierOptions, DataOptions]:

@@ -77,12 +77,11 @@ class LanguageModel(Transformer):
 
     def _next_tokens(self, rows: Rows, stem: tuple[int, ...], observe: Observer | None) -> Tensor:
         """``[documents, len(stem) + 1, vocabulary]`` log-probabilities along a reply's start."""
-        logits: Tensor
         if self.config.is_encoder_decoder:
             start = self.core.generation_config.decoder_start_token_id
             replies = rows.ids.new_tensor([start, *stem]).repeat(len(rows.ids), 1)
             logits = self.call(rows, decoder_input_ids=replies).logits
-            return logits.float().log_softmax(dim=-1)
+            return torch.log_softmax(logits.float(), dim=-1)
         places = rows.lengths[:, None] - 1 + torch.arange(len(stem) + 1).to(rows.lengths)
 
         def only_the_reply(_: Any, inputs: tuple[Tensor, ...]) -> Tensor:
@@ -91,7 +90,7 @@ class LanguageModel(Transformer):
 
         with self.core.get_output_embeddings().register_forward_pre_hook(only_the_reply):
             logits = self.watched(rows.followed_by(stem, {}), observe).logits
-        return logits.float().log_softmax(dim=-1)
+        return torch.log_softmax(logits.float(), dim=-1)
 
 
 def load(name: str, options: ClassifierOptions) -> LanguageModel:

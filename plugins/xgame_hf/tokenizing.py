@@ -92,4 +92,6 @@ def _without_offsets(tokenizer: Any, document: Document, limit: int | None, firs
         return whole
     tokens = recovered(limit)
     lost = np.count_nonzero(whole.spans[:, 1]) - np.count_nonzero(tokens.spans[:, 1])
-    return replace(tokens, seen=whole.cut_to(len(whole.ids) - lost).seen or (0, len(document.text)))
+    return replace(
+        tokens, seen=whole.cut_to(len(whole.ids) - int(lost)).seen or (0, len(document.text))
+    )

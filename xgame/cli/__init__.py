@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from xgame import __version__
+from xgame.cli.data import data
 from xgame.cli.game import evaluate, explain
 from xgame.cli.plugins import plugins
 from xgame.errors import XgameError, blame
@@ -52,7 +53,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[evaluate, explain, plugins],
+    commands=[data, evaluate, explain, plugins],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="xgame")

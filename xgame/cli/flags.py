@@ -35,7 +35,9 @@ player_flags = _together(
         help="Names from 'xgame plugins list', each with any :key=value options; FILE.py:NAME; "
         "or 'all'. [default: those that cost about one pass]",
     ),
-    click.option("--data", metavar="SOURCE", help="A file, or a folder of train and test files."),
+    click.option(
+        "--data", metavar="SOURCE", help="A file, a folder of splits or classes, or hf:NAME."
+    ),
 )
 
 classifier_flags = _together(
@@ -74,10 +76,25 @@ classifier_flags = _together(
 )
 
 column_flags = _together(
-    click.option("--text-column", metavar="C", help="The column of the text."),
-    click.option("--query-column", metavar="C", help="The column of the hypothesis or question."),
-    click.option("--label-column", metavar="C", help="The column of the gold label."),
+    click.option(
+        "--text-column",
+        metavar="C[,C]",
+        multiple=True,
+        help="The column of the text, by name or by number from 0. Several are joined.",
+    ),
+    click.option("--query-column", metavar="C", help="The hypothesis or question; or none."),
+    click.option("--label-column", metavar="C", help="The gold label; or none."),
     click.option("--group-column", metavar="C", help="Rows with one value here share a fold."),
+    click.option("--encoding", metavar="NAME", help="For example cp1252. [default: detected]"),
+    click.option(
+        "--separator",
+        metavar="S",
+        help="A character, tab, or none for one text per line. [default: detected]",
+    ),
+    click.option(
+        "--header/--no-header", default=None, help="Whether a table has one. [default: detected]"
+    ),
+    click.option("--sheet", metavar="NAME", help="The sheet of an xlsx workbook."),
 )
 
 sample_flags = _together(

@@ -1,28 +1,76 @@
-"""From tables to documents, with a seeded sample where there is a limit."""
+"""From tables to the documents of each split."""
 
-import heapq
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
-from xgame.data.columns import Columns, detect
-from xgame.data.tables import Table
-from xgame.documents import Document, content_hash, digest
+from xgame.data import limits
+from xgame.data.cells import UNLABELLED, as_label
+from xgame.data.columns import Detector, shown
+from xgame.data.rows import BadCell, to_document
+from xgame.data.sampling import sample
+from xgame.data.tables import Columns, Table
+from xgame.data.vocabulary import SPLITS, key
+from xgame.documents import Document
+from xgame.errors import UsageError, XgameError
 from xgame.folds import FEWEST, choose_splits
 from xgame.options import DataOptions
-
-_REMEMBERED = 200_000
 
 
 @dataclass
 class Split:
+    """One split. The counts are of all its rows, not only of a sample."""
+
+    parts: list[tuple[Table, Columns]]
+    unlabelled: frozenset[str]
+    """The labels that mean none."""
     documents: list[Document] = field(default_factory=list)
     """All of them in the source's order, or the sample."""
+    first: Document | None = None
     total: int = 0
     skipped: int = 0
     """Rows with an empty text."""
+    first_skipped: str = ""
     labels: Counter[str] = field(default_factory=Counter)
-    """Over the whole split, not only the sample."""
+
+    def stream(self) -> Iterator[Document | str]:
+        """Read the rows afresh: a document for each or, where its text is empty, its place."""
+        for table, columns in self.parts:
+            classes = table.class_names.get("" if columns.label is None else columns.label, [])
+            named = {str(number): name for number, name in enumerate(classes)}
+            for number, row in table:
+                try:
+                    yield to_document(row, columns, named, self.unlabelled) or table.place(number)
+                except BadCell as error:
+                    raise XgameError(f"{table.place(number)}: {error}") from error
+
+    def load(self, options: DataOptions) -> None:
+        self.documents = sample(self._counted(), options.limit, options.seed)
+
+    def _counted(self) -> Iterator[Document]:
+        for document in self.stream():
+            if isinstance(document, str):
+                self.skipped, self.first_skipped = self.skipped + 1, self.first_skipped or document
+                continue
+            self.first, self.total = self.first or document, self.total + 1
+            if document.label is not None:
+                self.labels[document.label] += 1
+                if len(self.labels) > limits.LABELS:
+                    raise XgameError(
+                        f"{self.parts[0][0].name} has over {limits.LABELS:,} distinct labels, "
+                        "which is the limit. Name the right column, or none, with --label-column."
+                    )
+            yield document
+
+    def respell(self, spellings: Mapping[str, str]) -> None:
+        def respelled(each: Document) -> Document:
+            label = spellings.get(each.label or "")
+            return each if label is None else replace(each, label=label)
+
+        self.documents = [respelled(each) for each in self.documents]
+        self.first = self.first and respelled(self.first)
+        for old in spellings.keys() & self.labels.keys():
+            self.labels[spellings[old]] += self.labels.pop(old)
 
 
 @dataclass(frozen=True)
@@ -33,6 +81,7 @@ class Dataset:
     splits: dict[str, Split]
     columns: Columns
     format: str
+    notes: list[str]
 
     @property
     def offers(self) -> set[str]:
@@ -46,49 +95,75 @@ class Dataset:
 
     def describe(self) -> str:
         """How the source was read, in one line."""
+        splits, columns = self.splits.values(), self.columns
         counts = ", ".join(f"{name} {split.total:,}" for name, split in self.splits.items())
-        return f"Read {self.name} as {self.format}: {counts}."
+        parts = [counts.removeprefix("all ") + " documents"]
+        parts.append(f"text from {' + '.join(map(shown, columns.text))}")
+        if columns.query is not None:
+            parts.append(f"query from {shown(columns.query)}")
+        parts.append("no labels" if columns.label is None else f"label from {shown(columns.label)}")
+        unlabelled = sum(split.total - split.labels.total() for split in splits)
+        if unlabelled and columns.label is not None:
+            parts.append(f"{unlabelled:,} unlabelled")
+        if skipped := sum(split.skipped for split in splits):
+            parts.append(f"{skipped:,} skipped for an empty text")
+        return f"Read {self.name} as {self.format}: {'; '.join(parts)}."
 
 
 def collect(name: str, tables: Mapping[str, Sequence[Table]], options: DataOptions) -> Dataset:
-    splits = {}
-    for split_name, parts in tables.items():
-        columns = detect(parts[0], options)
-        split = splits[split_name] = Split()
-        documents = (each for table in parts for each in _documents(table, columns, split))
-        split.documents = _sample(documents, options.limit, options.seed)
-    return Dataset(name, splits, columns, parts[0].format)
+    """Detect the columns of each table, and read every split."""
+    unlabelled = UNLABELLED - {as_label(label) for label in options.mapped_labels()}
+    splits, notes = {}, []
+    for split in sorted(tables, key=[*SPLITS, "all"].index):
+        parts = []
+        for table in tables[split]:
+            detector = Detector(table, options)
+            parts.append((table, detector.columns(label_needed=len(tables) == 1)))
+            notes += [*table.notes, *detector.notes]
+        splits[split] = Split(parts, unlabelled)
+    every = [part for split in splits.values() for part in split.parts]
+    table, columns = next((part for part in every if part[1].label is not None), every[0])
+    if columns.label is None and options.label_column not in (None, "none"):
+        Detector(table, options).columns(label_needed=True)
+    for other, found in every:
+        if _inputs(found) != _inputs(columns) and _named(found) == _named(columns):
+            raise UsageError(
+                f"{table.name} and {other.name} seem to keep their texts in different columns. "
+                "Name them with --text-column and --query-column, or make the files alike."
+            )
+    for each in splits.values():
+        each.load(options)
+    if not any(each.total for each in splits.values()):
+        raise XgameError(
+            f"Every text of {name} in {shown(columns.text[0])} is empty. Name the right column "
+            "with --text-column."
+        )
+    notes += [
+        f"Skipped {each.skipped:,} of the rows for an empty text, first at {each.first_skipped}."
+        for each in splits.values()
+        if each.skipped
+    ]
+    _unify_spellings(list(splits.values()))
+    return Dataset(name, splits, columns, table.format, list(dict.fromkeys(notes)))
 
 
-def _documents(table: Table, columns: Columns, split: Split) -> Iterator[Document]:
-    for _, row in table:
-        text, label = row[columns.text[0]], row.get(columns.label)
-        if not text.strip():
-            split.skipped += 1
-            continue
-        split.total += 1
-        if label is not None:
-            split.labels[label := str(label)] += 1
-        marks = row.get(columns.highlights)
-        spans = None if marks is None else tuple((a, b) for a, b in marks)
-        yield Document(text, row.get(columns.query), label, spans, row.get(columns.group))
+def _inputs(columns: Columns) -> list[str]:
+    """The text and query columns, as far as two files can be compared by them."""
+    used = [*columns.text, *([] if columns.query is None else [columns.query])]
+    return [key(column) if isinstance(column, str) else "" for column in used]
 
 
-def _sample(documents: Iterable[Document], limit: int | None, seed: int) -> list[Document]:
-    """A uniform sample, drawn by content so that the order of the rows does not matter.
+def _named(columns: Columns) -> bool:
+    return isinstance(columns.text[0], str)
 
-    Each copy of a repeated row gets a lot of its own. To bound the memory, copies are told
-    apart by their position once `_REMEMBERED` distinct rows have gone by.
-    """
-    if limit is None:
-        return list(documents)
-    copies: Counter[int] = Counter()
 
-    def lot(numbered: tuple[int, Document]) -> int:
-        position, content = numbered[0], content_hash(numbered[1], seed)
-        if content in copies or len(copies) < _REMEMBERED:
-            copies[content] += 1
-            return digest("sample", content, copies[content])
-        return digest("sample", content, position)
-
-    return [each for _, each in sorted(heapq.nsmallest(limit, enumerate(documents), key=lot))]
+def _unify_spellings(splits: Sequence[Split]) -> None:
+    """Labels that differ only in letter case or a final full stop get their commonest form."""
+    counts = sum((split.labels for split in splits), Counter[str]())
+    usual: dict[str, str] = {}
+    spellings = {}
+    for label in sorted(counts, key=lambda label: (-counts[label], label)):
+        if (best := usual.setdefault(label.casefold().rstrip("."), label)) != label:
+            spellings[label] = best
+    for split in splits if spellings else ():
+        split.respell(spellings)

@@ -2,20 +2,17 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any
 
 from xgame.data.dataset import Dataset
-from xgame.errors import UsageError, excerpt, unknown
+from xgame.errors import excerpt, unknown
 from xgame.feedback import notice
 from xgame.folds import Layout
-
-LabelMap = str | Mapping[Any, str | None] | None
 
 _OPPOSITES = [("negative", "positive"), ("neg", "pos"), ("no", "yes"), ("false", "true")]
 
 
 def match_labels(
-    dataset: Dataset, layout: Layout, labels: Sequence[str], label_map: LabelMap
+    dataset: Dataset, layout: Layout, labels: Sequence[str], label_map: Mapping[str, str]
 ) -> list[str | None]:
     """Each document's gold label, in the classifier's terms. All None if any cannot be matched."""
     found = sorted({label for split in dataset.splits.values() for label in split.labels})
@@ -57,20 +54,14 @@ def _by_name(found: Sequence[str], labels: Sequence[str]) -> dict[str, str | Non
 
 
 def _given(
-    label_map: LabelMap, found: Sequence[str], labels: Sequence[str]
+    label_map: Mapping[str, str], found: Sequence[str], labels: Sequence[str]
 ) -> dict[str, str | None]:
-    if isinstance(label_map, str):
-        pairs = [part.partition("=") for part in label_map.split(",")]
-        if not all(equals for _, equals, _ in pairs):
-            raise UsageError(f"--label-map takes pairs such as 0=neg,1=pos, not {label_map!r}.")
-        label_map = {given: label for given, _, label in pairs}
     mapping: dict[str, str | None] = {}
-    for given, name in (label_map or {}).items():
-        wanted = "" if name is None else str(name).strip()
-        label = _named(wanted, labels)
-        if wanted and label is None:
-            raise unknown("classifier's label in --label-map:", wanted, labels)
-        mapping |= {each: label for each in found if _folded(each) == _folded(str(given))}
+    for given, name in label_map.items():
+        label = _named(name, labels)
+        if name and label is None:
+            raise unknown("classifier's label in --label-map:", name, labels)
+        mapping |= {each: label for each in found if _folded(each) == _folded(given)}
     return mapping
 
 

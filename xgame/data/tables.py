@@ -10,6 +10,21 @@ Column = str | int
 Row = Mapping[Any, Any]
 """Values by column. A missing column counts as empty."""
 
+SAMPLE_ROWS = 1000
+"""How many rows detection looks at."""
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Which columns hold what."""
+
+    text: tuple[Column, ...]
+    """Several are joined."""
+    query: Column | None = None
+    label: Column | None = None
+    highlights: Column | None = None
+    group: Column | None = None
+
 
 @dataclass(frozen=True)
 class Table:
@@ -21,11 +36,30 @@ class Table:
     rows: Callable[[], Iterable[tuple[int, Row]]]
     """Yields each row with its line or row number."""
     unit: str = "line"
+    columns: Columns | None = None
+    """Where the format itself says which column is which."""
     class_names: Mapping[Column, list[str]] = field(default_factory=dict)
-    """For a column of class numbers, the names that the file itself gives them."""
+    """For a column of class numbers, the names that the source itself gives them."""
+    notes: tuple[str, ...] = ()
+    """Guesses and oddities that the user should hear of."""
 
     def __iter__(self) -> Iterator[tuple[int, Row]]:
         return iter(self.rows())
 
     def place(self, number: int) -> str:
         return f"{self.name}, {self.unit} {number}"
+
+
+def flattened(record: Any, prefix: str = "") -> Row:
+    """A value as a row: a text is the column "text", and nested keys get dotted names."""
+    if isinstance(record, list | tuple):
+        return dict(enumerate(record))
+    if not isinstance(record, Mapping):
+        return {"text": record}
+    if not prefix and not any(isinstance(value, dict) for value in record.values()):
+        return record
+    row: dict[Any, Any] = {}
+    for key, value in record.items():
+        name = f"{prefix}{key}"
+        row |= flattened(value, f"{name}.") if isinstance(value, dict) else {name: value}
+    return row
