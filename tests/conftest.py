@@ -1,12 +1,13 @@
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from click.testing import CliRunner
 from hypothesis import settings
 
 import tiny
-from toys import reviews
+from toys import VOCABULARY, reviews, weight
 from xgame.cli import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -51,3 +52,14 @@ def cli():
         return result
 
     return run
+
+
+@pytest.fixture(scope="session")
+def glove(tmp_path_factory):
+    """A small vector file in GloVe's format. Its first number tells good words from bad."""
+    rng = np.random.default_rng(0)
+    path = tmp_path_factory.mktemp("vectors") / "glove.txt"
+    weights = {word: weight(word) for word in VOCABULARY} | {"superb": 2.0, "dire": -2.0}
+    rows = ([word, sign, abs(sign), *rng.normal(0, 0.3, 6)] for word, sign in weights.items())
+    path.write_text("".join(" ".join(map(str, row)) + "\n" for row in rows))
+    return str(path)

@@ -23,7 +23,8 @@ from xgame_explainers.by_captum_name import METHODS
 from xgame_laypeople.linear import BagOfWords
 
 OWN = [each.entry.name for each in registry().entries("explainers")]
-EXPLAINERS = [name for name in OWN if name != "captum"]
+EXPLAINERS = [name for name in OWN if name not in ("captum", "rationale", "joint")]
+EXPLAINERS.remove("selective-attention")  # These three are checked with the trained models.
 EXPLAINERS += [f"captum:method={name}" for name in METHODS if name not in EXPLAINERS]
 
 

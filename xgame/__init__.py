@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from xgame.feedback import progress as progress
     from xgame.hooks import Entry as Entry
     from xgame.hooks import hookimpl as hookimpl
+    from xgame.names import parse_name as parse_name
     from xgame.options import ClassifierOptions as ClassifierOptions
     from xgame.protocols import Classifier as Classifier
     from xgame.protocols import Explainer as Explainer
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
     from xgame.run import Run as Run
     from xgame.run import load as load
     from xgame.words import split_words as split_words
+    from xgame.words import word_spans as word_spans
 
 __version__ = "0.1.0"
 
@@ -46,6 +48,7 @@ _MODULES = {
     "explanations": ["Explanation", "explain"],
     "feedback": ["notice", "progress"],
     "hooks": ["Entry", "hookimpl"],
+    "names": ["parse_name"],
     "options": ["ClassifierOptions"],
     "protocols": [
         "Classifier",
@@ -57,7 +60,7 @@ _MODULES = {
         "Tokens",
     ],
     "run": ["Run", "load"],
-    "words": ["split_words"],
+    "words": ["split_words", "word_spans"],
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 __all__ = sorted(_HOMES)

@@ -199,6 +199,13 @@ class Batch:
         """A batch of some of these documents."""
         return Batch(self._recording.select(indexes), self._turn)
 
+    def plan(self) -> list[list[int]]:
+        """The documents' indexes in groups within the batch limit, to call the classifier with.
+
+        Only the batch that ``fit`` gets can exceed the limit.
+        """
+        return self._model.plan(self._inputs)
+
     def report(self, name: str, values: ArrayLike) -> None:
         """Record a figure per document, such as an approximation's error, with the results."""
         self._turn.measures.setdefault(name, []).extend(np.ravel(values).tolist())

@@ -52,7 +52,7 @@ def _from_spec(spec: str, options: ClassifierOptions) -> tuple[Classifier, Any]:
         if spec not in names:
             raise XgameError(
                 f"The folder {spec} holds no model that xgame can load. Name the folder that "
-                "save_pretrained wrote, the one with config.json."
+                "save_pretrained or 'xgame train' wrote."
             )
     if spec in names:
         found = registry().find("classifiers", spec)

@@ -75,7 +75,10 @@ def evaluate(
         if not isinstance(reader, Layperson):
             raise UsageError(f"{layperson!r} is not a layperson: it needs fit and predict.")
         model = load_model(classifier, model_options)
-        dataset, layout = found or _read(default_source(model.dataset), data_options)
+        if found is None:
+            data_options = data_options.over(getattr(model.classifier, "dataset_options", {}))
+            found = _read(default_source(model.dataset), data_options)
+        dataset, layout = found
         gold = match_labels(dataset, layout, model.labels, data_options.mapped_labels())
         offers = dataset.offers | ({"gold-labels"} if any(gold) else set())
         entrants = [each for each in lineup.against(model, offers) if each.name != RANDOM]

@@ -106,6 +106,14 @@ def build(kind: str, given: Any) -> Any:
         return target(**typed_options(target, name, options))
 
 
+def parse_name(typed: str, choices: Mapping[str, Callable[..., Any]], kind: str) -> Any:
+    """Call the choice that ``name:key=value`` names, with its options as arguments."""
+    name, options = split_options(typed)
+    if name not in choices:
+        raise unknown(kind, name, choices)
+    return choices[name](**typed_options(choices[name], name, options))
+
+
 def typed_options(
     function: Callable[..., Any],
     name: str,

@@ -1,7 +1,7 @@
 """The options for loading a classifier and for reading data. Each is a flag and a keyword."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from numbers import Integral
 from typing import Any
 
@@ -92,6 +92,11 @@ class DataOptions:
         if self.limit is not None:
             object.__setattr__(self, "limit", whole_number("--limit", self.limit, 1))
         self.mapped_labels()
+
+    def over(self, defaults: Mapping[str, Any]) -> "DataOptions":
+        """These options, with the defaults wherever none was given."""
+        unset = [name for name in defaults if getattr(self, name, 0) in (None, ())]
+        return replace(self, **{name: defaults[name] for name in unset})
 
     def mapped_labels(self) -> dict[str, str]:
         """`label_map` as texts, where an empty one means unlabelled."""

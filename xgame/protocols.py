@@ -38,9 +38,9 @@ CAPABILITIES = OF_DATA | {
 class Classifier(Protocol):
     """The model whose decisions are explained.
 
-    It may also have a ``name``, a ``dataset`` to use when none is given, ``details`` (JSON
-    values to record with a run), and a ``fingerprint()`` that changes whenever its predictions
-    could.
+    It may also have a ``name``, a ``dataset`` to use when none is given and the
+    ``dataset_options`` to read it with, ``details`` (JSON values to record with a run), and a
+    ``fingerprint()`` that changes whenever its predictions could.
     """
 
     @property

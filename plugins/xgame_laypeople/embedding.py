@@ -38,6 +38,12 @@ class WordVectors:
             table[row] = self._vectors[words[row]]
         return table, known
 
+    def some_words(self, count: int) -> list[str]:
+        """A fixed, evenly spread sample of the encoder's own vocabulary."""
+        words = sorted(token.lstrip("\u2581\u0120") for token in self._tokenizer.get_vocab())
+        words = [word for word in words if word.isalpha()]
+        return words[:: max(1, len(words) // count)]
+
     def _knows(self, word: str, ids: list[int]) -> bool:
         """A word is unknown if it has an unknown piece, or has to be spelled letter by letter."""
         pieces = len(ids) - self._frame

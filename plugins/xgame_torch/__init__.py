@@ -1,6 +1,7 @@
 """Classifiers made of torch modules, with gradients and without edits to the module."""
 
 from xgame_torch.base import ModuleClassifier, Observer, choose_device
+from xgame_torch.borrowing import frozen
 from xgame_torch.offsets import recover_tokens
 from xgame_torch.own import TorchClassifier
 from xgame_torch.rows import Rows
@@ -11,5 +12,6 @@ __all__ = [
     "Rows",
     "TorchClassifier",
     "choose_device",
+    "frozen",
     "recover_tokens",
 ]

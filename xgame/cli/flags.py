@@ -1,4 +1,4 @@
-"""Flags that several commands share, and printing."""
+"""Flags that several commands share, and printing. A plugin's command may use them too."""
 
 import json
 from collections.abc import Callable
@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from xgame.feedback import printable
 from xgame.options import ClassifierOptions
 
 Decorator = Callable[[Any], Any]
@@ -107,6 +108,10 @@ json_flag = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 def print_json(value: Any, indent: int | None = 2) -> None:
     click.echo(json.dumps(value, indent=indent, allow_nan=False))
+
+
+def print_text(text: str) -> None:
+    click.echo(printable(text))
 
 
 def show(renderable: Any) -> None:

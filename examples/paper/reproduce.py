@@ -1,0 +1,172 @@
+"""Trains the classifiers of Treviso and Martins (2020), plays the game, and writes their tables.
+
+    python examples/paper/reproduce.py DATA WORK --vectors spacy:en_core_web_lg
+
+DATA holds the folders sst2, imdb, agnews, yelp and snli, each with train, validation and test
+files. The models, the runs, tables.md and sweep.svg go into WORK. The same command goes on where
+it stopped, and several copies of it share the work. It needs the spacy and matplotlib packages.
+"""
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import click
+import tables
+from filelock import FileLock, Timeout
+
+import xgame
+from xgame_models.joint import Joint
+from xgame_models.recipes import recipe_for
+from xgame_models.training import train
+
+
+@dataclass(frozen=True)
+class Setting:
+    """The paper's settings for one dataset."""
+
+    k: int
+    batch: int
+    sparsity: float
+    rate: float
+    seeds: int = 1
+    sweep: tuple[int, ...] = (1, 3, 5, 10)
+    plain: dict = field(default_factory=dict)
+    gated: dict = field(default_factory=dict)
+    classes: tuple[str, ...] | None = None
+
+
+SHORT = {"epochs": 5, "patience": 3}
+SETTINGS = {
+    "sst2": Setting(5, 8, 0.01, 0.3, seeds=3),
+    "agnews": Setting(10, 16, 0.01, 0.3, plain=SHORT, classes=("World", "Business")),
+    "snli": Setting(4, 64, 0.0003, 0.1, sweep=(1, 2, 4)),
+    "yelp": Setting(
+        10, 128, 0.01, 0.3, plain=SHORT, gated={"lr": 1e-3, "batch": 256, "epochs": 10}
+    ),
+    "imdb": Setting(10, 16, 0.001, 0.1),
+}
+MODELS = ("softmax", "entmax", "sparsemax", "bow", "hardkuma", "bernoulli")
+SELECTIVE = "topk-attention,selective-attention"
+EXPLAINERS = {
+    "softmax": "random:draws=10,erasure,topk-grad,topk-attention",
+    "entmax": SELECTIVE,
+    "sparsemax": SELECTIVE,
+    "bernoulli": "rationale",
+    "hardkuma": "rationale",
+}
+
+
+def model_name(model, setting, pairs, most_epochs):
+    if model in ("bernoulli", "hardkuma"):
+        own = {"sparsity": setting.sparsity} if model == "bernoulli" else {"rate": setting.rate}
+        name, options = model, own | setting.gated
+    else:
+        own = {} if model == "bow" else {"attention": model}
+        name, options = "bow" if model == "bow" else "bilstm", own | setting.plain
+        options["batch"] = setting.batch
+
+    def typed():
+        return ":".join([name, *(f"{key}={value}" for key, value in options.items())])
+
+    if most_epochs and recipe_for(typed()).schedule(pairs).epochs > most_epochs:
+        options["epochs"] = most_epochs
+    return typed()
+
+
+class KeptJoint(Joint):
+    """Keeps the fitted explainer, so that its co-trained layperson can be scored too."""
+
+    def fit(self, batch):
+        self.fitted = super().fit(batch)
+        return self.fitted
+
+
+@dataclass
+class Job:
+    """One classifier, and every game that is played on it."""
+
+    dataset: str
+    seed: int
+    model: str
+    source: Path
+    folder: Path
+    vectors: str
+    most_epochs: int | None
+    limit: int | None
+
+    def run(self):
+        setting = SETTINGS[self.dataset]
+        splits = xgame.read_data(self.source, limit=self.limit).splits
+        self.data = {
+            name: [d for d in split.documents if not setting.classes or d.label in setting.classes]
+            for name, split in splits.items()
+        }
+        name = model_name(self.model, setting, self.dataset == "snli", self.most_epochs)
+        train(name, self.data, self.folder / "model", vectors=self.vectors, seed=self.seed)
+        # Table 4 has five words on IMDB, where Table 3 has ten.
+        study_k = min(5, setting.k)
+        ks = {setting.k, study_k} if self.dataset == "imdb" else {setting.k}
+        if self.model in EXPLAINERS:
+            self.play("game", EXPLAINERS[self.model], ks)
+        if self.model == "softmax" and self.seed == 0:
+            self.play("sweep", "topk-attention,topk-grad", setting.sweep)
+            self.play_joint(study_k)
+            if self.dataset == "snli":
+                self.play("human", "human", setting.k)
+
+    def play(self, name, explainers, k, again=False):
+        out = self.folder / name
+        if (out / "run.json").exists() and not again:
+            return xgame.load(out)
+        layperson = f"paper:vectors={self.vectors}" if self.dataset == "snli" else "bow"
+        options = {"k": k, "layperson": layperson, "seed": self.seed, "out": out}
+        return xgame.evaluate(self.folder / "model", self.data, explainers, **options)
+
+    def play_joint(self, k):
+        """Against a fresh layperson, and against its own as in the paper."""
+        path = self.folder / "co-trained.json"
+        if path.exists():
+            return
+        joint = KeptJoint(k=k, epochs=min(self.most_epochs or 10, 10))
+        run = self.play("joint", {"joint": joint}, k, again=True)
+        labels = run.to_dict()["classifier"]["labels"]
+        scored = [each for each in run.documents() if each["fold"] is not None]
+        guesses = joint.fitted.guesses(
+            [each["text"] for each in scored],
+            [each["query"] for each in scored],
+            [labels.index(each["prediction"]) for each in scored],
+        )
+        aside = path.with_suffix(".writing")
+        aside.write_text(json.dumps([labels[guess] for guess in guesses]))
+        aside.replace(path)
+
+
+@click.command(help=__doc__)
+@click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.argument("work", type=click.Path(file_okay=False, path_type=Path))
+@click.option("--vectors", default="spacy:en_core_web_lg", show_default=True)
+@click.option("--dataset", "datasets", multiple=True, type=click.Choice(list(SETTINGS)))
+@click.option("--most-epochs", type=click.IntRange(1), help="Train nothing for longer.")
+@click.option("--limit", type=click.IntRange(1), help="Use a sample of each split.")
+@click.option("--tables-only", is_flag=True, help="Write the tables from what has finished.")
+def main(data, work, vectors, datasets, most_epochs, limit, tables_only):
+    for dataset in () if tables_only else datasets or SETTINGS:
+        for seed in range(SETTINGS[dataset].seeds):
+            for model in MODELS:
+                folder = work / dataset / f"seed{seed}" / model
+                folder.mkdir(parents=True, exist_ok=True)
+                job = Job(dataset, seed, model, data / dataset, folder, vectors, most_epochs, limit)
+                try:
+                    with FileLock(folder / ".lock", timeout=0):
+                        job.run()
+                except Timeout:
+                    continue  # Another copy has it.
+                except xgame.XgameError as error:
+                    click.echo(f"{folder} is left out: {error}", err=True)
+    tables.write(work, {name: setting.k for name, setting in SETTINGS.items()})
+    click.echo(f"Wrote {work / 'tables.md'}")
+
+
+if __name__ == "__main__":
+    main()

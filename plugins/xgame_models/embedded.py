@@ -1,0 +1,31 @@
+"""Explainers that a classifier carries in itself. Each picks its own number of words."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from xgame import Batch, Selection
+
+
+def _nonzero(weights: Iterable[Any]) -> list[Selection]:
+    return [Selection(np.flatnonzero(each > 0).tolist(), each) for each in weights]
+
+
+class SelectiveAttention:
+    """Every word whose attention is above zero."""
+
+    needs = ("attention", "sparse-attention")
+
+    def explain(self, batch: Batch) -> list[Selection]:
+        return _nonzero(batch.to_words([each[-1].mean(axis=0) for each in batch.attention()]))
+
+
+class Rationale:
+    """Every word whose gate is open; for pairs, open to any word of the query."""
+
+    needs = ("rationale",)
+
+    def explain(self, batch: Batch) -> list[Selection]:
+        classifier: Any = batch.classifier
+        return _nonzero(classifier.rationale(batch.documents))

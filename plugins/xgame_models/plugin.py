@@ -1,0 +1,49 @@
+"""The entry module. It imports nothing heavy."""
+
+from pathlib import Path
+from typing import Any
+
+from xgame import Entry, hookimpl
+
+CARD = "xgame-model.json"
+CHECKPOINT = "checkpoint.safetensors"
+
+
+def _accepts(source: Any) -> bool:
+    return isinstance(source, Path) and any((source / n).is_file() for n in (CARD, CHECKPOINT))
+
+
+@hookimpl
+def xgame_classifiers() -> list[Entry]:
+    line = "A folder from 'xgame train'. The prefix is optional."
+    return [Entry("trained:", "xgame_models.saving:load", line, accepts=_accepts)]
+
+
+@hookimpl
+def xgame_explainers() -> list[Entry]:
+    return [
+        Entry(
+            "selective-attention",
+            "xgame_models.embedded:SelectiveAttention",
+            "All words with any attention, under entmax or sparsemax.",
+            default=True,
+        ),
+        Entry(
+            "rationale",
+            "xgame_models.embedded:Rationale",
+            "The words that a rationalizer's gates let through.",
+            default=True,
+        ),
+        Entry("joint", "xgame_models.joint:Joint", "Trained along with a layperson of its own."),
+    ]
+
+
+@hookimpl
+def xgame_laypeople() -> list[Entry]:
+    line = "The paper's own: linear, with a BiLSTM for the query, and trained by Adam."
+    return [Entry("paper", "xgame_models.layperson:PaperLayperson", line)]
+
+
+@hookimpl
+def xgame_commands() -> list[Entry]:
+    return [Entry("train", "xgame_models.command:train", "Train one of the paper's classifiers.")]

@@ -1,0 +1,102 @@
+"""A trained model's folder: its weights as safetensors, and a card in JSON."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors import SafetensorError
+from safetensors.torch import load as deserialise
+
+from xgame import ClassifierOptions, XgameError
+from xgame_models.checkpoints import write_tensors, write_whole
+from xgame_models.classifier import TrainedClassifier
+from xgame_models.networks import Network
+from xgame_models.plugin import CARD, CHECKPOINT
+from xgame_models.recipes import Shape, recipe_for
+from xgame_models.texts import Vocabulary
+from xgame_models.vectors import open_vectors
+from xgame_torch import choose_device
+
+FORMAT = 1
+WEIGHTS = "weights.safetensors"
+
+Card = dict[str, Any]
+
+
+def sample_vectors(source: str | None, words: list[str]) -> dict[str, list[float]]:
+    """A few numbers by which to tell later whether the source still has the same vectors."""
+    if source is None:
+        return {}
+    return dict(zip(words, open_vectors(source).lookup(words)[:, :4].tolist(), strict=True))
+
+
+def save(folder: Path, network: Network, card: Card) -> Card:
+    """Write the weights, then the card that makes the folder a model."""
+    write_tensors(folder / WEIGHTS, network.state_dict())
+    card = {"format": FORMAT, **card, "weights": _hash((folder / WEIGHTS).read_bytes())}
+    write_whole(folder / CARD, json.dumps(card, indent=1).encode())
+    (folder / CHECKPOINT).unlink(missing_ok=True)
+    return card
+
+
+def _hash(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
+
+
+def _damaged(path: Path) -> XgameError:
+    return XgameError(f"{path} is missing or damaged. Copy it again, or train the model anew.")
+
+
+def read_card(folder: Path) -> Card:
+    if not (folder / CARD).exists() and (folder / CHECKPOINT).exists():
+        raise XgameError(
+            f"The training in {folder} has not finished. Run the same 'xgame train' again: it "
+            "goes on from its last epoch."
+        )
+    try:
+        card: Card = json.loads((folder / CARD).read_bytes())
+        if card["format"] > FORMAT:
+            raise XgameError(
+                f"{folder} has format {card['format']}, and this xgame reads up to {FORMAT}. "
+                "Upgrade xgame to open it."
+            )
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise _damaged(folder / CARD) from error
+    return card
+
+
+def load(source: str | Path, options: ClassifierOptions) -> TrainedClassifier:
+    folder = Path(source)
+    card = read_card(folder)
+    vocabulary = Vocabulary(_vectors(folder, card), card["words"])
+    shape = Shape(len(card["labels"]), vocabulary.width, len(vocabulary), card["pairs"])
+    network = recipe_for(card["model"]).network(shape)
+    try:
+        content = (folder / WEIGHTS).read_bytes()
+        if _hash(content) != card["weights"]:
+            raise _damaged(folder / WEIGHTS)
+        network.load_state_dict(deserialise(content))
+    except (OSError, SafetensorError, RuntimeError) as error:
+        raise _damaged(folder / WEIGHTS) from error
+    card["labels"] = options.renamed(card["labels"], str(folder))
+    network.to(choose_device(options.device))
+    return TrainedClassifier(network, vocabulary, card, options.query_first)
+
+
+def _vectors(folder: Path, card: Card) -> Any:
+    """The vectors that the model was trained with. Any others would give wrong answers."""
+    source, then = card["vectors"], card["vector_sample"]
+    fix = f'If they have moved, set "vectors" in {folder / CARD}.'
+    try:
+        now = sample_vectors(source, list(then))
+    except XgameError as error:
+        raise XgameError(
+            f"{folder} needs the vectors it was trained with. {error} {fix}"
+        ) from error
+    if any(len(now[w]) != len(then[w]) or not np.allclose(now[w], then[w], 0, 1e-3) for w in then):
+        raise XgameError(
+            f"The vectors {source} are not those that {folder} was trained with. {fix}"
+        )
+    return source and open_vectors(source)

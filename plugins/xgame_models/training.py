@@ -1,0 +1,161 @@
+"""`train`: from a dataset to a saved classifier."""
+
+import hashlib
+import json
+import os
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import xgame
+from xgame import Document, XgameError, notice, split_words
+from xgame_models import checkpoints, saving
+from xgame_models.examples import Examples, hold_out
+from xgame_models.fitting import Fitting, seeded
+from xgame_models.plugin import CARD, CHECKPOINT
+from xgame_models.recipes import BagOfWords, Shape, recipe_for
+from xgame_models.texts import Vocabulary
+from xgame_models.validation import check_gates, measure
+from xgame_models.vectors import DEFAULT, open_vectors, pinned
+from xgame_torch import choose_device
+
+_FEWEST = 10
+
+
+def train(
+    model: str,
+    data: Any,
+    out: str | os.PathLike[str],
+    *,
+    vectors: str = DEFAULT,
+    seed: int = 0,
+    device: str | None = None,
+    **options: Any,
+) -> dict[str, Any]:
+    """Train a classifier into the folder ``out``, and return what ``xgame train --json`` prints.
+
+    The same call again goes on from the last finished epoch, or returns the finished result.
+    ``options`` say how to read the data, as in `xgame.evaluate`.
+    """
+    recipe, folder, place = recipe_for(model), Path(out), choose_device(device)
+    dataset = xgame.read_data(data, seed=seed, **options)
+    for line in (dataset.describe(), *dataset.notes):
+        notice(line)
+    documents, splits = _labelled(dataset)
+    labels = sorted({str(each.label) for each in documents})
+    pairs = any(each.query is not None for each in documents)
+    counting = isinstance(recipe, BagOfWords)
+    source = None if counting and not pairs else pinned(vectors)
+    card = {"model": model, "labels": labels, "pairs": pairs, "vectors": source, "seed": seed}
+    card["data"] = _fingerprint(documents, splits)
+    if (finished := _claim(folder, card)) is not None:
+        return _result(folder, finished)
+
+    texts = [split_words(each.text) for each in documents]
+    counts = Counter(word for i in splits["train"] for word in texts[i])
+    words = sorted(counts) if counting else []
+    vocabulary = Vocabulary(open_vectors(source) if source else None, words)
+    shape = Shape(len(labels), vocabulary.width, len(vocabulary), pairs)
+    queries = vocabulary.encode([split_words(d.query or "") for d in documents]) if pairs else None
+    targets = np.array([labels.index(str(each.label)) for each in documents])
+    examples = Examples(vocabulary, vocabulary.encode(texts), queries, targets, place)
+    del texts
+    if source and (known := vocabulary.coverage(examples.texts)) < 0.8:
+        notice(f"Only {known:.0%} of the words have a vector in {source}. Try other --vectors.")
+    with seeded(seed):
+        network = recipe.network(shape).to(place)
+    folder.mkdir(parents=True, exist_ok=True)
+    history = Fitting(
+        network,
+        recipe.schedule(pairs),
+        lambda batch, _: network.loss(*examples.batch(batch)),
+        partial(measure, network, examples, splits["validation"]),
+        f"Training {model}",
+        (folder / CHECKPOINT, json.dumps(card)),
+    ).run(examples, splits["train"], seed)
+
+    scores = {name: measure(network, examples, splits[name]) for name in splits if name != "train"}
+    check_gates(network, scores["validation"])
+    card |= {
+        "accuracy": {
+            n: scores[n]["accuracy"] if n in scores else None for n in ("validation", "test")
+        },
+        "history": history,
+        "dataset": _remembered(data, options),
+        "vector_sample": saving.sample_vectors(source, [w for w, _ in counts.most_common(20)]),
+        "words": words,
+    }
+    return _result(folder, saving.save(folder, network, card))
+
+
+def _labelled(dataset: Any) -> tuple[list[Document], dict[str, list[int]]]:
+    """The labelled documents, and the indexes of each split. Validation is cut from train."""
+    documents: list[Document] = []
+    splits: dict[str, list[int]] = {}
+    for name, split in dataset.splits.items():
+        start = len(documents)
+        documents += [each for each in split.documents if each.label is not None]
+        if len(documents) > start:
+            splits["train" if len(dataset.splits) == 1 else name] = [*range(start, len(documents))]
+    own = splits.get("train", [])
+    if len(own) < _FEWEST or len({documents[i].label for i in own}) < 2:
+        raise XgameError(
+            f"Training needs a train split with at least {_FEWEST} labelled documents of two or "
+            f"more classes, and {dataset.name} has {len(own)} labelled ones there. Check the "
+            "labels with 'xgame data'."
+        )
+    if "validation" not in splits:
+        notice("There is no validation split, so a tenth of the training data stands in for it.")
+        keys = [_hash(documents[i].group or documents[i].text.casefold()) for i in own]
+        kept, held = hold_out(np.array(keys))
+        splits["train"], splits["validation"] = [own[i] for i in kept], [own[i] for i in held]
+    return documents, splits
+
+
+def _hash(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:16]
+
+
+def _fingerprint(documents: Sequence[Document], splits: dict[str, list[int]]) -> str:
+    return _hash([[_hash([d.text, d.query, d.label]) for d in documents], splits])
+
+
+def _remembered(data: Any, options: dict[str, Any]) -> dict[str, Any]:
+    """How to read the dataset again; no source if it was a value in memory."""
+    source = pinned(os.fspath(data)) if isinstance(data, str | os.PathLike) else None
+    kept = {k: v for k, v in options.items() if v not in (None, ()) and k != "limit"}
+    return {"source": source, "options": kept}
+
+
+def _claim(folder: Path, run: dict[str, Any]) -> saving.Card | None:
+    """The card if this very training has finished in the folder. Another's is refused."""
+    if folder.exists() and not folder.is_dir():
+        raise XgameError(f"{folder} is a file. Choose a folder for --out.")
+    finished = (folder / CARD).exists()
+    if finished:
+        stored = saving.read_card(folder)
+    elif (folder / CHECKPOINT).exists():
+        stored = json.loads(checkpoints.notes_of(folder / CHECKPOINT)["run"])
+    elif any((folder / name).exists() for name in (saving.WEIGHTS, "config.json")):
+        stored = {}
+    else:
+        return None
+    if changed := [key for key, value in run.items() if stored.get(key) != value]:
+        raise XgameError(
+            f"{folder} holds a different model (it differs in: {', '.join(changed)}). Choose "
+            "another --out, or delete that folder."
+        )
+    notice(
+        f"{folder} is trained already."
+        if finished
+        else f"Going on from the checkpoint in {folder}."
+    )
+    return stored if finished else None
+
+
+def _result(folder: Path, card: saving.Card) -> dict[str, Any]:
+    return {"out": str(folder), "accuracy": card["accuracy"], "epochs": len(card["history"])}

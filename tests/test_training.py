@@ -1,0 +1,291 @@
+"""``xgame train``, on texts whose one deciding word is planted."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+import xgame
+from conftest import ROOT
+from toys import BAD, FILLER, GOOD, by_name, reviews, scores
+from xgame import Document, UsageError, XgameError
+from xgame.testing import check_classifier, check_explainer
+from xgame_models.players import BANNED
+from xgame_models.training import train
+
+MODELS = [
+    "bow",
+    "bilstm",
+    "bilstm:attention=entmax",
+    "bilstm:attention=sparsemax",
+    "cnn:attention=uniform",
+    "average",
+    "bernoulli",
+    "hardkuma",
+]
+
+
+def labelled(count, seed=0, pairs=False, length=8):
+    texts = reviews(count, seed, length)
+    queries = [" ".join(FILLER[i % 7 : i % 7 + 1 + i % 3]) if pairs else None for i in range(count)]
+    return [
+        Document(t, q, ("neg", "pos")[i % 2])
+        for i, (t, q) in enumerate(zip(texts, queries, strict=True))
+    ]
+
+
+def splits(count=200, **options):
+    sizes = {"train": count, "validation": 60, "test": 100}
+    return {name: labelled(n, seed, **options) for seed, (name, n) in enumerate(sizes.items())}
+
+
+def save_csv(path, documents):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    rows = [
+        ("id", "junk", "words", "label"),
+        *((n, d.text[::-1], d.text, d.label) for n, d in enumerate(documents)),
+    ]
+    Path(path).write_text("".join(",".join(map(str, row)) + "\n" for row in rows))
+
+
+@pytest.mark.parametrize("pairs", [False, True])
+@pytest.mark.parametrize("model", MODELS)
+def test_saved_models_predict_as_trained_whatever_the_padding(glove, model, pairs):
+    data = splits(60, pairs=pairs)
+    result = train(f"{model}:epochs=1", data, "model", vectors=glove)
+    classifier = xgame.load_classifier("model")
+    documents = [
+        *data["test"],
+        Document("", data["test"][0].query),
+        Document("dire", "" if pairs else None),
+    ]
+    together = classifier.predict(documents)
+    alone = np.concatenate([classifier.predict([each]) for each in documents])
+    np.testing.assert_allclose(together, alone, atol=1e-5)
+    right = [
+        classifier.labels[p.argmax()] == d.label
+        for p, d in zip(together, data["test"], strict=False)
+    ]
+    assert np.mean(right) == result["accuracy"]["test"]
+    assert sorted(os.listdir("model")) == ["weights.safetensors", "xgame-model.json"]
+    found = xgame.explain(classifier, data=data["test"][:3], explainers="all", k=2, batch_size=2)
+    assert all(np.isfinite(scores(each)).all() for each in found)
+    if not pairs:
+        check_classifier(classifier)
+
+
+@pytest.fixture(scope="module")
+def sparse(glove, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("sparse")
+    result = train("bilstm:attention=sparsemax:epochs=3:lr=0.005", splits(), folder, vectors=glove)
+    assert result["accuracy"] == {"validation": 1, "test": 1}
+    return xgame.load_classifier(folder)
+
+
+def test_a_word_unseen_in_training_gets_its_vector(sparse):
+    found = xgame.explain(sparse, ["a superb old film", "a dire old film"], "topk-attention", k=1)
+    assert [(e.prediction, e.message) for e in found] == [("pos", ["superb"]), ("neg", ["dire"])]
+
+
+def test_selective_attention_sends_the_words_with_any_attention(sparse, glove):
+    text = "the long story of a good old town"
+    weights, selective = xgame.explain(sparse, text, "topk-attention,selective-attention", k=1)
+    assert scores(weights).sum() == pytest.approx(1)
+    assert 0 in scores(weights)
+    assert selective.message == sorted(np.array(text.split())[scores(weights) > 0])
+    check_explainer("selective-attention", sparse)
+    train("average:epochs=1", splits(20), "soft", vectors=glove)
+    with pytest.raises(UsageError, match="needs sparse-attention"):
+        xgame.explain("soft", text, "selective-attention")
+
+
+def test_gradients_and_erasure_equal_the_network_by_hand(sparse):
+    network, words = sparse.network, "a good film with a dull end".split()  # noqa: SIM905
+    text = sparse.vocabulary.text(sparse.vocabulary.encode([words]), torch.device("cpu"))
+    logits = network(text.reading(e := text.vectors.clone().requires_grad_()), None).logits
+    (g,) = torch.autograd.grad(logits.max() - logits.min(), e)
+    gradient, erasure = xgame.explain(sparse, " ".join(words), "topk-grad,erasure", k=3)
+    np.testing.assert_allclose(scores(gradient), (e * g).sum(2)[0].detach(), atol=1e-4)
+    for rank in (3, 2, 1):
+        pick = int(network(text, None).weights.argmax())
+        assert scores(erasure)[pick] == rank
+        text.vectors[0, pick], text.mask[0, pick] = 0, False
+
+
+@pytest.mark.parametrize(
+    ("model", "pairs"),
+    [
+        ("bernoulli:sparsity=0.02:lr=0.003:epochs=12", False),
+        ("hardkuma:rate=0.15:multiplier=0.1:pace=0.1:lr=0.003:epochs=12", False),
+        ("bernoulli:sparsity=0.01:lr=0.001:epochs=15", True),
+        ("hardkuma:rate=0.15:multiplier=0.1:pace=0.1:lr=0.001:epochs=15", True),
+    ],
+)
+def test_rationalizers_find_the_planted_word(glove, model, pairs, caplog):
+    data = splits(400, pairs=pairs)
+    assert train(f"{model}:batch=25", data, "model", vectors=glove)["accuracy"]["test"] > 0.95
+    found = xgame.explain("model", data=data["test"], explainers="rationale")
+    rate = np.mean([len(each.message) / len(each.words) for each in found])
+    hits = [bool({*GOOD, *BAD} & set(each.message)) for each in found]
+    print(model, pairs, rate, np.mean(hits))
+    assert "gates" not in caplog.text
+    assert np.mean(hits) > 0.95
+    assert 0.05 < rate < 0.2  # The planted word is one in nine or ten.
+
+
+@pytest.mark.parametrize(
+    ("model", "warning"),
+    [("bernoulli:sparsity=5:lr=0.01", "all but closed"), ("hardkuma:rate=0.99", "all but open")],
+)
+def test_useless_gates_get_a_warning(glove, model, warning, caplog):
+    train(f"{model}:epochs=2", splits(), "model", vectors=glove)
+    assert warning in caplog.text
+
+
+def test_joint_faces_a_fresh_layperson_and_sends_no_stop_word(sparse):
+    run = xgame.evaluate(sparse, splits(300), "joint:epochs=6", k=2, layperson="paper")
+    assert by_name(run)["joint:epochs=6"]["beats_random"]
+    sent = {word for each in run.documents() for word in each["explanations"][0]["message"]}
+    assert not sent & set(BANNED)
+    assert {*GOOD, *BAD} <= sent
+    data = {"train": labelled(20), "test": ["the and of !"]}
+    assert xgame.explain(sparse, data=data, explainers="joint:epochs=1")[0].message == []
+    check_explainer("joint:epochs=1", sparse)
+
+
+def test_joint_sees_the_prediction_ever_more_often(sparse, monkeypatch):
+    from xgame_models.players import Players
+
+    seen, loss = [], Players.loss
+
+    def spy(self, batch, access, states):
+        success, imitation = loss(self, batch, access, states)
+        seen.append((access, imitation.item()))
+        return success, imitation
+
+    monkeypatch.setattr(Players, "loss", spy)
+    xgame.explain(sparse, data=labelled(100), explainers="joint:epochs=3")
+    access, imitation = np.array(seen).T
+    np.testing.assert_allclose(access, np.arange(len(seen)) / len(seen) * 0.2)
+    assert 0 < imitation[-1] < imitation[0]
+
+
+def test_the_papers_layperson_reads_the_order_of_the_query(glove):
+    texts = reviews(300)
+    documents = [Document(t, ("good bad", "bad good")[i // 2 % 2]) for i, t in enumerate(texts)]
+
+    def by_order(texts, queries):
+        return [0.9 if query.startswith("good") else 0.1 for query in queries]
+
+    layperson = f"paper:vectors={glove}:batch=8"
+    data = {"train": documents[:240], "test": documents[240:]}
+    run = xgame.evaluate(by_order, data, "random", layperson=layperson)
+    assert by_name(run)["no-words"]["csr"] == 1
+
+
+def test_the_command_and_the_remembered_dataset(cli, glove, monkeypatch):
+    for name, documents in splits().items():
+        save_csv(f"set/{name}.csv", documents)
+    command = ["train", "--model", "average:lr=0.01:epochs=3", "--data", "set", "--out", "model"]
+    command += ["--text-column", "words", "--vectors", glove]
+    result = json.loads(cli(*command, "--json").stdout)
+    assert (result["out"], result["accuracy"]) == ("model", {"validation": 1, "test": 1})
+    assert "100.0% on test" in cli(*command).stdout
+    assert "differs in: seed" in cli(*command, "--seed", "1", code=1).stderr
+    monkeypatch.chdir("model")
+    summary = json.loads(
+        cli("evaluate", "--classifier", ".", "--layperson", "bow", "--json").stdout
+    )
+    assert (summary["data"]["documents"], summary["classifier"]["accuracy"]) == (100, 1)
+
+
+@pytest.mark.parametrize(
+    ("model", "data", "message"),
+    [
+        ("lstm", labelled(20), "Did you mean 'bilstm'"),
+        ("bilstm:attention=hard", labelled(20), "softmax, entmax, sparsemax, uniform"),
+        ("bow:epochs=0", labelled(20), "above 0"),
+        ("bow:attention=entmax", labelled(20), "Unknown option"),
+        ("bow", reviews(20), "labelled"),
+        ("bow", labelled(40)[::2], "two or more classes"),
+    ],
+)
+def test_bad_requests_write_nothing(model, data, message):
+    with pytest.raises(XgameError, match=message):
+        train(model, data, "model")
+    assert not os.listdir()
+
+
+def test_a_killed_training_goes_on_to_the_same_weights(glove):
+    save_csv("data.csv", labelled(300))
+    model = "hardkuma:epochs=5:batch=50"
+    command = [sys.executable, "-m", "xgame", "train", "--model", model, "--data", "data.csv"]
+    command += ["--text-column", "words", "--vectors", glove, "--out", "killed"]
+    with subprocess.Popen(command, env=os.environ | {"OMP_NUM_THREADS": "1"}) as process:
+        while process.poll() is None and not Path("killed/checkpoint.safetensors").exists():
+            time.sleep(0.01)
+        process.send_signal(signal.SIGKILL)
+    with pytest.raises(XgameError, match="has not finished"):
+        xgame.load_classifier("killed")
+    for out in ("killed", "whole"):
+        assert (
+            train(model, "data.csv", out, vectors=glove, text_column="words")["accuracy"]["test"]
+            is None
+        )
+    weights = [Path(out, "weights.safetensors").read_bytes() for out in ("killed", "whole")]
+    assert weights[0] == weights[1]
+
+
+def test_training_stops_early_and_keeps_its_best_epoch(glove):
+    data = splits()
+    data["validation"] = [
+        Document(d.text, label="pos" if d.label == "neg" else "neg") for d in data["validation"]
+    ]
+    result = train("bow:patience=2:lr=0.01:epochs=50", data, "model")
+    history = json.loads(Path("model/xgame-model.json").read_text())["history"]
+    assert len(history) == result["epochs"] < 10
+    assert result["accuracy"]["validation"] == history[-3]["accuracy"] > history[-1]["accuracy"]
+
+
+def test_a_model_refuses_other_vectors_damaged_weights_and_a_newer_format(glove):
+    Path("mine.txt").write_text(Path(glove).read_text())
+    train("average:epochs=1", splits(20), "model", vectors="mine.txt")
+    card = json.loads(Path("model/xgame-model.json").read_text())
+    Path("other.txt").write_text("good " + "1 " * 8)
+    for change, message in [
+        ({"vectors": str(Path("other.txt").resolve())}, "are not those"),
+        ({"vectors": "/gone.txt"}, "If they have moved"),
+        ({"weights": "0"}, "damaged"),
+        ({"format": 2}, "Upgrade xgame"),
+    ]:
+        Path("model/xgame-model.json").write_text(json.dumps(card | change))
+        with pytest.raises(XgameError, match=message):
+            xgame.load_classifier("model")
+
+
+def test_the_reproduction_runs_and_resumes(glove):
+    for name, documents in splits(60, pairs=True).items():
+        Path("data/snli").mkdir(parents=True, exist_ok=True)
+        rows = [
+            {"premise": d.text, "hypothesis": d.query, "label": d.label, "highlights": [[0, 1]]}
+            for d in documents
+        ]
+        Path(f"data/snli/{name}.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    command = [sys.executable, ROOT / "examples/paper/reproduce.py", "data", "work"]
+    command += ["--vectors", glove, "--dataset", "snli", "--most-epochs", "6"]
+    subprocess.run(command, check=True)
+    tables = Path("work/tables.md").read_text()
+    print(tables)
+    assert "| softmax | " in tables
+    assert "not run" not in tables.partition("| Erasure")[2].partition("| Top-k softmax")[0]
+    assert "topk-attention" in Path("work/sweep.svg").read_text()
+    written = {path: path.stat().st_mtime_ns for path in Path("work").rglob("*.json")}
+    subprocess.run(command, check=True)
+    assert {path: path.stat().st_mtime_ns for path in Path("work").rglob("*.json")} == written
