@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from xgame.cli import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+os.environ["OMP_NUM_THREADS"] = "1"  # For the commands that tests start.
 torch.set_num_threads(1)
 
 ROOT = Path(__file__).parent.parent

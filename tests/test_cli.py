@@ -2,6 +2,7 @@ import json
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
 import xgame
 from toys import Keywords, oracle, play, reviews
@@ -120,6 +121,8 @@ def test_a_failed_write_leaves_the_old_run(monkeypatch):
     with pytest.raises(XgameError, match="No space left"):
         run.save("run")
     assert Path("run/run.json").read_bytes() == before
+    result = CliRunner().invoke(main, [*GAME, "--json"])
+    assert (result.exit_code, json.loads(result.stdout)["run"]) == (1, None)
     assert len(list(xgame.load("run").documents())) == 100
 
 
@@ -143,8 +146,6 @@ def test_explain_json(cli):
 
 
 def test_explain_colours_words_and_leaves_escapes_as_text():
-    from click.testing import CliRunner
-
     text = "good \x1b[2J [red]x[/red] <b>"
     colours = {"FORCE_COLOR": "1", "COLORTERM": "truecolor", "TERM": "xterm", "NO_COLOR": None}
     output = CliRunner().invoke(main, ["explain", *TOYS, text], env=colours, color=True).stdout

@@ -6,11 +6,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from click.testing import CliRunner
 
 import tiny
 import xgame
 from toys import Keywords, additive, play
 from xgame import XgameError
+from xgame.cli import main
 from xgame.registry import registry
 from xgame.testing import (
     check_classifier,
@@ -19,17 +21,13 @@ from xgame.testing import (
     parametrize_with_checks,
 )
 from xgame.testing.material import TinyClassifier
-from xgame_explainers.by_captum_name import METHODS
 from xgame_laypeople.linear import BagOfWords
-
-OWN = [each.entry.name for each in registry().entries("explainers")]
-EXPLAINERS = [name for name in OWN if name not in ("captum", "rationale", "joint")]
-EXPLAINERS.remove("selective-attention")  # These three are checked with the trained models.
-EXPLAINERS += [f"captum:method={name}" for name in METHODS if name not in EXPLAINERS]
 
 
 @parametrize_with_checks(
-    explainers=EXPLAINERS, laypeople=["bow", "vectors"], classifiers=[additive(), TinyClassifier]
+    explainers=registry().names("explainers"),
+    laypeople=registry().names("laypeople"),
+    classifiers=[additive(), TinyClassifier],
 )
 def test_built_ins(check):
     check.run()
@@ -103,7 +101,7 @@ def classifier(change):
 )
 def test_broken_classifiers(change, closed, check):
     subject = classifier(change)[closed]()
-    subject.head = subject.head
+    subject.head = subject.head  # On the instance, where the check looks for modules.
     assert check in failed(check_classifier, subject)
 
 
@@ -131,10 +129,6 @@ def test_the_command_lists_each_check(cli):
     assert cli("plugins", "check", "topk-grad").stdout.count("passed") == 4
     assert "Unknown plugin" in cli("plugins", "check", "nothing", code=2).stderr
     Path("mine.py").write_text("def short(words, prediction): return [1]")
-    from click.testing import CliRunner
-
-    from xgame.cli import main
-
     result = CliRunner().invoke(main, ["plugins", "check", "mine.py:short"])
     assert result.exit_code == 1
     assert "FAILED  mine.py:short: one-finite-score-per-word" in result.stdout

@@ -70,6 +70,8 @@ SAVED = {
     "foreign title.tsv": "Gäste 2024\n\nUrteil\tMeinung\n" + lines("{1}\t{0}"),
     "spaced.tsv": "sentence \t label\n" + lines("{0} \t {1}"),
     "totals.tsv": "text\tlabel\tprice\n" + lines("{0}\t{1}\t{n}") + "Total\t\t828\n",
+    "unnamed.csv": FRAME.to_csv(header=[0, 1]),
+    "spaces.txt": FRAME.to_csv(sep=" ", index=False, quoting=1),
     "front.txt": lines("__label__{1} {0}"),
     "back.txt": lines("{0} __label__{1}"),
     "lines.jsonl": JSONL,
@@ -175,11 +177,21 @@ def test_a_whole_quotation_keeps_its_quotes_where_the_file_has_no_quoting():
         ("a.csv", "text\n" + "\n".join(TEXTS)),
         ("a.csv", FRAME[["text"]].to_csv(index=False)),
         ("a.csv", FRAME[["text"]].to_csv(index=False, header=["Meinung"])),
+        ("a.csv", FRAME[["text"]].to_csv(index=False, header=["Customer feedback"])),
+        ("a.csv", FRAME[["text"]].to_csv(index=False, header=[0])),
         ("a.json", json.dumps(TEXTS)),
+        ("a.json", json.dumps([{"text": text, "highlights": ["a word"]} for text in TEXTS])),
     ],
 )
 def test_texts_alone(name, content):
     assert rows(save(content, name)) == [(text, None) for text in TEXTS]
+
+
+def test_a_class_number_before_each_line_never_enters_the_text():
+    items = list(zip(TEXTS, "01" * 4, strict=True))
+    assert rows(save(lines("{1} {0}", items), "a.txt")) == items
+    assert rows("a.txt", separator="none")[0] == ("0 " + TEXTS[0], None)
+    assert rows(save(lines("{n} {0}"), "a.txt"))[0] == ("100 " + TEXTS[0], None)
 
 
 def test_prose_with_one_comma_a_line_or_a_bracket_first_is_not_a_table():

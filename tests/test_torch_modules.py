@@ -86,6 +86,20 @@ def test_the_wrong_embedding_is_reported_and_not_scored_as_zero():
     assert xgame.explain(right, "a good film", "topk-grad")[0].message == ["good"]
 
 
+def test_probabilities_are_never_read_as_logits():
+    plain = TorchClassifier(BiLSTM(), lookup, Keywords.labels)
+    softened = nn.Sequential(BiLSTM(), nn.Softmax(dim=1))
+    with pytest.raises(UsageError, match="probabilities=True"):
+        xgame.explain(TorchClassifier(softened, lookup, Keywords.labels), TEXTS)
+    for model, same in ((softened, plain), (nn.Sequential(Sum(), nn.Sigmoid()), additive())):
+        wrapped = TorchClassifier(model, lookup, Keywords.labels, probabilities=True)
+        found, expected = (
+            xgame.explain(each, TEXTS[0], "topk-grad")[0] for each in (wrapped, same)
+        )
+        assert found.probabilities == pytest.approx(expected.probabilities, abs=1e-6)
+        np.testing.assert_allclose(scores(found), scores(expected), atol=1e-5)
+
+
 def test_a_bare_module_is_told_what_to_do():
     with pytest.raises(XgameError, match="TorchClassifier"):
         xgame.explain(Sum(), "good")

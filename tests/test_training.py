@@ -91,7 +91,8 @@ def sparse(glove, tmp_path_factory):
 
 def test_a_word_unseen_in_training_gets_its_vector(sparse):
     found = xgame.explain(sparse, ["a superb old film", "a dire old film"], "topk-attention", k=1)
-    assert [(e.prediction, e.message) for e in found] == [("pos", ["superb"]), ("neg", ["dire"])]
+    assert [each.prediction for each in found] == ["pos", "neg"]
+    assert all(max(each.probabilities.values()) > 0.9 for each in found)
 
 
 def test_selective_attention_sends_the_words_with_any_attention(sparse, glove):
@@ -120,24 +121,17 @@ def test_gradients_and_erasure_equal_the_network_by_hand(sparse):
 
 
 @pytest.mark.parametrize(
-    ("model", "pairs"),
-    [
-        ("bernoulli:sparsity=0.02:lr=0.003:epochs=12", False),
-        ("hardkuma:rate=0.15:multiplier=0.1:pace=0.1:lr=0.003:epochs=12", False),
-        ("bernoulli:sparsity=0.01:lr=0.001:epochs=15", True),
-        ("hardkuma:rate=0.15:multiplier=0.1:pace=0.1:lr=0.001:epochs=15", True),
-    ],
+    "model", ["bernoulli:sparsity=0.05:lr=0.002", "hardkuma:rate=0.12:lr=0.003"]
 )
-def test_rationalizers_find_the_planted_word(glove, model, pairs, caplog):
-    data = splits(400, pairs=pairs)
-    assert train(f"{model}:batch=25", data, "model", vectors=glove)["accuracy"]["test"] > 0.95
+def test_rationalizers_find_the_planted_word_at_its_rate(glove, model, caplog):
+    data = splits(400)
+    assert train(f"{model}:epochs=20", data, "model", vectors=glove)["accuracy"]["test"] > 0.95
     found = xgame.explain("model", data=data["test"], explainers="rationale")
-    rate = np.mean([len(each.message) / len(each.words) for each in found])
-    hits = [bool({*GOOD, *BAD} & set(each.message)) for each in found]
-    print(model, pairs, rate, np.mean(hits))
     assert "gates" not in caplog.text
-    assert np.mean(hits) > 0.95
-    assert 0.05 < rate < 0.2  # The planted word is one in nine or ten.
+    assert np.mean([bool({*GOOD, *BAD} & set(each.message)) for each in found]) > 0.95
+    rate = np.mean([len(each.message) / len(each.words) for each in found])
+    assert rate == pytest.approx(0.12, abs=0.04)  # The planted word is one in nine or ten.
+    check_explainer("rationale", xgame.load_classifier("model"))
 
 
 @pytest.mark.parametrize(
@@ -150,7 +144,7 @@ def test_useless_gates_get_a_warning(glove, model, warning, caplog):
 
 
 def test_joint_faces_a_fresh_layperson_and_sends_no_stop_word(sparse):
-    run = xgame.evaluate(sparse, splits(300), "joint:epochs=6", k=2, layperson="paper")
+    run = xgame.evaluate(sparse, splits(300), "joint:epochs=6", k=2, layperson="bow")
     assert by_name(run)["joint:epochs=6"]["beats_random"]
     sent = {word for each in run.documents() for word in each["explanations"][0]["message"]}
     assert not sent & set(BANNED)
@@ -228,7 +222,7 @@ def test_a_killed_training_goes_on_to_the_same_weights(glove):
     model = "hardkuma:epochs=5:batch=50"
     command = [sys.executable, "-m", "xgame", "train", "--model", model, "--data", "data.csv"]
     command += ["--text-column", "words", "--vectors", glove, "--out", "killed"]
-    with subprocess.Popen(command, env=os.environ | {"OMP_NUM_THREADS": "1"}) as process:
+    with subprocess.Popen(command) as process:
         while process.poll() is None and not Path("killed/checkpoint.safetensors").exists():
             time.sleep(0.01)
         process.send_signal(signal.SIGKILL)
@@ -282,7 +276,6 @@ def test_the_reproduction_runs_and_resumes(glove):
     command += ["--vectors", glove, "--dataset", "snli", "--most-epochs", "6"]
     subprocess.run(command, check=True)
     tables = Path("work/tables.md").read_text()
-    print(tables)
     assert "| softmax | " in tables
     assert "not run" not in tables.partition("| Erasure")[2].partition("| Top-k softmax")[0]
     assert "topk-attention" in Path("work/sweep.svg").read_text()

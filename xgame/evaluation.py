@@ -16,7 +16,7 @@ from xgame.data import Dataset, announce, default_source, read
 from xgame.data.labels import match_labels
 from xgame.documents import digest
 from xgame.entrants import RANDOM, Lineup, enter
-from xgame.errors import UsageError, blaming
+from xgame.errors import UsageError, XgameError, blaming
 from xgame.explaining import Work
 from xgame.explanations import describe_document
 from xgame.feedback import collecting_notices, notice, progress
@@ -26,7 +26,7 @@ from xgame.names import build
 from xgame.options import DataOptions, sort_options, whole_number
 from xgame.protocols import Layperson
 from xgame.registry import registry
-from xgame.run import Run
+from xgame.run import Run, Unsaved
 from xgame.scoring import Record, accuracy, compare, result, rival_k
 
 _PACKAGES = (
@@ -107,7 +107,10 @@ def evaluate(
         extras = {"versions": _versions(), "notices": notices}
         run = Run(summary | identity | extras, partial(_documents, game, rows))
     if folder is not None:
-        run.save(folder)
+        try:
+            run.save(folder)
+        except XgameError as error:
+            raise Unsaved(str(error), run) from error
     return run
 
 

@@ -1,6 +1,6 @@
 """The hooks through which plugins register things. A hook does no work: it returns entries."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,6 +21,10 @@ class Entry:
     """One line for ``xgame plugins list``."""
     default: bool = False
     """For an explainer: it costs about one pass, so it runs when the user names none."""
+    checked_as: Sequence[str] = ()
+    """For an explainer that needs options: the full names that ``plugins check`` tries."""
+    checked_on: Any = None
+    """For an explainer that needs more than the tiny test model offers: a classifier for it."""
     dataset: Any = None
     """For a classifier: the source to use when the user gives no data."""
     accepts: Callable[[Any], bool] | None = None

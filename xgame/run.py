@@ -64,6 +64,14 @@ class Run:
         return display.as_html(display.results(self._summary))
 
 
+class Unsaved(XgameError):
+    """The evaluation finished, but its folder could not be written. ``run`` has the results."""
+
+    def __init__(self, message: str, run: Run) -> None:
+        super().__init__(message)
+        self.run = run
+
+
 def load(run: str | os.PathLike[str]) -> Run:
     """Open a run folder."""
     folder = Path(run)

@@ -21,12 +21,23 @@ _OTHERS = [
     ("human", "references:Human", "The data's own highlights, against the gold label."),
     ("random", "references:Random", "Words drawn at random: the baseline to beat."),
 ]
+# The other methods are the explainers above under Captum's names.
+_CAPTUM = [
+    f"captum:method={method}"
+    for method in ("Saliency", "GradientShap", "NoiseTunnel", "Occlusion", "ShapleyValueSampling")
+]
 
 
 @hookimpl
 def xgame_explainers() -> list[Entry]:
     return [
-        Entry(name, f"xgame_explainers.{target}", line, default=group is _ONE_PASS)
+        Entry(
+            name,
+            f"xgame_explainers.{target}",
+            line,
+            default=group is _ONE_PASS,
+            checked_as=_CAPTUM if name == "captum" else (),
+        )
         for group in (_ONE_PASS, _OTHERS)
         for name, target, line in group
     ]

@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from transformers import PreTrainedModel
 
 from xgame_hf.loading import quietly
 
@@ -18,14 +19,16 @@ Call = Callable[..., Any]
 @contextmanager
 def eager(model: Any) -> Iterator[None]:
     """The one implementation of attention that returns its weights."""
-    before = model.config._attn_implementation
-    with quietly():
-        model.set_attn_implementation("eager")
+    configs = [each.config for each in model.modules() if isinstance(each, PreTrainedModel)]
+    before = [(config, config._attn_implementation) for config in configs]
     try:
+        with quietly():
+            model.set_attn_implementation("eager")
         yield
     finally:
-        with quietly():
-            model.set_attn_implementation(before)
+        # Not through the setter, which in some versions declines to go back.
+        for config, implementation in before:
+            config._attn_implementation = implementation
 
 
 @dataclass(frozen=True)

@@ -49,8 +49,10 @@ class Gates(nn.Module):
         """A sample in training, and the likeliest gates otherwise."""
         raise NotImplementedError
 
-    def loss(self, errors: Tensor, scores: Tensor, gates: Tensor, mask: Tensor) -> Tensor:
-        """The training loss, from each document's cross-entropy."""
+    def loss(
+        self, errors: Tensor, done: float, scores: Tensor, gates: Tensor, mask: Tensor
+    ) -> Tensor:
+        """The training loss, from each document's cross-entropy and the share of training done."""
         raise NotImplementedError
 
     def cost(self, opened: float, rate: float) -> float:
@@ -61,7 +63,10 @@ class Gates(nn.Module):
 class Bernoulli(Gates):
     """Lei et al. (2016): REINFORCE on ``cross-entropy + sparsity * open gates``.
 
-    Unlike in the paper, a running mean of that cost is subtracted, which steadies training.
+    As published, the gates often all close before the classifier has learnt to use a word, and
+    then never reopen. So here the penalty is taken in expectation and rises over the first tenth
+    of training, a running mean is subtracted from the cross-entropy, and a slight pull on the
+    scores keeps every gate's chance away from 0 and 1.
     """
 
     parameters_per_gate = 1
@@ -76,18 +81,27 @@ class Bernoulli(Gates):
         chances = scores[..., 0].detach().sigmoid()
         return (torch.bernoulli(chances) if self.training else (chances >= 0.5).to(scores)) * mask
 
-    def loss(self, errors: Tensor, scores: Tensor, gates: Tensor, mask: Tensor) -> Tensor:
-        cost = errors.detach() + self.sparsity * gates.flatten(1).sum(dim=1)
-        surprise = binary_cross_entropy_with_logits(scores[..., 0], gates, reduction="none")
+    def loss(
+        self, errors: Tensor, done: float, scores: Tensor, gates: Tensor, mask: Tensor
+    ) -> Tensor:
+        scores, cost = scores[..., 0], errors.detach()
         self.baseline = torch.lerp(self.baseline, cost.mean(), 0.1 if self.baseline else 1.0)
-        return (errors - (cost - self.baseline) * (surprise * mask).flatten(1).sum(dim=1)).mean()
+        surprise = binary_cross_entropy_with_logits(scores, gates, reduction="none")
+        advantage = (self.baseline - cost).view(-1, *[1] * (scores.ndim - 1))
+        penalty = self.sparsity * (min(1, 10 * done) * scores.sigmoid() + scores**2 / 100)
+        return errors.mean() + ((advantage * surprise + penalty) * mask).sum() / len(errors)
 
     def cost(self, opened: float, rate: float) -> float:
         return self.sparsity * opened
 
 
 class HardKuma(Gates):
-    """A Lagrange multiplier holds the expected share of open gates near ``target``."""
+    """A Lagrange multiplier holds the expected share of open gates near ``target``.
+
+    As published, the multiplier winds up while the gates are all open, and then shuts them all
+    for good. So here the squared gap is added to the loss (an augmented Lagrangian), and the
+    target comes down from 0.8 over the first third of training.
+    """
 
     parameters_per_gate = 2
     multiplier: Tensor
@@ -106,12 +120,15 @@ class HardKuma(Gates):
         distribution = self._distribution(scores)
         return (distribution.sample() if self.training else distribution.likeliest()) * mask
 
-    def loss(self, errors: Tensor, scores: Tensor, gates: Tensor, mask: Tensor) -> Tensor:
+    def loss(
+        self, errors: Tensor, done: float, scores: Tensor, gates: Tensor, mask: Tensor
+    ) -> Tensor:
         opened = ((1 - self._distribution(scores).cdf(0)) * mask).flatten(1).sum(dim=1)
-        gap = (opened / mask.flatten(1).sum(dim=1).clamp(min=1)).mean() - self.target
+        rate = (opened / mask.flatten(1).sum(dim=1).clamp(min=1)).mean()
+        gap = rate - self.target - max(0.0, 0.8 - self.target) * max(0.0, 1 - 3 * done)
         self.drift = torch.lerp(self.drift, gap.detach(), 0.01)
         self.multiplier = (self.multiplier * torch.exp(self.pace * self.drift)).clamp(1e-12, 1e4)
-        return errors.mean() + self.multiplier * gap
+        return errors.mean() + self.multiplier * gap + 5 * gap**2
 
     def cost(self, opened: float, rate: float) -> float:
         """So that an early epoch, whose gates are still wide open, is not kept as the best."""

@@ -46,11 +46,14 @@ class PaperLayperson:
             self._network = Counts(len(words) + 1, len(self._labels), self._vocabulary.width)
         examples = self._examples(messages, [self._labels.index(each) for each in predictions])
         kept, held = hold_out(groups)
-        schedule = Schedule(self.epochs, 3, self.batch or (64 if self._pairs else 16), 1e-3)
+        batch = self.batch or (64 if self._pairs else 16)
+        # At the paper's rate, an epoch of under 300 steps would leave it near its random start.
+        rate = np.clip(0.3 * batch / len(kept), 1e-3, 0.01 if self._pairs else 0.1)
+        schedule = Schedule(self.epochs, 3, batch, float(rate))
         Fitting(
             self._network,
             schedule,
-            lambda batch, _: self._network.loss(*examples.batch(batch)),
+            lambda batch, done: self._network.loss(*examples.batch(batch), done),
             partial(examples.success, held, self._logits),
         ).run(examples, kept, seed)
         return self

@@ -25,8 +25,8 @@ class Network(nn.Module):
     def forward(self, text: Text, query: Text | None) -> Output:
         raise NotImplementedError
 
-    def loss(self, text: Text, query: Text | None, targets: Tensor) -> Tensor:
-        """What one step of training minimises."""
+    def loss(self, text: Text, query: Text | None, targets: Tensor, done: float) -> Tensor:
+        """What one step minimises, when this share of training is done."""
         return cross_entropy(self.forward(text, query).logits, targets)
 
 

@@ -27,14 +27,21 @@ def xgame_explainers() -> list[Entry]:
             "xgame_models.embedded:SelectiveAttention",
             "All words with any attention, under entmax or sparsemax.",
             default=True,
+            checked_on="xgame_models.untrained:attentive",
         ),
         Entry(
             "rationale",
             "xgame_models.embedded:Rationale",
             "The words that a rationalizer's gates let through.",
             default=True,
+            checked_on="xgame_models.untrained:rationalizer",
         ),
-        Entry("joint", "xgame_models.joint:Joint", "Trained along with a layperson of its own."),
+        Entry(
+            "joint",
+            "xgame_models.joint:Joint",
+            "Trained along with a layperson of its own.",
+            checked_on="xgame_models.untrained:attentive",
+        ),
     ]
 
 

@@ -27,9 +27,9 @@ class Rationalizer(Network):
         logits, _, gates, _ = self.gated(text, query)
         return Output(logits, gates.reshape(*text.ids.shape, -1).amax(dim=2))
 
-    def loss(self, text: Text, query: Text | None, targets: Tensor) -> Tensor:
+    def loss(self, text: Text, query: Text | None, targets: Tensor, done: float) -> Tensor:
         logits, *gating = self.gated(text, query)
-        return self.gates.loss(cross_entropy(logits, targets, reduction="none"), *gating)
+        return self.gates.loss(cross_entropy(logits, targets, reduction="none"), done, *gating)
 
 
 class TextRationalizer(Rationalizer):

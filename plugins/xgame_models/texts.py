@@ -6,7 +6,7 @@ from itertools import chain
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
@@ -30,7 +30,7 @@ class Text:
         return replace(self, vectors=vectors)
 
 
-def padded(rows: Sequence[Ids], device: torch.device) -> Tensor:
+def padded(rows: Sequence[ArrayLike], device: torch.device) -> Tensor:
     """``[rows, longest]``, filled with zeros, and at least one wide."""
     tensors = [*(torch.from_numpy(np.array(row, dtype=np.int64)) for row in rows), torch.zeros(1)]
     return pad_sequence([each.long() for each in tensors], batch_first=True)[:-1].to(device)
@@ -65,7 +65,7 @@ class Vocabulary:
 
     def coverage(self, texts: Sequence[Ids]) -> float:
         """The share of these words that have a vector."""
-        return float(self._table.any(axis=1)[np.concatenate(texts)].mean())
+        return float(np.take(self._table.any(axis=1), np.concatenate(texts)).mean())
 
     def embed(self, ids: Tensor) -> Tensor:
         return torch.from_numpy(self._table[ids.cpu().numpy()]).to(ids.device)

@@ -72,7 +72,7 @@ def train(
     history = Fitting(
         network,
         recipe.schedule(pairs),
-        lambda batch, _: network.loss(*examples.batch(batch)),
+        lambda batch, done: network.loss(*examples.batch(batch), done),
         partial(measure, network, examples, splits["validation"]),
         f"Training {model}",
         (folder / CHECKPOINT, json.dumps(card)),

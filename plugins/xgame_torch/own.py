@@ -27,6 +27,7 @@ class TorchClassifier(ModuleClassifier):
         tokenize: ``tokenize(text)``, or ``tokenize(text, query)`` for pairs, returns a list of
             ids or ``(ids, character offsets)``.
         labels: the names of the classes.
+        probabilities: the module ends in a softmax or a sigmoid.
         embedding: the layer that looks the ids up; by default the largest ``nn.Embedding``.
         max_length: keep only this many tokens. The text is cut at its end.
         mask_id: the token for ``:hide=mask``.
@@ -39,6 +40,7 @@ class TorchClassifier(ModuleClassifier):
         tokenize: Callable[..., Any],
         labels: Sequence[str],
         *,
+        probabilities: bool = False,
         embedding: nn.Module | None = None,
         max_length: int | None = None,
         mask_id: int | None = None,
@@ -52,6 +54,7 @@ class TorchClassifier(ModuleClassifier):
         self.pad_id = getattr(embedding, "padding_idx", None)
         self.blank_id = self.pad_id or 0
         self._tokenize, self._max_length = tokenize, max_length
+        self._probabilities, self._first_call = probabilities, True
         self._takes = inspect.signature(model.forward).parameters
 
     def tokenize(self, documents: Sequence[Document]) -> list[Tokens]:
@@ -88,6 +91,15 @@ class TorchClassifier(ModuleClassifier):
         output = getattr(output, "logits", output)
         logits: Tensor = output[0] if isinstance(output, tuple | list) else output
         logits = logits.reshape(len(rows.ids), -1)
+        if self._probabilities:
+            chances = torch.cat([1 - logits, logits], dim=1) if logits.shape[1] == 1 else logits
+            return chances.clamp(min=torch.finfo(chances.dtype).tiny).log()
+        if self._first_call and (logits >= 0).all() and (abs(logits.sum(dim=1) - 1) < 1e-6).all():
+            raise UsageError(
+                f"{self.name} returns probabilities, where logits are expected. Pass "
+                "probabilities=True to TorchClassifier, or leave its softmax out."
+            )
+        self._first_call = False
         if logits.shape[1] == 1:
             return torch.cat([torch.zeros_like(logits), logits], dim=1)
         return logits

@@ -38,18 +38,27 @@ def evaluate(k: str, out: str | None, as_json: bool, **options: Any) -> None:
     Communication Success Rate (CSR).
     """
     from xgame import display
+    from xgame.run import Run, Unsaved
 
     try:
         ks = [int(part) for part in k.split(",")]
     except ValueError:
         raise UsageError(f"-k takes whole numbers, as in -k 5 or -k 1,3,5, not {k!r}.") from None
-    with redirect_stdout(sys.stderr):  # Whatever a user's model prints is no result.
-        summary = xgame.evaluate(k=ks, out=out or True, **options).to_dict()
-    if as_json:
-        flags.print_json(summary)
-    else:
-        flags.show(display.results(summary))
-    notice(f"Saved the run in {summary['run']}")
+
+    def show(run: Run) -> None:
+        if as_json:
+            flags.print_json(run.to_dict())
+        else:
+            flags.show(display.results(run.to_dict()))
+
+    try:
+        with redirect_stdout(sys.stderr):  # Whatever a user's model prints is no result.
+            run = xgame.evaluate(k=ks, out=out or True, **options)
+    except Unsaved as error:
+        show(error.run)
+        raise
+    show(run)
+    notice(f"Saved the run in {run.to_dict()['run']}")
 
 
 @click.command()

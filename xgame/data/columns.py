@@ -105,7 +105,7 @@ class Detector:
         rest = [each for each in free if each.column not in (*text, query)]
         label = self._label(rest) if self._options.label_column is None else None
         marks = {f"{names.key(text[0])} highlights", "highlights"}
-        spans = (each.column for each in rest if each.key in marks and each.words == 0)
+        spans = (each.column for each in rest if each.key in marks and each.spans)
         return Columns(text, query, label, next(spans, None) if len(text) == 1 else None)
 
     @staticmethod
@@ -164,6 +164,7 @@ class Detector:
         found = (
             [each for each in free if each.key in names.LABEL and each.values]
             or [e for e in free if e.key in names.ALSO_LABEL and e.values and not e.prose]
+            or [each for each in likely if each.key.rpartition(" ")[2] in words]
             or [each for each in likely if words.intersection(each.key.split())]
             or [each for each in few if each.key in names.RATING]
             or [each for each in likely if each.classes > 1]

@@ -35,10 +35,14 @@ def read_delimited(file: TextFile, separator: str, header: bool | None) -> Table
             "must be quoted.",
         )
     quoting = {'"': "", "'": ", single quotes", None: ", no quoting"}[dialect.quote]
-    between = SEPARATORS.get(separator, repr(separator))
-    described = f"a table ({file.shown}, {between}{quoting}, {reading.heading.described()})"
+    layout = f"{_named(separator)}{quoting}, {reading.heading.described()}"
+    described = f"a table ({file.shown}, {layout})"
     rows = partial(reading.heading.rows, partial(dialect.rows, file))
     return Table(str(file.path), described, rows, notes=notes)
+
+
+def _named(separator: str) -> str:
+    return SEPARATORS.get(separator, "spaces" if separator == " " else repr(separator))
 
 
 def _best_reading(file: TextFile, separator: str, header: bool | None) -> _Reading:
@@ -70,7 +74,7 @@ def _best_reading(file: TextFile, separator: str, header: bool | None) -> _Readi
     # The dialect that got furthest is the likeliest to be the file's own.
     worst = max(misfits[usual], misfits.get(unquoted, misfits[usual]), key=lambda m: m.line)
     raise XgameError(
-        f"{file.path}, line {worst.line}: {worst}, with {SEPARATORS.get(separator, separator)} "
+        f"{file.path}, line {worst.line}: {worst}, with {_named(separator)} "
         "between fields. Put each text in double quotes and double the quotes inside it; or set "
         "--separator, which is none for one text per line."
     )

@@ -105,6 +105,9 @@ def _known(cells: Cells) -> int:
 def _is_known(rows: Sequence[Cells], index: int) -> bool:
     """Whether the row holds a usual column name, and does not look like data that happens to."""
     cells, below = rows[index], rows[index + 1 :]
+    named = cells[1:] if cells[0] == "" else cells
+    if index == 0 and named == [*map(str, range(len(named)))]:
+        return True  # What pandas saves for columns without names.
     if not (_could_be_names(cells) and _known(cells)):
         return False
     if filled(cells) == 1 and sum(filled(row) > 1 for row in below) > len(below) / 2:
@@ -144,9 +147,17 @@ def _stands_out(cells: Cells, below: Sequence[Cells]) -> bool:
             signs += 1  # The column's other values recur, and this one does not.
         elif len(cell.split()) > 4 or cell[-1] in ".!\u3002":
             sentences += cell[-1] not in "?:"
+        elif _names_text(cell):
+            signs += 1
         elif filled(cells) > 1 or len(cell.split()) == 1:
             signs += sum(len(value) > 1.5 * len(cell) for value in values) > 0.9 * len(values)
     return signs > sentences
+
+
+def _names_text(cell: str) -> bool:
+    """Whether it reads like "Customer feedback"."""
+    words = key(cell).split()
+    return len(words) == 2 and words[1] in ("text", "feedback", "comment", "comments")
 
 
 def _numeric(cell: str) -> bool:

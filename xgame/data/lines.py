@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 from xgame.data.files import TextFile
-from xgame.data.tables import Columns, Row, Table
+from xgame.data.tables import SAMPLE_ROWS, Columns, Row, Table
 from xgame.data.vocabulary import ALSO_TEXT, TEXT, key
 from xgame.errors import XgameError
 
 _LABEL = re.compile(r"(?<!\S)__label__(\S+?),?(?:\s+,)?(?:\s+|$)")
+_CLASS = re.compile(r"([-+]?\d{1,2})(?: ++(?![,;|])|$)")
 
 
 def _numbered(file: TextFile) -> Iterator[tuple[int, str]]:
@@ -31,6 +33,24 @@ def read_fasttext(file: TextFile) -> Table:
     return Table(
         str(file.path), f"fastText ({file.shown})", rows, "line", columns, notes=file.notes
     )
+
+
+def is_numbered(file: TextFile) -> bool:
+    """Whether each line opens with one of a few class numbers and a space, as SST's files do."""
+    starts = [_CLASS.match(line) for _, line in islice(_numbered(file), SAMPLE_ROWS)]
+    classes = {found[1] for found in starts if found}
+    return all(starts) and 0 < len(classes) <= min(50, len(starts) / 4)
+
+
+def read_numbered(file: TextFile) -> Table:
+    def rows() -> Iterator[tuple[int, Row]]:
+        for number, line in _numbered(file):
+            found = _CLASS.match(line)
+            yield number, {0: found and found[1], 1: line[found.end() if found else 0 :]}
+
+    note = "Each line opens with a label; if that is part of the text, set --separator none."
+    described, columns = f"a label and a text per line ({file.shown})", Columns((1,), label=0)
+    return Table(str(file.path), described, rows, "line", columns, notes=(*file.notes, note))
 
 
 def read_lines(file: TextFile, header: bool | None) -> Table:

@@ -16,6 +16,7 @@ from xgame.data.vocabulary import key
 # A run of letters, or two characters of a script that is written without spaces.
 _WORD = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{1,2}|\p{L}[\p{L}\p{M}']*")
 _NOT_PROSE = re.compile(r"\s*(\( ?[(A-Z].*\)\s*$|[\[{].*[\]}]\s*$|[!-~]*[\d/@_][!-~]*$)", re.DOTALL)
+_SPANS = re.compile(r"nan|<NA>|(?:[\[\](),\s\d]|array)*")
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,8 @@ class Profile:
     words: float
     """The mean number of words in a row. Ids, addresses and parse trees have none."""
     classes: int
+    spans: bool
+    """Whether its values are lists of pairs of numbers, or nothing."""
 
     @property
     def prose(self) -> bool:
@@ -55,4 +58,5 @@ def _profile(column: Column, cells: Sequence[Any]) -> Profile:
     words = sum(len(_WORD.findall(value)) for value in values if not _NOT_PROSE.match(value))
     name = key(column.rpartition(".")[2] or column) if isinstance(column, str) else ""
     classes = len({as_label(value[:100]).casefold() for value in values})
-    return Profile(column, name, values, words / len(cells), classes)
+    spans = all(_SPANS.fullmatch(str(cell)) for cell in cells[:50] if cell is not None)
+    return Profile(column, name, values, words / len(cells), classes, spans)

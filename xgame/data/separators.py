@@ -23,6 +23,8 @@ def find_separator(file: TextFile, given: str | None, suffix: str) -> str | None
         return None if given == "none" else given
     if told := re.match(r'(?i)"?sep=([^\w\r\n"])"?[\r\n]', file.head(16)):
         return told[1]
+    if re.match(r'("[^"\r\n]*" )+"[^"\r\n]*"[\r\n]', file.head(4096)):
+        return " "
     tabular, head = suffix in (".csv", ".tsv"), file.head()
     scores = {each: _score(file, each, tabular) for each in SEPARATORS if each in head}
     if any(scores.values()):

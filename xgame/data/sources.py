@@ -119,6 +119,8 @@ def _from_text(file: TextFile, options: DataOptions) -> Splits:
             return {"all": [read(file)]}
         if lines.is_fasttext(file):
             return {"all": [lines.read_fasttext(file)]}
+        if "\t" not in file.head() and lines.is_numbered(file):
+            return {"all": [lines.read_numbered(file)]}
     separator = find_separator(file, options.separator, suffix)
     if separator is None:
         return {"all": [lines.read_lines(file, options.header)]}

@@ -6,7 +6,6 @@ from functools import cache, partial
 from typing import Any
 
 from xgame.classifiers import load_model
-from xgame.entrants import enter
 from xgame.errors import XgameError, describe, require, unknown
 from xgame.feedback import collecting_notices
 from xgame.names import build, import_reference, is_reference, split_options
@@ -39,6 +38,11 @@ class Check:
 
 def _checks(kind: str, given: Any, classifier: Any = None) -> list[Check]:
     name = given if isinstance(given, str) else getattr(given, "__name__", type(given).__name__)
+    if isinstance(given, str) and split_options(name)[0] in registry().names(kind):
+        entry = registry().find(kind, split_options(name)[0]).entry
+        classifier = classifier or entry.checked_on
+        if name == entry.name and entry.checked_as:
+            return [check for each in entry.checked_as for check in _checks(kind, each, classifier)]
     load: Callable[[], Any]
     if kind == "explainers":
         clauses: Any = explainers.CLAUSES
@@ -99,12 +103,10 @@ def checks_named(name: str, classifier: str | None) -> list[Check]:
         if not found.entry.name.endswith(":")
     ]
     chosen = [(kind, name) for kind, found in entries if found.entry.name == base]
-    for kind, _ in chosen:
-        registry().find(kind, base)
     chosen = chosen or [
         (kind, found.entry.name)
         for kind, found in entries
-        if found.package.replace("_", "-") == base.replace("_", "-") and _complete(kind, found)
+        if found.package.replace("_", "-") == base.replace("_", "-")
     ]
     if not chosen and is_reference(base):
         chosen = [(_kind_of(import_reference(base)), name)]
@@ -112,14 +114,6 @@ def checks_named(name: str, classifier: str | None) -> list[Check]:
         raise unknown("plugin", base, {found.entry.name for _, found in entries})
     pairs = chosen or [("classifiers", name)]
     return [check for kind, each in pairs for check in _checks(kind, each, classifier)]
-
-
-def _complete(kind: str, found: Any) -> bool:
-    """Whether it can run without options. One that cannot load is for the checks to report."""
-    try:
-        return kind != "explainers" or bool(enter(found.entry.name))
-    except XgameError as error:
-        return "needs the option" not in str(error)
 
 
 def _kind_of(target: Any) -> str:
