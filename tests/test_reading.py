@@ -229,13 +229,15 @@ def test_columns_by_name(header, text, query, label):
 def test_parse_trees_and_lists_are_passed_over():
     records = [
         {"all_labels": [label], "gold_label": label}
-        | {f"sentence{n}{part}": text for n in (1, 2) for part in ("",)}
+        | {f"sentence{n}": text for n in (1, 2)}
         | {f"sentence{n}_parse": f"(ROOT (S (NP {text}) (VP {text})))" for n in (1, 2)}
         for text, label in [*ROWS, ("No one agreed on this", "-")]
     ]
     dataset = xgame.read_data(records)
     assert (dataset.columns.text, dataset.columns.query) == (("sentence1",), "sentence2")
     assert dataset.splits["all"].labels == {"pos": 4, "neg": 4}
+    assert xgame.read_data(records, text_column="sentence1").columns.query == "sentence2"
+    assert xgame.read_data(records, query_column="none").splits["all"].first.query is None
 
 
 def test_a_title_and_its_body_are_joined():

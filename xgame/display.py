@@ -61,6 +61,7 @@ def results(summary: Record) -> RenderableType:
         "CSR: how often a simple model, the layperson, guesses the classifier's decision from "
         "the k picked words alone. Higher is better. It measures communication, not faithfulness.",
         *(["ACC_L: how often that guess is the gold label."] if labelled else []),
+        "Beats random: the lead over as many random words is too large to be chance.",
         "Baselines: the same game with no words, with random words and with all words.",
         *_footnotes(rows, data["documents"]),
     ]

@@ -41,11 +41,15 @@ def collecting_notices() -> Iterator[list[str]]:
 
 
 @contextmanager
-def progress(title: str, total: float) -> Iterator[Callable[[float], object]]:
+def progress(title: str | None, total: float) -> Iterator[Callable[[float], object]]:
     """Show a bar with the time left, and yield the function that advances it.
 
-    Quick work shows nothing, and a log file gets an update only twice a minute.
+    Quick work shows nothing, nor does work without a title, and a log file gets an update only
+    twice a minute.
     """
+    if title is None:
+        yield lambda amount: None
+        return
     from tqdm import tqdm
 
     watched = sys.stderr.isatty() or "ipykernel" in sys.modules

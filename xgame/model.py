@@ -104,8 +104,11 @@ class Model:
     def logits(self, inputs: Sequence[Input]) -> Floats:
         """``[inputs, classes]``; for a black box, the logarithms of its probabilities."""
         logits = np.empty((len(inputs), len(self.labels)))
-        for batch in self.plan(inputs):
-            logits[batch] = self._logits([inputs[i] for i in batch])
+        plan = self.plan(inputs)
+        with progress("Running the model" if len(plan) > 1 else None, len(plan)) as advance:
+            for batch in plan:
+                logits[batch] = self._logits([inputs[i] for i in batch])
+                advance(1)
         return logits
 
     def _logits(self, inputs: list[Input]) -> Floats:

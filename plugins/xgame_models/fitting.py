@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -62,7 +62,7 @@ class Fitting:
         if self.checkpoint and self.checkpoint[0].exists():
             best, history = checkpoints.restore(self.checkpoint[0], self.module, optimiser)
         left = schedule.epochs - len(history)
-        with progress(self.title, left) if self.title else nullcontext(float) as advance:
+        with progress(self.title, left) as advance:
             while len(history) < schedule.epochs and _stale(history) < schedule.patience:
                 optimiser.param_groups[0]["lr"] = schedule.lr / 2 ** self._halvings(history)
                 self.module.train()

@@ -90,15 +90,16 @@ class Detector:
 
     def _detect(self, free: list[Profile], text: tuple[Column, ...]) -> Columns:
         queries = [each for each in free if each.key in names.QUERY and each.values]
+        others = [each for each in free if each not in queries]
+        pair = _numbered_pair(
+            [each for each in self.profiles if each in free or each.column in text]
+        )
         query = None
-        if not text:
-            pair = _numbered_pair(free)
-            others = [each for each in free if each not in queries]
-            if pair and not any(each.key in names.TEXT for each in free):
-                text, query = (pair[0].column,), pair[1].column
-            else:
-                passages = any(each.prose and each.key in _TEXTS for each in others)
-                text = self._text(others if passages or self._named_text(others) else free)
+        if pair and (text == (pair[0].column,) or not (text or self._named_text(free))):
+            text, query = (pair[0].column,), pair[1].column
+        elif not text:
+            passages = any(each.prose and each.key in _TEXTS for each in others)
+            text = self._text(others if passages or self._named_text(others) else free)
         queries = [each for each in queries if each.column not in text]
         if query is None and queries and self._options.query_column is None:
             query = self._one(queries, "query", "--query-column").column

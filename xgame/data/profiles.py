@@ -15,7 +15,9 @@ from xgame.data.vocabulary import key
 
 # A run of letters, or two characters of a script that is written without spaces.
 _WORD = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{1,2}|\p{L}[\p{L}\p{M}']*")
-_NOT_PROSE = re.compile(r"\s*(\( ?[(A-Z].*\)\s*$|[\[{].*[\]}]\s*$|[!-~]*[\d/@_][!-~]*$)", re.DOTALL)
+_NOT_PROSE = re.compile(
+    r"\s*(\( ?[(A-Z].*\)\s*$|[\[{].*[\]}]\s*$|(?=[!-~]*+$)[!-~]*[\d/@_])", re.DOTALL
+)
 _SPANS = re.compile(r"nan|<NA>|(?:[\[\](),\s\d]|array)*")
 
 
