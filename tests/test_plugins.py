@@ -81,6 +81,7 @@ def test_every_hook(cli, tmp_path):
         assert cli("hello").stdout == "hi\n"
         assert "Greets." in cli("--help").stdout
         listed = json.loads(cli("plugins", "list", "--json").stdout)
+        assert listed == xgame.list_plugins()
         assert {"name": "oracle", "package": "Everything", "help": "Knows."} in listed["explainers"]
 
 

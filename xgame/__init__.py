@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from xgame.protocols import Selection as Selection
     from xgame.protocols import TokenClassifier as TokenClassifier
     from xgame.protocols import Tokens as Tokens
+    from xgame.registry import list_plugins as list_plugins
     from xgame.run import Run as Run
     from xgame.run import load as load
     from xgame.words import split_words as split_words
@@ -59,6 +60,7 @@ _MODULES = {
         "TokenClassifier",
         "Tokens",
     ],
+    "registry": ["list_plugins"],
     "run": ["Run", "load"],
     "words": ["split_words", "word_spans"],
 }

@@ -114,6 +114,17 @@ def registry() -> Registry:
     return _override.get() or _installed()
 
 
+def list_plugins() -> dict[str, list[dict[str, str]]]:
+    """What ``xgame plugins list --json`` prints: each kind's names, packages and help."""
+    return {
+        kind: [
+            {"name": found.entry.name, "package": found.package, "help": found.entry.help}
+            for found in registry().entries(kind)
+        ]
+        for kind in KINDS
+    }
+
+
 @contextmanager
 def using_plugins(*plugins: object) -> Iterator[None]:
     """Inside the block, treat these modules or objects as installed plugins too."""

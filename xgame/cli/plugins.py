@@ -6,7 +6,7 @@ from xgame import scaffold
 from xgame.cli import flags
 from xgame.errors import XgameError
 from xgame.feedback import printable
-from xgame.registry import KINDS, registry
+from xgame.registry import KINDS, list_plugins, registry
 
 
 @click.group()
@@ -16,15 +16,9 @@ def plugins() -> None:
 
 @plugins.command("list")
 @flags.json_flag
-def list_plugins(as_json: bool) -> None:
+def show_list(as_json: bool) -> None:
     """List the classifiers, explainers and laypeople that are installed."""
-    listing = {
-        kind: [
-            {"name": found.entry.name, "package": found.package, "help": found.entry.help}
-            for found in registry().entries(kind)
-        ]
-        for kind in KINDS
-    }
+    listing = list_plugins()
     if as_json:
         flags.print_json(listing)
     else:
