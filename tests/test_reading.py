@@ -65,6 +65,7 @@ SAVED = {
     "capitals.CSV": CSV.replace("text,label", " TEXT , Label "),
     "fenced.csv": f"```csv\n{CSV}```\n",
     "headerless.csv": FRAME[["label", "text"]].to_csv(index=False, header=False, quoting=1),
+    "headerless details.tsv": "Export\nRows: 8\n" + lines("{n}\t2024-01-05\t{0}\t{1}"),
     "headerless.txt": lines("{0}\t{1}"),
     "foreign.tsv": "Nr.\tUrteil\tMeinung des Gastes\n" + lines("{n}\t{1}\t{0}"),
     "foreign title.tsv": "Gäste 2024\n\nUrteil\tMeinung\n" + lines("{1}\t{0}"),
@@ -404,6 +405,7 @@ def test_short_rows_are_reported():
     [
         ("a.csv", "", "is empty|no rows"),
         ("a.csv", "text,label\n", "no rows"),
+        ("a.csv", "Nr,Urteil\n" + lines("{n},{1}"), "No column .* looks like text"),
         ("a.csv", "text,label\n,a\n", "Every text"),
         ("a.csv", CSV + "good, but dear,pos\n", "line 10: the row has 3 fields"),
         ("a.csv", CSV + '"cut off in the', "line 10: a quote is never closed"),

@@ -144,7 +144,7 @@ class Detector:
         lettered = [each for each in free if each.words > 0 and each.key not in labels]
         varied = [each for each in lettered if not each.categorical]
         phrases = [each for each in lettered if each.words > 1]
-        candidates = named or weighty or varied or phrases or lettered
+        candidates = named or weighty or varied or phrases
         if not candidates and len(self.profiles) > 1:
             raise UsageError(
                 f"No column of {self._table.name} looks like text. Name it with --text-column. "

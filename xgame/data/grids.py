@@ -76,8 +76,14 @@ def find_heading(sample: Sequence[Numbered], header: bool | None) -> Heading:
             found = tops[-1]
     if found is not None:
         return Heading(_names(rows[found]), sample[found][0] + 1, found)
-    # Without a header, a sparse row is a title only if an empty row sets it apart.
-    start = next((i for i in reversed(tops) if i and sample[i][0] > sample[i - 1][0] + 1), 0)
+    # Without a header, a sparse row may be a text without a label. It is a title if an empty row
+    # sets it apart, or if it lacks several fields.
+    apart = [
+        i
+        for i in tops[1:]
+        if sample[i][0] > sample[i - 1][0] + 1 or filled(rows[i - 1]) <= usual - 3
+    ]
+    start = max(apart, default=0)
     start = start if all(filled(cells) < usual for cells in rows[:start]) else 0
     return Heading((), sample[start][0], start)
 
@@ -132,6 +138,8 @@ def _stands_out(cells: Cells, below: Sequence[Cells]) -> bool:
     """Whether the row, in whatever language, differs from those below as a header would."""
     if not below or not _could_be_names(cells) or _like_data(cells, below):
         return False
+    if len(cells) < median(map(filled, below)):
+        return False  # Too narrow for a header: a title.
     signs = sentences = 0
     for index, cell in enumerate(cells):
         values = _column(below, index)
