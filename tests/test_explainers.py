@@ -243,7 +243,7 @@ def test_every_explainer_beats_random_where_the_deciding_words_are_known():
     )
     run = play(reviews(150, length=16), names, (model, words))
     assert [r["explainer"] for r in run.results if not (r["baseline"] or r["beats_random"])] == []
-    for column, row in enumerate(run.results[:-3]):
+    for column, row in enumerate(row for row in run.results if not row["baseline"]):
         sent = [set(each["explanations"][column]["message"]) for each in run.documents()]
         found = np.mean([bool(each & {*GOOD, *BAD}) for each in sent])
         assert found > 0.5, row["explainer"]  # Two random words hold it one time in nine.

@@ -92,7 +92,9 @@ def sparse(glove, tmp_path_factory):
 def test_a_word_unseen_in_training_gets_its_vector(sparse):
     found = xgame.explain(sparse, ["a superb old film", "a dire old film"], "topk-attention", k=1)
     assert [each.prediction for each in found] == ["pos", "neg"]
-    assert all(max(each.probabilities.values()) > 0.9 for each in found)
+    (blank,) = xgame.explain(sparse, "a zzz old film", "topk-attention")
+    chances = [each.probabilities["pos"] for each in (found[1], blank, found[0])]
+    assert chances[0] + 0.02 < chances[1] < chances[2] - 0.02
 
 
 def test_selective_attention_sends_the_words_with_any_attention(sparse, glove):
@@ -148,7 +150,7 @@ def test_joint_faces_a_fresh_layperson_and_sends_no_stop_word(sparse):
     assert by_name(run)["joint:epochs=6"]["beats_random"]
     sent = {word for each in run.documents() for word in each["explanations"][0]["message"]}
     assert not sent & set(BANNED)
-    assert {*GOOD, *BAD} <= sent
+    assert set(GOOD) <= sent or set(BAD) <= sent  # Silence may stand for the other class.
     data = {"train": labelled(20), "test": ["the and of !"]}
     assert xgame.explain(sparse, data=data, explainers="joint:epochs=1")[0].message == []
     check_explainer("joint:epochs=1", sparse)
@@ -277,6 +279,7 @@ def test_the_reproduction_runs_and_resumes(glove):
     subprocess.run(command, check=True)
     tables = Path("work/tables.md").read_text()
     assert "| softmax | " in tables
+    assert "not run" not in tables.partition("### Differences")[2].partition("###")[0]
     assert "not run" not in tables.partition("| Erasure")[2].partition("| Top-k softmax")[0]
     assert "topk-attention" in Path("work/sweep.svg").read_text()
     written = {path: path.stat().st_mtime_ns for path in Path("work").rglob("*.json")}

@@ -41,7 +41,7 @@ def beside(title, figures, datasets, ours):
 
 def main_tables(work, datasets, ks):
     def cards(model, dataset):
-        paths = work.glob(f"{dataset}/*/{model}/model/xgame-model.json")
+        paths = sorted(work.glob(f"{dataset}/*/{model}/model/xgame-model.json"))
         return [json.loads(path.read_text()) for path in paths]
 
     def accuracy(model, dataset):
@@ -77,13 +77,14 @@ def order_table(work, datasets, ks):
     rows = [[f"`{a}` over `{b}`"] for a, b in pairwise(ORDER)]
     for dataset in datasets:
         found = [c for run in runs(work, dataset, "softmax")[:1] for c in run.comparisons]
-        pairs = {(c["a"], c["b"]): c for c in found if c["k"] == ks[dataset]}
+        pairs = {frozenset((c["a"], c["b"])): c for c in found if c["k"] == ks[dataset]}
         for row, (a, b) in zip(rows, pairwise(ORDER), strict=True):
-            if (b, a) not in pairs:
+            if (pair := pairs.get(frozenset((a, b)))) is None:
                 row.append("not run")
                 continue
-            high, low = (-100 * end for end in pairs[b, a]["interval"])
-            row.append(f"{-100 * pairs[b, a]['difference']:+.1f} ({low:+.1f} to {high:+.1f})")
+            scale = 100 if pair["a"] == a else -100
+            low, high = sorted(scale * end for end in pair["interval"])
+            row.append(f"{scale * pair['difference']:+.1f} ({low:+.1f} to {high:+.1f})")
     heads = ["", *map(published.DATASETS.get, datasets)]
     return table("Differences in CSR on the softmax model, with 95% intervals", heads, rows)
 
