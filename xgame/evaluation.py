@@ -12,7 +12,7 @@ from typing import Any
 from xgame import store
 from xgame.classifiers import load_model
 from xgame.conclusion import conclude
-from xgame.data import Dataset, announce, default_source, read
+from xgame.data import Dataset, default_source, read
 from xgame.data.labels import match_labels
 from xgame.documents import digest
 from xgame.entrants import RANDOM, Lineup, enter
@@ -121,7 +121,7 @@ def _ks(k: int | Iterable[int]) -> list[int]:
 
 def _read(source: Any, options: DataOptions) -> tuple[Dataset, Layout]:
     dataset = read(source, options)
-    announce(dataset)
+    dataset.announce()
     return dataset, lay_out({name: split.documents for name, split in dataset.splits.items()})
 
 

@@ -8,7 +8,7 @@ from scipy.special import softmax
 
 from xgame import display
 from xgame.classifiers import load_model
-from xgame.data import announce, read
+from xgame.data import read
 from xgame.documents import Document, well_formed
 from xgame.entrants import Entrant, Lineup
 from xgame.errors import UsageError
@@ -108,7 +108,7 @@ def _documents(
         documents = [Document(well_formed(each), query or None) for each in texts][: options.limit]
         return [documents], {"training-data"} if len(documents) >= FEWEST else set()
     dataset = read(data if text is None else text, options)
-    announce(dataset)
+    dataset.announce()
     names = choose_splits(list(dataset.splits))
     return [dataset.splits[name].documents for name in names], dataset.offers
 

@@ -43,8 +43,7 @@ def train(
     """
     recipe, folder, place = recipe_for(model), Path(out), choose_device(device)
     dataset = xgame.read_data(data, seed=seed, **options)
-    for line in (dataset.describe(), *dataset.notes):
-        notice(line)
+    dataset.announce()
     documents, splits = _labelled(dataset)
     labels = sorted({str(each.label) for each in documents})
     pairs = any(each.query is not None for each in documents)

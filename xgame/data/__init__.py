@@ -9,7 +9,7 @@ from xgame.data.sources import find_tables
 from xgame.feedback import notice
 from xgame.options import DataOptions, sort_options
 
-__all__ = ["Dataset", "announce", "default_source", "read", "read_data"]
+__all__ = ["Dataset", "default_source", "read", "read_data"]
 
 SAMPLE = Path(__file__).parent.parent / "sample" / "reviews.jsonl"
 
@@ -26,12 +26,6 @@ def read(source: Any, options: DataOptions) -> Dataset:
     name, tables = find_tables(source, options)
     dataset = collect(name, tables, options)
     return replace(dataset, name="the model-written sample") if source is SAMPLE else dataset
-
-
-def announce(dataset: Dataset) -> None:
-    """Tell the user how the source was read."""
-    for line in (dataset.describe(), *dataset.notes):
-        notice(line)
 
 
 def default_source(named: Any) -> Any:

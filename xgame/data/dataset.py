@@ -13,6 +13,7 @@ from xgame.data.tables import Columns, Table
 from xgame.data.vocabulary import SPLITS, key
 from xgame.documents import Document
 from xgame.errors import UsageError, XgameError
+from xgame.feedback import notice
 from xgame.folds import FEWEST, choose_splits
 from xgame.options import DataOptions
 
@@ -92,6 +93,11 @@ class Dataset:
             "training-data": len(used[-1]) >= FEWEST,
         }
         return {name for name, present in has.items() if present}
+
+    def announce(self) -> None:
+        """Tell the user how the source was read."""
+        for line in (self.describe(), *self.notes):
+            notice(line)
 
     def describe(self) -> str:
         """How the source was read, in one line."""

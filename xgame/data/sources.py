@@ -70,7 +70,7 @@ def _from_value(value: Any, name: str, options: DataOptions, paths: bool = True)
 
 
 def _from_folder(folder: Path, options: DataOptions) -> Splits:
-    if any((folder / marker).is_file() for marker in ("dataset_dict.json", "state.json")):
+    if values.is_saved_dataset(folder):
         return _from_value(values.load_hub_dataset(str(folder)), str(folder), options)
 
     def tables(path: Path) -> list[Table]:

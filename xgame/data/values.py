@@ -92,12 +92,17 @@ def _plural(value: Any) -> bool:
     return not isinstance(value, str | bytes | Mapping)
 
 
+def is_saved_dataset(folder: Path) -> bool:
+    """Whether the datasets library's ``save_to_disk`` wrote this folder."""
+    return any((folder / marker).is_file() for marker in ("dataset_dict.json", "state.json"))
+
+
 def load_hub_dataset(spec: str) -> Any:
     """``NAME`` or ``NAME:CONFIG`` through the datasets library. NAME may be a folder."""
     datasets = require("datasets", f"Reading hf:{spec}")
     name, _, config = (spec, "", "") if Path(spec).exists() else spec.partition(":")
     try:
-        if any(Path(name, marker).exists() for marker in ("dataset_dict.json", "state.json")):
+        if is_saved_dataset(Path(name)):
             return datasets.load_from_disk(name)
         return datasets.load_dataset(name, config or None)
     except Exception as error:
