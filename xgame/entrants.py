@@ -1,7 +1,7 @@
 """The explainers that take part in a run, from the names or objects that the user gave."""
 
 import inspect
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -46,6 +46,12 @@ class Entrant:
     @property
     def depends_on_k(self) -> bool:
         return bool(getattr(self.explainer, "depends_on_k", False))
+
+    def turns(self, ks: Sequence[int]) -> dict[int | None, int | None]:
+        """The k that it is asked with, by the k that the answer is for; None is for every k."""
+        if getattr(self.explainer, "depends_on_k", False) == "largest":
+            return {None: max(ks)}
+        return {k: k for k in ks} if self.depends_on_k else {None: None}
 
     @property
     def explains_gold(self) -> bool:

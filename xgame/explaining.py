@@ -81,9 +81,9 @@ class Work:
         for entrant in self.entrants:
             output = outputs[entrant.name] = Output()
             started, rows = perf_counter(), self.model.rows
-            for k in self.ks if entrant.depends_on_k else [None]:
+            for k, asked in entrant.turns(self.ks).items():
                 for draw in range(entrant.draws):
-                    turn = Turn(self.seed, k, entrant.hide, draw, output.measures)
+                    turn = Turn(self.seed, asked, entrant.hide, draw, output.measures)
                     results = _ask(entrant, recording.select(worded), turn)
                     found = dict(zip(worded, results, strict=True))
                     output.scored[k, draw] = [found.get(i, NO_WORDS) for i in range(len(inputs))]

@@ -133,7 +133,8 @@ class Explainer(Protocol):
 
     - ``needs``: the capabilities that it uses. They decide what the shared pass records.
     - ``fit(batch)``: given the training documents alone, returns a fresh, fitted explainer.
-    - ``depends_on_k = True``: it reads ``batch.k``, and is run once for each k.
+    - ``depends_on_k = True``: it reads ``batch.k``, and is run once for each k. With
+      ``"largest"`` it runs for the largest k alone, and its top scores serve the smaller ones.
     - ``explains_gold = True``: its words stand for the gold label, not for the prediction.
     """
 

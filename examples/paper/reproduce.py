@@ -30,7 +30,8 @@ class Setting:
     sparsity: float
     rate: float
     seeds: int = 1
-    sweep: tuple[int, ...] = (1, 3, 5, 10)
+    sweep: tuple[int, ...] = ()
+    """The k-sweep. The joint explainer is trained where there is one."""
     plain: dict = field(default_factory=dict)
     gated: dict = field(default_factory=dict)
     classes: tuple[str, ...] | None = None
@@ -38,13 +39,12 @@ class Setting:
 
 SHORT = {"epochs": 5, "patience": 3}
 SETTINGS = {
-    "sst2": Setting(5, 8, 0.01, 0.3, seeds=3),
+    "sst2": Setting(5, 8, 0.01, 0.3, seeds=3, sweep=(1, 3, 5, 10)),
     "agnews": Setting(10, 16, 0.01, 0.3, plain=SHORT, classes=("World", "Business")),
     "snli": Setting(4, 64, 0.0003, 0.1, sweep=(1, 2, 4)),
-    "yelp": Setting(
-        10, 128, 0.01, 0.3, plain=SHORT, gated={"lr": 1e-3, "batch": 256, "epochs": 10}
-    ),
-    "imdb": Setting(10, 16, 0.001, 0.1),
+    # The paper's batches of 128 and 256 suit its millions of reviews, and not a sample.
+    "yelp": Setting(10, 16, 0.01, 0.3, plain=SHORT, gated={"lr": 1e-3, "epochs": 10}),
+    "imdb": Setting(10, 16, 0.001, 0.1, sweep=(1, 3, 5, 10)),
 }
 MODELS = ("softmax", "entmax", "sparsemax", "bow", "hardkuma", "bernoulli")
 SELECTIVE = "topk-attention,selective-attention"
@@ -61,6 +61,8 @@ def model_name(model, setting, pairs, most_epochs):
     if model in ("bernoulli", "hardkuma"):
         own = {"sparsity": setting.sparsity} if model == "bernoulli" else {"rate": setting.rate}
         name, options = model, own | setting.gated
+        if most_epochs and most_epochs < 10:
+            options["lr"] = 1e-3  # The paper's rate for its own short run, on Yelp.
     else:
         own = {} if model == "bow" else {"attention": model}
         name, options = "bow" if model == "bow" else "bilstm", own | setting.plain
@@ -95,6 +97,11 @@ class Job:
     most_epochs: int | None
     limit: int | None
 
+    @property
+    def epochs(self):
+        """For the layperson of pairs, and for the joint explainer."""
+        return min(self.most_epochs or 10, 10)
+
     def run(self):
         setting = SETTINGS[self.dataset]
         splits = xgame.read_data(self.source, limit=self.limit).splits
@@ -109,7 +116,7 @@ class Job:
         ks = {setting.k, study_k} if self.dataset == "imdb" else {setting.k}
         if self.model in EXPLAINERS:
             self.play("game", EXPLAINERS[self.model], ks)
-        if self.model == "softmax" and self.seed == 0:
+        if self.model == "softmax" and self.seed == 0 and setting.sweep:
             self.play("sweep", "topk-attention,topk-grad", setting.sweep)
             self.play_joint(study_k)
             if self.dataset == "snli":
@@ -119,7 +126,8 @@ class Job:
         out = self.folder / name
         if (out / "run.json").exists() and not again:
             return xgame.load(out)
-        layperson = f"paper:vectors={self.vectors}" if self.dataset == "snli" else "bow"
+        paper = f"paper:vectors={self.vectors}:epochs={self.epochs}"
+        layperson = paper if self.dataset == "snli" else "bow"
         options = {"k": k, "layperson": layperson, "seed": self.seed, "out": out}
         return xgame.evaluate(self.folder / "model", self.data, explainers, **options)
 
@@ -128,7 +136,7 @@ class Job:
         path = self.folder / "co-trained.json"
         if path.exists():
             return
-        joint = KeptJoint(k=k, epochs=min(self.most_epochs or 10, 10))
+        joint = KeptJoint(k=k, epochs=self.epochs)
         run = self.play("joint", {"joint": joint}, k, again=True)
         labels = run.to_dict()["classifier"]["labels"]
         scored = [each for each in run.documents() if each["fold"] is not None]
@@ -147,13 +155,14 @@ class Job:
 @click.argument("work", type=click.Path(file_okay=False, path_type=Path))
 @click.option("--vectors", default="spacy:en_core_web_lg", show_default=True)
 @click.option("--dataset", "datasets", multiple=True, type=click.Choice(list(SETTINGS)))
+@click.option("--model", "models", multiple=True, type=click.Choice(MODELS))
 @click.option("--most-epochs", type=click.IntRange(1), help="Train nothing for longer.")
 @click.option("--limit", type=click.IntRange(1), help="Use a sample of each split.")
 @click.option("--tables-only", is_flag=True, help="Write the tables from what has finished.")
-def main(data, work, vectors, datasets, most_epochs, limit, tables_only):
+def main(data, work, vectors, datasets, models, most_epochs, limit, tables_only):
     for dataset in () if tables_only else datasets or SETTINGS:
         for seed in range(SETTINGS[dataset].seeds):
-            for model in MODELS:
+            for model in models or MODELS:
                 folder = work / dataset / f"seed{seed}" / model
                 folder.mkdir(parents=True, exist_ok=True)
                 job = Job(dataset, seed, model, data / dataset, folder, vectors, most_epochs, limit)

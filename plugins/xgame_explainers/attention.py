@@ -42,7 +42,7 @@ class Erasure(Attention):
     """
 
     needs = ("attention", "erasing")
-    depends_on_k = True
+    depends_on_k = "largest"
 
     def explain(self, batch: Batch) -> Sequence[ArrayLike]:
         scores = [np.zeros(len(words)) for words in batch.words]
