@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 
@@ -7,18 +8,33 @@ from toys import BAD, FILLER, GOOD, play, reviews
 from xgame import Message, XgameError
 from xgame_laypeople.embedding import word_vectors
 from xgame_laypeople.linear import BagOfWords
+from xgame_laypeople.regression import Block, Features, fit
 from xgame_laypeople.vectors import ENGLISH, Vectors
 
 
-def test_bow_is_logistic_regression_on_counts():
+@pytest.mark.parametrize("classes", ["ab", "abc"])
+def test_bow_is_logistic_regression_on_counts(classes):
     texts = reviews(300, length=5)
     noisy = np.random.default_rng(0).random(300) < 0.2
-    targets = ["ab"[(i + flip) % 2] for i, flip in enumerate(noisy)]
+    targets = [classes[(i % 2 + flip) % len(classes)] for i, flip in enumerate(noisy)]
     messages = [Message(tuple(text.split())) for text in texts]
     fitted = BagOfWords().fit(messages[:200], targets[:200])
     counts = CountVectorizer(analyzer=str.split).fit_transform(texts)
-    plain = LogisticRegression(C=fitted._model.C).fit(counts[:200], targets[:200])
+    plain = LogisticRegression(C=fitted.strength, tol=1e-8).fit(counts[:200], targets[:200])
     assert fitted.predict(messages[200:]) == list(plain.predict(counts[200:]))
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+def test_factored_features_give_scikit_learns_weights(classes):
+    rng = np.random.default_rng(0)
+    counts, table = rng.poisson(0.3, (200, 20)).astype(float), rng.normal(size=(20, 6))
+    targets = (counts @ rng.normal(size=(20, classes)) + rng.normal(size=(200, classes))).argmax(1)
+    features = Features([Block(sparse.csr_array(counts)), Block(sparse.csr_array(counts), table)])
+    weights, strength = fit(features, targets, np.arange(200) % 3)
+    plain = LogisticRegression(C=strength, tol=1e-9, max_iter=5000)
+    plain.fit(np.hstack([counts, counts @ table]), targets)
+    assert weights[:-1].T == pytest.approx(plain.coef_, abs=0.03)
+    assert weights[-1] == pytest.approx(plain.intercept_, abs=0.03)
 
 
 @pytest.fixture(params=["bow", "vectors"])

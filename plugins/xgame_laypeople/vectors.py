@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from xgame import Message, XgameError, notice
 from xgame_laypeople.embedding import word_vectors
-from xgame_laypeople.linear import BagOfWords, query_words
+from xgame_laypeople.linear import BagOfWords, counts, numbered, query_words
+from xgame_laypeople.regression import Block
 
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -35,11 +35,11 @@ class Vectors(BagOfWords):
 
     def _learn(self, messages: Sequence[Message]) -> None:
         self._pairs = any(message.query is not None for message in messages)
-        counts = Counter(word for each in messages for word in (*each.words, *query_words(each)))
-        words = sorted(counts)
+        seen = Counter(word for each in messages for word in (*each.words, *query_words(each)))
+        words = sorted(seen)
         table, known = word_vectors(self.model).table(words)
         self._centre = table[known].sum(axis=0) / max(1, known.sum())
-        uses = np.array([counts[word] * any(map(str.isalpha, word)) for word in words])
+        uses = np.array([seen[word] * any(map(str.isalpha, word)) for word in words])
         if uses[known].sum() < LEAST_COVERAGE * uses.sum():
             other = "another model" if self.model == MULTILINGUAL else MULTILINGUAL
             notice(
@@ -47,32 +47,31 @@ class Vectors(BagOfWords):
                 f"messages, so CSR may be too low. Try --layperson vectors:model={other}"
             )
 
-    def _features(self, messages: Sequence[Message]) -> sparse.csr_matrix:
+    def _features(self, messages: Sequence[Message]) -> list[Block]:
         sent, asked = [each.words for each in messages], [query_words(each) for each in messages]
-        words = sorted({word for each in (*sent, *asked) for word in each})
-        table, known = word_vectors(self.model).table(words)
+        row = numbered([*sent, *asked])
+        table, known = word_vectors(self.model).table(list(row))
         table = _unit(table - self._centre) * known[:, None]
-        row = {word: index for index, word in enumerate(words)}
-        dense = [
-            _features(table[[row[w] for w in one]], table[[row[w] for w in other]], self._pairs)
+        blocks = [*super()._features(messages), Block(counts(sent, row), table.astype(float))]
+        if not self._pairs:
+            return blocks
+        related = [
+            _related(table[[row[w] for w in one]], table[[row[w] for w in other]])
             for one, other in zip(sent, asked, strict=True)
         ]
-        return sparse.hstack([super()._features(messages), np.array(dense)], format="csr")
+        dense = np.array(related, dtype=float).reshape(len(messages), 2 * table.shape[1] + 3)
+        return [*blocks, Block(counts(asked, row), table.astype(float)), Block(dense)]
 
 
 def _unit(vectors: NDArray[np.float32]) -> NDArray[np.float32]:
     return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-6))
 
 
-def _features(
-    sent: NDArray[np.float32], asked: NDArray[np.float32], pairs: bool
-) -> NDArray[np.float32]:
+def _related(sent: NDArray[np.float32], asked: NDArray[np.float32]) -> NDArray[np.float32]:
     """From ``[words, width]`` vectors of one message and of its query."""
     message, query = sent.sum(axis=0), asked.sum(axis=0)
-    if not pairs:
-        return np.asarray(message)
     product = _unit(message) * _unit(query)
     matches = (asked @ sent.T).max(axis=1, initial=0)
     unmatched = (1 - matches) @ asked
     closeness = [product.sum(), matches.min(initial=1), (1 - matches).sum()]
-    return np.concatenate([message, query, unmatched, product * np.sqrt(len(query)), closeness])
+    return np.concatenate([unmatched, product * np.sqrt(len(query)), closeness])
