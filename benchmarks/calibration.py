@@ -1,20 +1,33 @@
-"""How often do xgame's tests and intervals mislead?
+"""How often do xgame's tests and intervals mislead, and how often do they find 5 points?
 
-Each trial samples documents from a labelled dataset and plays five random explainers, which
-are equally good by construction, against a classifier that looks the gold label up.
+    python benchmarks/calibration.py DATA [--trials 100] [--layperson bow] [--sizes 200/0,200/200]
 
-    python benchmarks/calibration.py DATA [--trials 100] [--sizes SCORED/TRAINING,...]
-
-A training size of 0 means cross-fitting.
+A size is SCORED/TRAINING, and a training size of 0 means cross-fitting. Each trial samples
+documents from a labelled dataset, and a classifier looks the gold label up. Three strong
+explainers and three weak ones are equal by construction. A seventh mixes the two kinds so as to
+be 5 points under the strong ones, by a pilot. A row's true CSR is the mean of its kind.
 """
 
+import gc
 import logging
 import random
+from collections import Counter
+from itertools import combinations
 
 import click
 import numpy as np
 
 import xgame
+from xgame.classifiers import load_model
+from xgame.entrants import enter
+from xgame.explaining import Work
+from xgame.folds import lay_out
+from xgame.game import Game
+from xgame.names import build
+from xgame.scoring import compare, result
+
+KINDS = {kind: [f"{kind} {n}" for n in range(3)] for kind in ("strong", "weak")}
+PILOT = 10
 
 
 class Lookup:
@@ -26,44 +39,81 @@ class Lookup:
         return [[label == self.answers[each.text] for label in self.labels] for each in documents]
 
 
-class AnotherRandom:
-    """A draw of its own: the nth that each document's generator gives."""
+class Noisy:
+    """Telling words under noise of its own; for a share of the documents, noise alone."""
 
-    def __init__(self, nth):
-        self.nth = nth
+    def __init__(self, telling, nth, blind):
+        self.telling, self.nth, self.blind = telling, nth, blind
 
     def explain(self, batch):
-        pairs = zip(batch.generators, batch.words, strict=True)
-        return [generator.random((self.nth + 1, len(words)))[-1] for generator, words in pairs]
+        for generator, words in zip(batch.generators, batch.words, strict=True):
+            *noise, lot = generator.random((self.nth + 1, len(words) + 1))[-1]
+            yield noise + (lot >= self.blind) * np.array([self.telling[w.lower()] for w in words])
 
 
-def trials(pool, scored, training, count):
-    explainers = {f"random {nth}": AnotherRandom(nth) for nth in range(1, 5)}
-    classifier = Lookup(pool)
-    for seed in range(count):
-        sample = random.Random(seed).sample(pool, scored + training)
-        test, train = sample[:scored], sample[scored:]
-        data = {"train": train, "test": test} if train else test
-        yield xgame.evaluate(classifier, data, explainers, layperson="bow", seed=seed)
+def telling_words(documents):
+    """How far each word's commonest class is above an even share."""
+    words = (({w.lower() for w in xgame.split_words(d.text)}, d.label) for d in documents)
+    pairs = Counter((word, label) for own, label in words for word in own)
+    uses, most = Counter(), Counter()
+    for (word, _), count in pairs.items():
+        uses[word] += count
+        most[word] = max(most[word], count)
+    even = 1 / len({each.label for each in documents})
+    return Counter({word: 2 * (most[word] - even * n) / (n + 10) for word, n in uses.items()})
+
+
+def trial(pool, model, telling, layperson, size, seed, blind):
+    """The results and comparisons of `evaluate`, without its baselines and checks."""
+    scored, training = size
+    sample = random.Random(seed).sample(pool, scored + training)
+    layout = lay_out({"test": sample[:scored]} | ({"train": sample[scored:]} if training else {}))
+    entrants = [enter(Noisy(telling, nth, blind[name]), name) for nth, name in enumerate(blind)]
+    game = Game(Work(model, entrants, [5], seed), layout, [None] * len(sample), layperson)
+    rows = [row for entrant in entrants for row in game.play(entrant, [5])]
+    pairs = compare(game, rows)
+    results = {row.name: result(game, row, "", pairs) for row in rows}
+    return results, {(pair["a"], pair["b"]): pair for pair in pairs}
+
+
+def figures(trials):
+    equal = [run[pair] for _, run in trials for n in KINDS.values() for pair in combinations(n, 2)]
+    unequal = [run[name, "mixed"] for _, run in trials for name in KINDS["strong"]]
+    covered = []
+    for names in KINDS.values():
+        rows = [run[name] for run, _ in trials for name in names]
+        truth = np.mean([row["csr"] for row in rows])
+        covered += [row["csr_interval"][0] <= truth <= row["csr_interval"][1] for row in rows]
+    return (
+        np.mean([pair["p"] < 0.05 for pair in equal]),
+        np.mean(covered),
+        np.mean([pair["difference"] for pair in unequal]),
+        np.mean([pair["p"] < 0.05 and pair["difference"] > 0 for pair in unequal]),
+    )
 
 
 @click.command(help=__doc__)
 @click.argument("data")
 @click.option("--trials", "count", default=100)
-@click.option("--sizes", default="200/0,500/0,200/200,500/500,500/2000,1000/250")
-def main(data, count, sizes):
+@click.option("--layperson", default="bow")
+@click.option("--sizes", default="200/0,500/0,2000/0,200/200,500/500,2000/2000")
+def main(data, count, layperson, sizes):
     logging.getLogger("xgame").setLevel(logging.ERROR)
     pool = [each for split in xgame.read_data(data).splits.values() for each in split.documents]
-    print("| Scored | Training | False differences | Coverage |\n|---|---|---|---|")
-    for size in sizes.split(","):
-        scored, training = map(int, size.split("/"))
-        runs = [run.to_dict() for run in trials(pool, scored, training, count)]
-        false = np.mean([each["p"] < 0.05 for run in runs for each in run["comparisons"]])
-        rows = [row for run in runs for row in run["results"] if row["k"] == 5]
-        truth = np.mean([row["csr"] for row in rows])
-        low, high = np.array([row["csr_interval"] for row in rows]).T
-        covered = np.mean((low <= truth) & (truth <= high))
-        print(f"| {scored} | {training or 'cross-fit'} | {false:.1%} | {covered:.1%} |", flush=True)
+    random.Random(0).shuffle(pool)
+    telling, pool = telling_words(pool[: len(pool) // 5]), pool[len(pool) // 5 :]
+    setting = pool, load_model(Lookup(pool), xgame.ClassifierOptions()), telling
+    setting += (build("laypeople", layperson),)
+    gc.freeze()
+    print("| Scored | Training | False differences | Coverage | True difference | Power |")
+    print("|---|---|---|---|---|---|")
+    for size in [tuple(map(int, each.split("/"))) for each in sizes.split(",")]:
+        pilots = [trial(*setting, size, count + n, {"strong": 0, "weak": 1}) for n in range(PILOT)]
+        lead = np.mean([pairs["strong", "weak"]["difference"] for _, pairs in pilots])
+        blind = {name: int(kind == "weak") for kind, names in KINDS.items() for name in names}
+        trials = [trial(*setting, size, n, blind | {"mixed": 0.05 / lead}) for n in range(count)]
+        cells = [f"{size[0]:,}", f"{size[1]:,}" if size[1] else "cross-fit"]
+        print(f"| {' | '.join([*cells, *map('{:.1%}'.format, figures(trials))])} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,11 +1,15 @@
+import gc
 import os
+import shutil
 from pathlib import Path
+from urllib.parse import urljoin
 
 import numpy as np
 import pytest
 import torch
 from click.testing import CliRunner
 from hypothesis import settings
+from playwright.sync_api import sync_playwright
 
 import tiny
 from toys import VOCABULARY, reviews, weight
@@ -23,6 +27,7 @@ ROOT = Path(__file__).parent.parent
 def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("XGAME_DEBUG", raising=False)
+    gc.freeze()  # statsmodels collects garbage at each correction, which torch makes slow.
 
 
 @pytest.fixture(scope="session")
@@ -65,3 +70,35 @@ def glove(tmp_path_factory):
     rows = ([word, sign, abs(sign), *rng.normal(0, 0.3, 6)] for word, sign in weights.items())
     path.write_text("".join(" ".join(map(str, row)) + "\n" for row in rows))
     return str(path)
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    path = shutil.which("chromium") or shutil.which("google-chrome")
+    if path is None:
+        pytest.skip("needs chromium on the PATH")
+    quiet = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=quiet)
+
+
+@pytest.fixture
+def visit(chromium):
+    """Opens a file or address. A script error, a dialog or a request elsewhere fails the test."""
+    faults, pages = [], []
+
+    def open_page(where, width=1200, **options):
+        address = Path(where).resolve().as_uri() if Path(where).exists() else where
+        home = ("data:", address if address.startswith("file:") else urljoin(address, "/"))
+        page = chromium.new_page(viewport={"width": width, "height": 800}, **options)
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+        page.on("request", lambda sent: sent.url.startswith(home) or faults.append(sent.url))
+        page.goto(address)
+        pages.append(page)
+        return page
+
+    yield open_page
+    for page in pages:
+        page.close()
+    assert not faults

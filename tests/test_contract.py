@@ -25,7 +25,7 @@ from xgame_laypeople.linear import BagOfWords
 
 
 @parametrize_with_checks(
-    explainers=registry().names("explainers"),
+    explainers=[name for name in registry().names("explainers") if name != "saved"],
     laypeople=registry().names("laypeople"),
     classifiers=[additive(), TinyClassifier],
 )

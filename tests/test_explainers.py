@@ -179,6 +179,13 @@ def test_erasure_equals_the_papers_loop_whatever_the_batch(bert):
     assert short.message == ["film", "good"]
 
 
+def test_erasure_runs_once_for_a_sweep(bert):
+    alone, swept = (play(reviews(20), "erasure", bert, k=k) for k in (2, [2, 4]))
+    pairs = zip(alone.documents(), swept.documents(), strict=True)
+    assert all(a["explanations"][0]["picks"] == b["explanations"][0]["picks"] for a, b in pairs)
+    assert swept.results[0]["model_rows"] == 4 * 20
+
+
 @pytest.mark.parametrize("classifier", [Keywords(), additive()])
 def test_input_reduction_leaves_the_least_that_keeps_the_prediction(classifier):
     found = xgame.explain(classifier, [TEXT, "film"], "input-reduction")

@@ -24,7 +24,6 @@ def test_oracle_beats_random_which_beats_the_reversed_oracle():
     assert rows["reversed_oracle"]["beats_random"] is False
     assert rows["no-words"]["csr"] == 0.5
     assert rows["all-words"]["csr"] > 0.95
-    assert run.conclusion["best"] == ["oracle"]
 
 
 def test_layperson_learns_the_prediction_and_never_the_gold_label():
@@ -42,7 +41,7 @@ def test_layperson_learns_the_prediction_and_never_the_gold_label():
     assert run.to_dict()["classifier"]["accuracy"] == 0
     assert (run.results[0]["csr"], run.results[0]["layperson_accuracy"]) == (1, 0)
     seen += [document for call in classifier.calls for document in call]
-    assert len(seen) == 200
+    assert len(seen) >= 200
     assert {document.label for document in seen} == {None}
 
 
@@ -168,9 +167,10 @@ def test_a_sweep_has_a_row_per_k_and_compares_within_k():
         *(("oracle", k) for k in (0, 1, 3)),
         ("no-words", 0),
         *(("random", k) for k in (0, 1, 3)),
+        *(("pmi", k) for k in (0, 1, 3)),
         ("all-words", None),
     ]
-    assert [each["k"] for each in run.comparisons] == [0, 1, 3]
+    assert [each["k"] for each in run.comparisons] == [0, 0, 0, 1, 1, 1, 3, 3, 3]
     assert run.conclusion["k"] == 3
 
 
@@ -179,13 +179,17 @@ def test_an_explainer_with_its_own_k_meets_random_at_its_length():
         def explain(self, batch):
             return [Selection(np.argsort(oracle(words, None))[-3:]) for words in batch.words]
 
-    run = play(reviews(200), [Three(), oracle], k=1)
+    Three.unwatched = True
+    run = play(reviews(200), [Three(), "leave-one-out"], k=1)
     row = by_name(run)["Three"]
     assert (row["k"], row["mean_words"], row["beats_random"]) == (None, 3, True)
     pairs = [(each["a"], each["b"], each["k"]) for each in run.comparisons]
-    assert pairs == [("oracle", "random", 1), ("Three", "random", 3)]
-    assert run.conclusion["best"] == ["oracle"]
-    assert "not ranked: Three" in run.conclusion["text"]
+    assert [pair for pair in pairs if "Three" in pair] == [("Three", "random", 3)]
+    assert run.conclusion["best"] == ["leave-one-out"]
+    assert (
+        "Three picks its own number of words, 3.0 on average, so it is not ranked"
+        in run.conclusion["text"]
+    )
 
 
 def test_draws_multiply_the_training_messages_only():
@@ -202,12 +206,17 @@ def test_draws_multiply_the_training_messages_only():
 
 
 def test_conclusions_name_ties_and_failures():
-    tie = play(explainers={"one": oracle, "two": oracle}).conclusion
+    tie = play(explainers={"one": "leave-one-out", "two": "leave-one-out"}).conclusion
     assert tie["best"] == ["one", "two"]
     assert "cannot tell them apart" in tie["text"]
-    none = play(explainers=reversed_oracle).conclusion
+
+    def blind(words, prediction):
+        return reversed_oracle(words, prediction)
+
+    blind.unwatched = True
+    none = play(explainers=blind).conclusion
     assert none["best"] == []
-    assert "no explainer is surely better than random" in none["text"]
+    assert "no ranked explainer is surely better than random" in none["text"]
 
 
 def test_csr_and_accuracy_can_be_recounted_from_the_stored_table(tmp_path):

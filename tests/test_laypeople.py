@@ -33,7 +33,7 @@ def test_factored_features_give_scikit_learns_weights(classes):
     weights, strength = fit(features, targets, np.arange(200) % 3)
     plain = LogisticRegression(C=strength, tol=1e-9, max_iter=5000)
     plain.fit(np.hstack([counts, counts @ table]), targets)
-    assert weights[:-1].T == pytest.approx(plain.coef_, abs=0.03)
+    assert pytest.approx(plain.coef_, abs=0.03) == weights[:-1].T
     assert weights[-1] == pytest.approx(plain.intercept_, abs=0.03)
 
 

@@ -6,7 +6,7 @@ import click
 import pytest
 
 import xgame
-from toys import Keywords, by_name, oracle, play, reversed_oracle, reviews
+from toys import Keywords, by_name, play, reversed_oracle, reviews
 from xgame import Entry, XgameError, hookimpl
 from xgame.registry import using_plugins
 
@@ -48,7 +48,11 @@ class Everything:
 
     @hookimpl
     def xgame_checks(self):
-        return [Entry("honest", lambda game, row: row.name != "cheat")]
+        return [Entry("honest", lambda trial: trial.name != "cheat")]
+
+    @hookimpl
+    def xgame_measures(self):
+        return [Entry("size", lambda trial: {"documents": len(trial.documents)})]
 
     @hookimpl
     def xgame_writers(self):
@@ -68,14 +72,22 @@ class Everything:
 
 def test_every_hook(cli, tmp_path):
     with using_plugins(Everything()):
-        names = {"cheat": oracle, "oracle": "oracle"}
+        names = {"cheat": "leave-one-out", "oracle": "oracle", "fair": "leave-one-out"}
         run = xgame.evaluate(
-            "keywords", None, names, k=1, layperson="bow", executor="backwards", out="run"
+            "keywords",
+            None,
+            names,
+            k=1,
+            layperson="bow",
+            executor="backwards",
+            audit=True,
+            out="run",
         )
         assert run.to_dict()["data"]["documents"] == 60
         assert Backwards.shards == 1
         assert by_name(run)["cheat"]["checks"]["honest"] == "failed"
-        assert (tmp_path / "run" / "best.txt").read_text() == "['oracle']"
+        assert (tmp_path / "run" / "best.txt").read_text() == "['fair']"
+        assert by_name(run)["oracle"]["audit"]["size"] == {"documents": 60}
         guesses = play(layperson="stubborn:answer=positive").documents()
         assert {e["guess"] for each in guesses for e in each["explanations"]} == {"positive"}
         assert cli("hello").stdout == "hi\n"

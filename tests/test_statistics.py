@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
 from scipy import stats
+from sklearn.metrics import balanced_accuracy_score
+from statsmodels.stats.power import TTestPower
 
-from xgame.statistics import holm, paired, share_interval
+from xgame.statistics import balanced_share, documents_to_settle, holm, paired, share_interval
 
 
 @pytest.mark.parametrize(("hits", "size"), [(0, 20), (13, 20), (20, 20), (410, 500)])
@@ -38,3 +40,18 @@ def test_rows_that_always_agree_do_not_differ():
 
 def test_holm_by_hand():
     assert holm([0.04, 0.01, 0.03, 0.6]) == pytest.approx([0.09, 0.04, 0.09, 0.6])
+
+
+def test_documents_to_settle_is_the_power_calculation():
+    rng = np.random.default_rng(0)
+    a, b = rng.random(400) < 0.73, rng.random(400) < 0.7
+    found = paired(a, b, np.arange(400))
+    effect = 0.03 / np.std(a.astype(float) - b, ddof=1)
+    expected = TTestPower().solve_power(effect, alpha=0.05 / 3, power=0.8)
+    assert documents_to_settle(0.03, found.interval, 400, 3) == pytest.approx(expected, rel=0.02)
+
+
+def test_balanced_share_is_balanced_accuracy():
+    answers, guesses = np.array(list("aaaaaabbbc")), np.array(list("aaaaabbaac"))
+    expected = balanced_accuracy_score(answers, guesses)
+    assert balanced_share(answers == guesses, answers) == pytest.approx(expected)

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from xgame.explanations import Explanation as Explanation
     from xgame.explanations import explain as explain
     from xgame.feedback import notice as notice
+    from xgame.feedback import printable as printable
     from xgame.feedback import progress as progress
     from xgame.hooks import Entry as Entry
     from xgame.hooks import hookimpl as hookimpl
@@ -34,6 +35,8 @@ if TYPE_CHECKING:
     from xgame.registry import list_plugins as list_plugins
     from xgame.run import Run as Run
     from xgame.run import load as load
+    from xgame.trials import Finding as Finding
+    from xgame.trials import Trial as Trial
     from xgame.words import split_words as split_words
     from xgame.words import word_spans as word_spans
 
@@ -47,7 +50,7 @@ _MODULES = {
     "errors": ["UsageError", "XgameError", "require"],
     "evaluation": ["evaluate"],
     "explanations": ["Explanation", "explain"],
-    "feedback": ["notice", "progress"],
+    "feedback": ["notice", "printable", "progress"],
     "hooks": ["Entry", "hookimpl"],
     "names": ["parse_name"],
     "options": ["ClassifierOptions"],
@@ -62,6 +65,7 @@ _MODULES = {
     ],
     "registry": ["list_plugins"],
     "run": ["Run", "load"],
+    "trials": ["Finding", "Trial"],
     "words": ["split_words", "word_spans"],
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}

@@ -36,6 +36,8 @@ class Turn:
     hide: str = "delete"
     draw: int = 0
     measures: dict[str, list[float]] = field(default_factory=dict)
+    used: set[str] = field(default_factory=set)
+    """What it asked for: "classifier" (more than the predicted class), and "randomness"."""
 
 
 class Batch:
@@ -56,6 +58,7 @@ class Batch:
     @property
     def classifier(self) -> Classifier:
         """The classifier itself, for capabilities that plugins define between them."""
+        self._turn.used.add("classifier")
         return self._model.classifier
 
     @property
@@ -91,16 +94,19 @@ class Batch:
     @property
     def probabilities(self) -> Floats:
         """``[documents, classes]``."""
+        self._turn.used.add("classifier")
         return np.asarray(softmax(self._recording.logits, axis=1))
 
     @property
     def log_odds(self) -> Floats:
         """The log-odds of each document's predicted class: the output that is explained."""
+        self._turn.used.add("classifier")
         return log_odds(self._recording.logits, self.predictions)
 
     @cached_property
     def generators(self) -> list[np.random.Generator]:
         """A random generator per document, seeded by the run's seed and its content."""
+        self._turn.used.add("randomness")
         return [
             np.random.default_rng([content_hash(document, self._turn.seed), self._turn.draw])
             for document in self.documents
@@ -211,6 +217,7 @@ class Batch:
         self._turn.measures.setdefault(name, []).extend(np.ravel(values).tolist())
 
     def _hiding(self, each: Input, masks: ArrayLike, how: str) -> list[Input]:
+        self._turn.used.add("classifier")
         if capability := HIDING[how]:
             self._need(capability)
         rows = np.asarray(masks, dtype=bool)
@@ -223,6 +230,7 @@ class Batch:
         return list(self._recording.get(need, part))
 
     def _need(self, capability: str) -> None:
+        self._turn.used.add("classifier")
         if not self.offers(capability):
             raise UsageError(
                 f"An explainer asked for {CAPABILITIES[capability]}, which {self._model.name} "

@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from math import isfinite
 from typing import Any
 
 from xgame.batch import HIDING, Batch
@@ -16,6 +17,7 @@ from xgame.protocols import CAPABILITIES, OF_DATA, Explainer
 from xgame.registry import registry
 
 RANDOM = "random"
+WORD_LIST = "pmi"
 FOR_BLACK_BOXES = "leave-one-out"
 _CORE_OPTIONS = ("rank", "hide", "draws")
 
@@ -31,6 +33,33 @@ class Entrant:
     hide: str = "delete"
     draws: int = 1
     """How many messages of each training document its layperson learns from."""
+    spec: str | None = None
+    """The name that it was built from, less its rank; None if it was given as an object."""
+    used: frozenset[str] = frozenset()
+    """What it asked of its batch while it was fitted."""
+
+    @property
+    def scorer(self) -> str:
+        """Equal for entrants that give the same scores."""
+        return f"named {self.name}" if self.spec is None else f"built {self.spec}"
+
+    @property
+    def argues(self) -> bool:
+        """Whether it sends only words that speak for the prediction."""
+        return self.rank == "signed" or bool(getattr(self.explainer, "argues", False))
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The explainer's plain public settings, defaults included."""
+        return {
+            name: value
+            for name, value in getattr(self.explainer, "__dict__", {}).items()
+            if not name.startswith("_")
+            and (
+                isinstance(value, str | int | None)
+                or (isinstance(value, float) and isfinite(value))
+            )
+        }
 
     @property
     def needs(self) -> set[str]:
@@ -63,6 +92,7 @@ class FunctionExplainer:
     """An explainer from a function of a document's words and the predicted label."""
 
     function: Callable[[list[str], str], Any]
+    unwatched: bool = False
 
     def explain(self, batch: Batch) -> list[Any]:
         pairs = zip(batch.words, batch.predictions, strict=True)
@@ -117,7 +147,9 @@ def enter(given: Any, name: str | None = None) -> Entrant:
     name = name or _name_of(given)
     base, options = split_options(given) if isinstance(given, str) else (name, {})
     target = lookup("explainers", base) if isinstance(given, str) else given
-    rank, hide = options.pop("rank", "magnitude"), options.pop("hide", "delete")
+    rank = options.pop("rank", "magnitude")
+    spec = ":".join([base, *map("=".join, sorted(options.items()))])
+    hide = options.pop("hide", "delete")
     for option, value, known in (("rank", rank, ("magnitude", "signed")), ("hide", hide, HIDING)):
         if value not in known:
             raise unknown(f"{option} of {base}:", value, known)
@@ -130,13 +162,14 @@ def enter(given: Any, name: str | None = None) -> Entrant:
             typed_options(lambda: None, base, options, also=_CORE_OPTIONS)
         elif callable(target):
             arguments = typed_options(target, base, options, skip=2, also=_CORE_OPTIONS)
-            target = FunctionExplainer(partial(target, **arguments))
+            unwatched = bool(getattr(target, "unwatched", False))
+            target = FunctionExplainer(partial(target, **arguments), unwatched)
     if not isinstance(target, Explainer):
         raise UsageError(
             f"{name} is not an explainer. Give a class with an explain(batch) method, or a "
             "function of (words, prediction) that returns a score per word."
         )
-    return Entrant(name, target, rank, hide, count)
+    return Entrant(name, target, rank, hide, count, spec if isinstance(given, str) else None)
 
 
 def _split_commas(item: Any) -> list[Any]:

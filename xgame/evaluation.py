@@ -15,19 +15,20 @@ from xgame.conclusion import conclude
 from xgame.data import Dataset, default_source, read
 from xgame.data.labels import match_labels
 from xgame.documents import digest
-from xgame.entrants import RANDOM, Lineup, enter
-from xgame.errors import UsageError, XgameError, blaming
+from xgame.entrants import RANDOM, WORD_LIST, Lineup, enter
+from xgame.errors import UsageError, XgameError
 from xgame.explaining import Work
 from xgame.explanations import describe_document
 from xgame.feedback import collecting_notices, notice, progress
 from xgame.folds import TRAIN, Layout, lay_out
 from xgame.game import Game, Row
 from xgame.names import build
+from xgame.neutral import play_neutral
 from xgame.options import DataOptions, sort_options, whole_number
 from xgame.protocols import Layperson
-from xgame.registry import registry
 from xgame.run import Run, Unsaved
-from xgame.scoring import Record, accuracy, compare, result, rival_k
+from xgame.scoring import Record, accuracy, compare, prediction_counts, result
+from xgame.trials import examine
 
 _PACKAGES = (
     "explanation-game",
@@ -38,6 +39,7 @@ _PACKAGES = (
     "numpy",
     "regex",
 )
+_SCORES = {"output": "log-odds of the predicted class", "pooling": "sum of a word's tokens"}
 
 
 def evaluate(
@@ -47,6 +49,7 @@ def evaluate(
     *,
     k: int | Iterable[int] = 5,
     layperson: Any = "vectors",
+    audit: bool = False,
     out: str | os.PathLike[str] | bool | None = None,
     executor: Any = None,
     **options: Any,
@@ -59,6 +62,7 @@ def evaluate(
         explainers: names, Explainers or functions; or a dict of them, by the name to show.
         k: how many words a message may hold; several make a sweep.
         layperson: a name or a Layperson.
+        audit: add the costlier checks and measures.
         out: the run folder to write; True for a new one under ``xgame-runs``.
         executor: the name of a plugin's executor, or an object with ``map``.
         **options: the other flags of ``xgame evaluate``, such as ``limit``, ``seed``, ``labels``
@@ -92,6 +96,7 @@ def evaluate(
             "layperson": layperson if isinstance(layperson, str) else type(reader).__name__,
             "limit": data_options.limit,
             "seed": data_options.seed,
+            "scores": _SCORES,
         }
         contents = sorted(
             digest(asdict(document), gold[i], i < layout.scored)
@@ -102,9 +107,9 @@ def evaluate(
         folder = _folder(out, identity)
         work = Work(model, [*entrants, enter(RANDOM)], ks, data_options.seed)
         game = Game(work, layout, gold, reader, mapper)
-        rows = _play(game)
+        rows = _play(game, audit)
         summary = _summary(game, rows, dataset, str(settings["layperson"]))
-        extras = {"versions": _versions(), "notices": notices}
+        extras = {"audited": audit, "versions": _versions(), "notices": notices}
         run = Run(summary | identity | extras, partial(_documents, game, rows))
     if folder is not None:
         try:
@@ -133,25 +138,26 @@ def _folder(out: str | os.PathLike[str] | bool | None, identity: Record) -> Path
     return folder
 
 
-def _play(game: Game) -> list[Row]:
+def _play(game: Game, audit: bool) -> list[Row]:
     """Every explainer's rows, then the baselines'."""
     *entrants, random = game.work.entrants
     ks = game.work.ks
-    with progress("Training laypeople", (len(entrants) + 1) * len(ks) + 2) as advance:
+    listed = any(each.name == WORD_LIST for each in entrants)
+    with progress("Training laypeople", len(entrants) + 4) as advance:
         rows = []
         for entrant in entrants:
             rows += game.play(entrant, ks)
-            advance(len(ks))
-        for row in rows:
-            for name in registry().names("checks"):
-                with blaming(f"The check {name}"):
-                    passed = registry().find("checks", name).load()(game, row)
-                row.checks[name] = "not-run" if passed is None else "passed" if passed else "failed"
-        rivals = sorted({*ks, *(rival_k(row) for row in rows if not row.explains_gold)})
-        rows += [game.play_fixed("no-words", 0), *game.play(random, rivals)]
-        advance(len(ks) + 1)
+            advance(1)
+        rivals = sorted({*ks, *(row.rival_k for row in rows if not row.explains_gold)})
+        rows += [game.play_fixed("no-words", 0), *game.play(random, rivals, baseline=True)]
+        advance(1)
+        rows += [] if listed else game.play(enter(WORD_LIST), ks, baseline=True)
+        advance(1)
         rows.append(game.play_fixed("all-words", None))
         advance(1)
+        play_neutral(game, rows)
+        advance(1)
+    examine(game, rows, audit)
     return rows
 
 
@@ -163,7 +169,7 @@ def _summary(game: Game, rows: Sequence[Row], dataset: Dataset, layperson: str) 
             f"Truncated {everywhere:,} documents to the model's limit, {truncated:,} of them "
             "scored ones. Words that the model did not see are never picked."
         )
-    comparisons = compare(game, rows)
+    comparisons, counts = compare(game, rows), prediction_counts(game)
     results = [result(game, row, layperson, comparisons) for row in rows]
     return {
         "format": store.FORMAT,
@@ -182,10 +188,11 @@ def _summary(game: Game, rows: Sequence[Row], dataset: Dataset, layperson: str) 
             "split": layout.splits[0],
             "training_documents": layout.training or None,
             "overlap": layout.overlap,
+            **counts,
         },
         "results": results,
         "comparisons": comparisons,
-        "conclusion": conclude(results, comparisons, game.work.ks),
+        "conclusion": conclude(results, comparisons, game.work.ks, counts["skewed"]),
     }
 
 
@@ -204,6 +211,7 @@ def _documents(game: Game, rows: Sequence[Row]) -> Iterator[Record]:
                     "explainer": row.name,
                     "k": row.k,
                     "scores": row.scores[i].scores.tolist() if i in row.scores else None,
+                    "picks": row.picks(i) if i in row.scores else None,
                     "message": list(row.messages[i].words),
                     "guess": row.guesses.get(i),
                 }

@@ -44,6 +44,7 @@ class Output:
     scored: dict[tuple[int | None, int], list[Scored | None]] = field(default_factory=dict)
     """By k (None if it does not matter) and draw: an item per document."""
     measures: dict[str, list[float]] = field(default_factory=dict)
+    used: set[str] = field(default_factory=set)
     cost: Cost = field(default_factory=Cost)
     """Its own work, without the forward pass that makes the predictions."""
 
@@ -76,20 +77,25 @@ class Work:
         recording = Recording(self.model, inputs, needs, known)
         logits = recording.logits
         cost = Cost(recording.seconds["forward"], len(inputs) if known is None else 0)
-        worded = [i for i, each in enumerate(inputs) if len(each.spans)]
-        outputs = {}
+        outputs: dict[str, Output] = {}
         for entrant in self.entrants:
-            output = outputs[entrant.name] = Output()
-            started, rows = perf_counter(), self.model.rows
-            for k, asked in entrant.turns(self.ks).items():
-                for draw in range(entrant.draws):
-                    turn = Turn(self.seed, asked, entrant.hide, draw, output.measures)
-                    results = _ask(entrant, recording.select(worded), turn)
-                    found = dict(zip(worded, results, strict=True))
-                    output.scored[k, draw] = [found.get(i, NO_WORDS) for i in range(len(inputs))]
-            shared = recording.seconds["backward"] if entrant.needs & BACKWARD else 0.0
-            output.cost = Cost(perf_counter() - started + shared, self.model.rows - rows)
-        return Outcome(logits, cost, outputs)
+            if entrant.scorer not in outputs:
+                outputs[entrant.scorer] = self._output(entrant, recording)
+        return Outcome(logits, cost, {each.name: outputs[each.scorer] for each in self.entrants})
+
+    def _output(self, entrant: Entrant, recording: Recording) -> Output:
+        inputs, output = recording.inputs, Output()
+        worded = [i for i, each in enumerate(inputs) if len(each.spans)]
+        started, rows = perf_counter(), self.model.rows
+        for k, asked in entrant.turns(self.ks).items():
+            for draw in range(entrant.draws):
+                turn = Turn(self.seed, asked, entrant.hide, draw, output.measures, output.used)
+                results = _ask(entrant, recording.select(worded), turn)
+                found = dict(zip(worded, results, strict=True))
+                output.scored[k, draw] = [found.get(i, NO_WORDS) for i in range(len(inputs))]
+        shared = recording.seconds["backward"] if entrant.needs & BACKWARD else 0.0
+        output.cost = Cost(perf_counter() - started + shared, self.model.rows - rows)
+        return output
 
     def over(
         self, inputs: Sequence[Input], logits: Floats | None = None, mapper: Mapper = map
@@ -111,14 +117,17 @@ class Work:
         """The work of one explainer, after it has learnt from these inputs alone."""
         explainer: Any = entrant.explainer
         recording = Recording(self.model, inputs, logits=logits)
+        turn = Turn(self.seed, hide=entrant.hide)
         with blaming(f"Fitting the explainer {entrant.name}"):
-            fresh = explainer.fit(Batch(recording, Turn(self.seed, hide=entrant.hide)))
+            fresh = explainer.fit(Batch(recording, turn))
         if fresh is explainer or not isinstance(fresh, Explainer):
             raise XgameError(
                 f"The fit of {entrant.name} must return a fresh explainer and leave itself as it "
                 "was, so that nothing carries over from one fold to the next."
             )
-        return replace(self, entrants=[replace(entrant, explainer=fresh)])
+        return replace(
+            self, entrants=[replace(entrant, explainer=fresh, used=frozenset(turn.used))]
+        )
 
 
 def _ask(entrant: Entrant, recording: Recording, turn: Turn) -> list[Scored | None]:
@@ -137,6 +146,7 @@ def _ask(entrant: Entrant, recording: Recording, turn: Turn) -> list[Scored | No
 
 def _merge(whole: Output, part: Output, indexes: Sequence[int], size: int) -> None:
     whole.cost += part.cost
+    whole.used |= part.used
     for name, values in part.measures.items():
         whole.measures.setdefault(name, []).extend(values)
     for turn, results in part.scored.items():

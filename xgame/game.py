@@ -5,18 +5,25 @@ import inspect
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from time import perf_counter
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from xgame.documents import content_hash
-from xgame.entrants import RANDOM, Entrant
+from xgame.entrants import Entrant
 from xgame.errors import XgameError, blaming
 from xgame.explaining import Cost, Mapper, Output, Work
 from xgame.feedback import notice
 from xgame.folds import TRAIN, Indexes, Layout, group_numbers, refuse_one_class
 from xgame.messages import Scored, compose
 from xgame.protocols import Layperson, Message
+from xgame.statistics import training_noise
+
+Lessons = list[tuple[int, Message]]
+"""Messages to learn from, each with its document's index."""
+Sent = list[dict[int, Message]]
+"""For each draw, the messages by document index."""
 
 
 @dataclass
@@ -32,11 +39,27 @@ class Row:
     messages: dict[int, Message] = field(default_factory=dict)
     guesses: dict[int, str] = field(default_factory=dict)
     """By document index, for the scored documents to which the explainer applies."""
+    baseline: bool = False
+    used: set[str] = field(default_factory=set)
+    players: dict[int, Entrant] = field(default_factory=dict)
+    """By fold, the entrant as it was fitted there."""
+    neutral: dict[int, str] = field(default_factory=dict)
+    """The neutral layperson's guesses."""
     checks: dict[str, str] = field(default_factory=dict)
+    findings: dict[str, dict[str, Any]] = field(default_factory=dict)
+    audit: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     @property
-    def baseline(self) -> bool:
-        return self.entrant is None or self.name == RANDOM
+    def mean_words(self) -> float:
+        return float(np.mean([len(self.messages[i].words) for i in self.guesses]))
+
+    @property
+    def rival_k(self) -> int:
+        """The k at which it is set against random: its own, or its mean number of words."""
+        return max(1, round(self.mean_words)) if self.k is None else self.k
+
+    def picks(self, index: int) -> list[int]:
+        return self.scores[index].picks(self.k, self.signed)
 
     @property
     def explains_gold(self) -> bool:
@@ -59,7 +82,7 @@ class Game:
         mapper: Mapper = map,
     ) -> None:
         self.work, self.layout, self.gold = work, layout, gold
-        self._layperson, self._mapper = layperson, mapper
+        self.layperson, self.mapper = layperson, mapper
         model = work.model
         self.inputs = model.prepare(layout.documents)
         ready = [entrant for entrant in work.entrants if not entrant.learns]
@@ -74,43 +97,55 @@ class Game:
                 f"On {ties:,} scored documents the classifier's likeliest classes tie exactly. "
                 "The first of them counts as its prediction."
             )
+        self.noise = training_noise(layout.scored, layout.training)
         self.groups = group_numbers(layout.documents, work.seed)
         self.folds = layout.folds(self.groups, classes)
         # Training follows this order, so the order of the file changes nothing.
         hashes = [content_hash(document, work.seed) for document in layout.documents]
-        self._order = np.argsort(np.array(hashes, dtype=np.uint64), kind="stable")
+        self.order = np.argsort(np.array(hashes, dtype=np.uint64), kind="stable")
 
     def rounds(self) -> Iterator[tuple[Indexes, Indexes]]:
         """For each fold: the documents to train on, and the documents to score."""
-        folds = self.folds[self._order]
+        folds = self.folds[self.order]
         for fold in np.unique(folds[folds != TRAIN]):
-            yield self._order[folds != fold], self._order[folds == fold]
+            yield self.order[folds != fold], self.order[folds == fold]
 
     def answers(self, row: Row) -> Sequence[str | None]:
         """What the row's layperson learns and has to guess."""
         return self.gold if row.explains_gold else self.predictions
 
+    def hits(self, row: Row, indexes: Sequence[int], neutral: bool = False) -> NDArray[np.bool_]:
+        """Whether the row's layperson, or the neutral one, guessed each of these documents."""
+        answers, guesses = self.answers(row), row.neutral if neutral else row.guesses
+        return np.array([guesses[i] == answers[i] for i in indexes], dtype=bool)
+
     def play_fixed(self, name: str, k: int | None) -> Row:
         """The row in which every message is empty (k = 0) or holds all words (k = None)."""
-        row = Row(name, k, cost=self.outcome.cost)
+        row = Row(name, k, cost=self.outcome.cost, baseline=True)
         messages = [compose(each, range(len(each.spans))[:k]) for each in self.inputs]
         row.messages = dict(enumerate(messages))
         for train, test in self.rounds():
             self._guess(row, [(i, messages[i]) for i in train.tolist()], test.tolist())
         return row
 
-    def play(self, entrant: Entrant, ks: Sequence[int]) -> list[Row]:
+    def play(self, entrant: Entrant, ks: Sequence[int], baseline: bool = False) -> list[Row]:
         """An explainer's rows: one per k, or one in all if it picks its own number of words."""
         rows: list[Row] = []
+        sent: list[Sent] = []
         for train, test in self.rounds():
-            output = self._output(entrant, train)
+            player, output = self._output(entrant, train, map if baseline else self.mapper)
             own_k = not entrant.depends_on_k and _selects(entrant, output)
+            cost = self.outcome.cost + output.cost
             rows = rows or [
-                Row(entrant.name, k, entrant, self.outcome.cost + output.cost, output.measures)
+                Row(entrant.name, k, entrant, cost, output.measures, baseline=baseline)
                 for k in ([None] if own_k else ks)
             ]
-            for row in rows:
-                self._round(row, entrant, output, train.tolist(), test.tolist())
+            if entrant.learns or not sent:
+                sent = [self._messages(row, entrant, output) for row in rows]
+            for row, messages in zip(rows, sent, strict=True):
+                row.players[int(self.folds[test[0]])] = player
+                row.used |= output.used | player.used
+                self._round(row, messages, output, train.tolist(), test.tolist())
         if not rows[0].guesses:
             raise XgameError(
                 f"The explainer {entrant.name} applies to none of the scored documents"
@@ -119,60 +154,65 @@ class Game:
             )
         return rows
 
-    def _output(self, entrant: Entrant, train: Indexes) -> Output:
+    def _output(self, entrant: Entrant, train: Indexes, mapper: Mapper) -> tuple[Entrant, Output]:
+        """The entrant, fitted if it learns, and what it makes of all documents."""
         if not entrant.learns:
-            return self.outcome.outputs[entrant.name]
+            return entrant, self.outcome.outputs[entrant.name]
         logits, model = self.outcome.logits, self.work.model
         started, rows = perf_counter(), model.rows
         work = self.work.fitted(entrant, [self.inputs[i] for i in train], logits[train])
         fitting = Cost(perf_counter() - started, model.rows - rows)
-        output = work.over(self.inputs, logits, self._mapper).outputs[entrant.name]
+        output = work.over(self.inputs, logits, mapper).outputs[entrant.name]
         output.cost += fitting
-        return output
+        return work.entrants[0], output
+
+    def _messages(self, row: Row, entrant: Entrant, output: Output) -> Sent:
+        answers = self.answers(row)
+        return [
+            {
+                i: compose(self.inputs[i], scored.picks(row.k, row.signed))
+                for i, scored in enumerate(output.at(row.k, draw))
+                if scored is not None and answers[i] is not None
+            }
+            for draw in range(entrant.draws)
+        ]
 
     def _round(
-        self, row: Row, entrant: Entrant, output: Output, train: list[int], test: list[int]
+        self, row: Row, sent: Sent, output: Output, train: list[int], test: list[int]
     ) -> None:
-        answers = self.answers(row)
-
-        def sent(indexes: list[int], draw: int) -> list[tuple[int, Message]]:
-            results = output.at(row.k, draw)
-            return [
-                (i, compose(self.inputs[i], scored.picks(row.k, row.signed)))
-                for i in indexes
-                if (scored := results[i]) is not None and answers[i] is not None
-            ]
-
-        lessons = [pair for draw in range(entrant.draws) for pair in sent(train, draw)]
-        asked = sent(test, 0)
         # A document keeps the message of the round that scores it, if any round does.
-        kept = dict(asked + [pair for pair in reversed(lessons) if self.folds[pair[0]] == TRAIN])
-        row.messages |= kept
-        row.scores |= {i: scored for i in kept if (scored := output.at(row.k)[i]) is not None}
-        self._guess(row, lessons, [i for i, _ in asked])
+        kept = [i for i in train if self.folds[i] == TRAIN] + test
+        row.messages |= {i: sent[0][i] for i in kept if i in sent[0]}
+        row.scores |= {i: s for i in kept if i in sent[0] and (s := output.at(row.k)[i])}
+        lessons = [(i, draw[i]) for draw in sent for i in train if i in draw]
+        self._guess(row, lessons, [i for i in test if i in sent[0]])
 
-    def _guess(self, row: Row, lessons: list[tuple[int, Message]], test: list[int]) -> None:
+    def _guess(self, row: Row, lessons: Lessons, test: list[int]) -> None:
         """Train a fresh layperson on the lessons, and record its guesses for the test."""
-        if not test:
-            return
-        if not lessons:
+        if test and not lessons:
             raise XgameError(
                 f"The explainer {row.name} applies to none of the training documents, so no "
                 "layperson can learn from it. Pass the one file that it applies to as --data."
             )
-        answers = self.answers(row)
+        if test:
+            row.guesses |= self.ask(self.teach(lessons, self.answers(row)), row, test)
+
+    def teach(self, lessons: Lessons, answers: Sequence[str | None]) -> Layperson:
+        indexes = [i for i, _ in lessons]
+        messages, targets = [each for _, each in lessons], [str(answers[i]) for i in indexes]
         with blaming("The layperson"):
-            indexes = [i for i, _ in lessons]
-            messages, targets = [each for _, each in lessons], [str(answers[i]) for i in indexes]
-            groups = self.groups[indexes]
-            fitted = trained(self._layperson, messages, targets, groups, self.work.seed)
-            guesses = [str(guess) for guess in fitted.predict([row.messages[i] for i in test])]
+            return trained(self.layperson, messages, targets, self.groups[indexes], self.work.seed)
+
+    def ask(self, layperson: Layperson, row: Row, test: list[int]) -> dict[int, str]:
+        """A layperson's guesses from the row's messages for these documents."""
+        with blaming("The layperson"):
+            guesses = [str(guess) for guess in layperson.predict([row.messages[i] for i in test])]
         if len(guesses) != len(test) or not set(guesses) <= set(self.work.model.labels):
             raise XgameError(
                 f"The layperson gave {len(guesses)} answers, such as {guesses[:3]}, to "
                 f"{len(test)} messages. It must give one of the classifier's labels for each."
             )
-        row.guesses.update(zip(test, guesses, strict=True))
+        return dict(zip(test, guesses, strict=True))
 
 
 def trained(

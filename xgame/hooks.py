@@ -54,8 +54,14 @@ class Hooks:
 
     @hookspec
     def xgame_checks(self) -> Iterable[Entry]:
-        """``target(game, row)``, called for each explainer's row: True if it passed, False if it
-        failed, None if the check could not run."""
+        """``target(trial)``, called with each explainer's Trial: a Finding; or True if it passed,
+        False if it failed, None if the check could not run."""
+        raise NotImplementedError
+
+    @hookspec
+    def xgame_measures(self) -> Iterable[Entry]:
+        """``target(trial)``, called under ``--audit`` with the Trial of each explainer and of the
+        baselines that pick words: a dict of JSON values, or None if it does not apply."""
         raise NotImplementedError
 
     @hookspec

@@ -40,7 +40,8 @@ class Classifier(Protocol):
 
     It may also have a ``name``, a ``dataset`` to use when none is given and the
     ``dataset_options`` to read it with, ``details`` (JSON values to record with a run), and a
-    ``fingerprint()`` that changes whenever its predictions could.
+    ``fingerprint()`` that changes whenever its predictions could. For the audit, ``twin(seed)``
+    returns a copy whose weights have forgotten their training.
     """
 
     @property
@@ -135,6 +136,9 @@ class Explainer(Protocol):
     - ``fit(batch)``: given the training documents alone, returns a fresh, fitted explainer.
     - ``depends_on_k = True``: it reads ``batch.k``, and is run once for each k. With
       ``"largest"`` it runs for the largest k alone, and its top scores serve the smaller ones.
+    - ``argues = True``: it keeps only what speaks for the prediction, so it is ranked apart.
+    - ``unwatched = True``: it reaches the model by a way of its own, so the checks that watch
+      or swap the classifier cannot run.
     - ``explains_gold = True``: its words stand for the gold label, not for the prediction.
     """
 

@@ -20,6 +20,7 @@ KINDS = {
     "explainers": "explainer",
     "laypeople": "layperson",
     "checks": "check",
+    "measures": "measure",
     "writers": "writer",
     "executors": "executor",
     "commands": "command",

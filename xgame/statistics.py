@@ -6,8 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
+from statsmodels.stats.multitest import multipletests
+from statsmodels.stats.proportion import proportion_confint
 
 LEVEL = 0.05
+POWER = 0.8
 
 
 def training_noise(scored: int, training: int) -> float:
@@ -43,11 +46,8 @@ def share_interval(hits: ArrayLike, groups: ArrayLike, noise: float = 1) -> tupl
     variance, count = _spread(hits, groups)
     binomial = size * share * (1 - share) * size / max(size - 1, 1)
     worth = (size / max(1.0, variance / binomial) if binomial else count) / noise
-    z = float(stats.norm.isf(LEVEL / 2))
-    centre = share + z**2 / (2 * worth)
-    margin = z * float(np.sqrt(share * (1 - share) / worth + z**2 / (4 * worth**2)))
-    low, high = ((centre + side * margin) / (1 + z**2 / worth) for side in (-1, 1))
-    return min(max(low, 0.0), share), max(min(high, 1.0), share)
+    low, high = proportion_confint(share * worth, worth, LEVEL, method="wilson")
+    return min(max(float(low), 0.0), share), max(min(float(high), 1.0), share)
 
 
 def paired(a: ArrayLike, b: ArrayLike, groups: ArrayLike, noise: float = 1) -> Difference:
@@ -68,6 +68,22 @@ def paired(a: ArrayLike, b: ArrayLike, groups: ArrayLike, noise: float = 1) -> D
 
 def holm(p_values: Sequence[float]) -> list[float]:
     """Holm's correction of p-values for their number."""
-    order = np.argsort(p_values, kind="stable")
-    stepped = np.maximum.accumulate(np.asarray(p_values)[order] * np.arange(len(order), 0, -1))
-    return [float(p) for p in np.minimum(stepped, 1)[np.argsort(order)]]
+    return [float(p) for p in multipletests(p_values, method="holm")[1]] if p_values else []
+
+
+def documents_to_settle(
+    difference: float, interval: Sequence[float], documents: int, tests: int
+) -> float:
+    """How many documents would show a difference of this size four times in five.
+
+    It is to be one of ``tests`` open comparisons. The interval is its 95% one on ``documents``.
+    """
+    error = (interval[1] - interval[0]) / (2 * stats.norm.isf(LEVEL / 2))
+    reach = stats.norm.isf(LEVEL / (2 * tests)) + stats.norm.ppf(POWER)
+    return float(documents * (reach * error / difference) ** 2)
+
+
+def balanced_share(hits: ArrayLike, classes: ArrayLike) -> float:
+    """The mean over the classes of each one's share of hits."""
+    members = np.unique(classes, return_inverse=True)[1]
+    return float(np.mean(np.bincount(members, np.asarray(hits, float)) / np.bincount(members)))

@@ -8,6 +8,7 @@ it stopped, and several copies of it share the work. It needs the spacy and matp
 """
 
 import json
+import random
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -96,6 +97,7 @@ class Job:
     vectors: str
     most_epochs: int | None
     limit: int | None
+    lessons: int | None
 
     @property
     def epochs(self):
@@ -111,6 +113,8 @@ class Job:
         }
         name = model_name(self.model, setting, self.dataset == "snli", self.most_epochs)
         train(name, self.data, self.folder / "model", vectors=self.vectors, seed=self.seed)
+        if self.lessons and self.lessons < len(self.data["train"]):
+            self.data["train"] = random.Random(self.seed).sample(self.data["train"], self.lessons)
         # Table 4 has five words on IMDB, where Table 3 has ten.
         study_k = min(5, setting.k)
         ks = {setting.k, study_k} if self.dataset == "imdb" else {setting.k}
@@ -129,6 +133,7 @@ class Job:
         paper = f"paper:vectors={self.vectors}:epochs={self.epochs}"
         layperson = paper if self.dataset == "snli" else "bow"
         options = {"k": k, "layperson": layperson, "seed": self.seed, "out": out}
+        options["audit"] = name == "joint"
         return xgame.evaluate(self.folder / "model", self.data, explainers, **options)
 
     def play_joint(self, k):
@@ -158,14 +163,16 @@ class Job:
 @click.option("--model", "models", multiple=True, type=click.Choice(MODELS))
 @click.option("--most-epochs", type=click.IntRange(1), help="Train nothing for longer.")
 @click.option("--limit", type=click.IntRange(1), help="Use a sample of each split.")
+@click.option("--lessons", type=click.IntRange(10), help="Train laypeople on a sample this large.")
 @click.option("--tables-only", is_flag=True, help="Write the tables from what has finished.")
-def main(data, work, vectors, datasets, models, most_epochs, limit, tables_only):
+def main(data, work, vectors, datasets, models, most_epochs, limit, lessons, tables_only):
     for dataset in () if tables_only else datasets or SETTINGS:
         for seed in range(SETTINGS[dataset].seeds):
             for model in models or MODELS:
                 folder = work / dataset / f"seed{seed}" / model
                 folder.mkdir(parents=True, exist_ok=True)
-                job = Job(dataset, seed, model, data / dataset, folder, vectors, most_epochs, limit)
+                sizes = most_epochs, limit, lessons
+                job = Job(dataset, seed, model, data / dataset, folder, vectors, *sizes)
                 try:
                     with FileLock(folder / ".lock", timeout=0):
                         job.run()

@@ -77,6 +77,7 @@ class GradientAttention:
     """
 
     needs = ("attention-gradients",)
+    argues = True
 
     def explain(self, batch: Batch) -> Sequence[ArrayLike]:
         rows = []

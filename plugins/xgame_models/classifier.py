@@ -1,5 +1,6 @@
 """A trained network behind the TokenClassifier protocol. Each word is one token."""
 
+import copy
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,9 +10,11 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from xgame import Document, Tokens, UsageError, split_words, word_spans
+from xgame_models.layers import at_places
 from xgame_models.networks import Attentive, Network
+from xgame_models.rationalizers import Rationalizer
 from xgame_models.texts import Text, Vocabulary, padded
-from xgame_torch import Observer, frozen
+from xgame_torch import Observer, frozen, scramble
 
 
 class TrainedClassifier:
@@ -32,6 +35,12 @@ class TrainedClassifier:
 
     def fingerprint(self) -> str:
         return str(self._card["weights"])
+
+    def twin(self, seed: int) -> "TrainedClassifier":
+        """A copy whose network has forgotten its training. The word vectors stay."""
+        network = copy.deepcopy(self.network)
+        scramble(network, seed)
+        return TrainedClassifier(network, self.vocabulary, self._card, query_first=False)
 
     def tokenize(self, documents: Sequence[Document]) -> list[Tokens]:
         if not self._card["pairs"] and any(each.query is not None for each in documents):
@@ -88,7 +97,7 @@ class TrainedClassifier:
             counted = padded(rows, self.device)
             real, places = counted > 0, (counted - 1).clamp(min=0)
             mask = real & kept.gather(1, places)
-            vectors = embeddings.take_along_dim(places[..., None], dim=1) * mask[..., None]
+            vectors = at_places(embeddings, places) * mask[..., None]
             return Text(ids.gather(1, places) * real, vectors, real.sum(dim=1), mask)
 
         return side(0), side(1) if self._card["pairs"] else None
@@ -107,8 +116,9 @@ class TrainedClassifier:
     @torch.no_grad()
     def rationale(self, documents: Sequence[Document]) -> list[NDArray[np.float32]]:
         """The gate of each word of each text; for pairs, its widest. Offered as "rationale"."""
+        assert isinstance(self.network, Rationalizer)
         text, query = self._read(documents)
-        gates = self.network(text, query).weights.cpu().numpy()
+        gates = self.network.rationale(text, query).cpu().numpy()
         return [row[:length] for row, length in zip(gates, text.lengths.tolist(), strict=True)]
 
     @torch.no_grad()

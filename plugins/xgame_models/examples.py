@@ -32,11 +32,14 @@ class Examples:
         targets = torch.tensor(self.targets[list(indexes)], device=self.device)
         return side(self.texts), None if self.queries is None else side(self.queries), targets
 
+    def _size(self, index: int) -> int:
+        return len(self.texts[index]) + (0 if self.queries is None else len(self.queries[index]))
+
     def in_order(self, indexes: Sequence[int]) -> Iterator[list[int]]:
         """Batches for validation: texts of like length, some thousands of words at a time."""
-        order = sorted(indexes, key=lambda i: -len(self.texts[i]))
+        order = sorted(indexes, key=self._size, reverse=True)
         while order:
-            size = min(256, max(1, 8192 // max(1, len(self.texts[order[0]]))))
+            size = min(256, max(1, 8192 // max(1, self._size(order[0]))))
             yield order[:size]
             del order[:size]
 
@@ -60,7 +63,7 @@ class Examples:
         """Batches for training: like lengths within pools of 50 batches, to spare padding."""
         order, batches = generator.permutation(indexes).tolist(), []
         for start in range(0, len(order), 50 * size):
-            pool = sorted(order[start : start + 50 * size], key=lambda i: len(self.texts[i]))
+            pool = sorted(order[start : start + 50 * size], key=self._size)
             batches += [pool[i : i + size] for i in range(0, len(pool), size)]
         return [batches[i] for i in generator.permutation(len(batches))]
 

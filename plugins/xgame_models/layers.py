@@ -30,6 +30,13 @@ def attend(scores: Tensor, mask: Tensor, kind: str) -> Tensor:
     return _MAPS[kind](shifted, dim=-1) * mask
 
 
+def at_places(rows: Tensor, places: Tensor) -> Tensor:
+    """``rows[d, places[d, i]]``. Copying whole vectors is much faster than ``take_along_dim``."""
+    starts = torch.arange(len(rows), device=rows.device)[:, None] * rows.shape[1]
+    picked = rows.flatten(0, 1).index_select(0, (places + starts).flatten())
+    return picked.view(*places.shape, rows.shape[2])
+
+
 class BiLSTM(nn.Module):
     """Two LSTMs on padded rows, one of them on each row reversed within its own length.
 
@@ -46,12 +53,11 @@ class BiLSTM(nn.Module):
         """``[documents, words, size]`` states, and the ``[documents, size]`` last of each way."""
         places = torch.arange(text.ids.shape[1], device=text.ids.device)
         ends = text.lengths[:, None] - 1
-        mirror = torch.where(places <= ends, ends - places, places)[..., None]
+        mirror = torch.where(places <= ends, ends - places, places)
         ahead = self.ahead(text.vectors)[0]
-        back = self.back(text.vectors.take_along_dim(mirror, dim=1))[0]
-        last = torch.cat([ahead, back], dim=2).take_along_dim(ends.clamp(min=0)[..., None], dim=1)
-        states = torch.cat([ahead, back.take_along_dim(mirror, dim=1)], dim=2)
-        return states, last[:, 0] * (ends >= 0)
+        back = self.back(at_places(text.vectors, mirror))[0]
+        last = torch.cat([at_places(each, ends.clamp(min=0)) for each in (ahead, back)], dim=2)
+        return torch.cat([ahead, at_places(back, mirror)], dim=2), last[:, 0] * (ends >= 0)
 
 
 def mean_state(states: Tensor, text: Text) -> Tensor:

@@ -14,7 +14,7 @@ from xgame_models.texts import Text
 class Output:
     logits: Tensor
     weights: Tensor | None = None
-    """``[documents, words]`` attention, or gates."""
+    """``[documents, words]`` attention."""
 
 
 class Network(nn.Module):

@@ -24,8 +24,11 @@ class Rationalizer(Network):
         raise NotImplementedError
 
     def forward(self, text: Text, query: Text | None) -> Output:
-        logits, _, gates, _ = self.gated(text, query)
-        return Output(logits, gates.reshape(*text.ids.shape, -1).amax(dim=2))
+        return Output(self.gated(text, query)[0])
+
+    def rationale(self, text: Text, query: Text | None) -> Tensor:
+        """``[documents, words]`` gates; for pairs, each word's widest."""
+        raise NotImplementedError
 
     def loss(self, text: Text, query: Text | None, targets: Tensor, done: float) -> Tensor:
         logits, *gating = self.gated(text, query)
@@ -42,8 +45,15 @@ class TextRationalizer(Rationalizer):
         self.output = nn.Linear(self.encoder.size, classes)
         self.dropout = nn.Dropout(0.5)
 
+    def _scores(self, text: Text) -> Tensor:
+        scores: Tensor = self.scorer(self.generator(text.reading(self.dropout(text.vectors)))[0])
+        return scores
+
+    def rationale(self, text: Text, query: Text | None) -> Tensor:
+        return self.gates.forward(self._scores(text), text.mask)
+
     def gated(self, text: Text, query: Text | None) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        scores = self.scorer(self.generator(text.reading(self.dropout(text.vectors)))[0])
+        scores = self._scores(text)
         gates = self.gates(scores, text.mask)
         last = self.encoder(text.reading(self.dropout(text.vectors) * gates[..., None]))[1]
         return self.output(self.dropout(last)), scores, gates, text.mask
@@ -67,6 +77,9 @@ class PairRationalizer(Rationalizer):
         )
         self.compare, self.aggregate = _two_layers(400), _two_layers(400)
         self.output = nn.Linear(200, classes)
+
+    def rationale(self, text: Text, query: Text | None) -> Tensor:
+        return self.gated(text, query)[2].amax(dim=2)
 
     def gated(self, text: Text, query: Text | None) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         assert query is not None

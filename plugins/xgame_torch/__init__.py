@@ -1,6 +1,6 @@
 """Classifiers made of torch modules, with gradients and without edits to the module."""
 
-from xgame_torch.base import ModuleClassifier, Observer, choose_device
+from xgame_torch.base import ModuleClassifier, Observer, choose_device, scramble
 from xgame_torch.borrowing import frozen
 from xgame_torch.offsets import recover_tokens
 from xgame_torch.own import TorchClassifier
@@ -14,4 +14,5 @@ __all__ = [
     "choose_device",
     "frozen",
     "recover_tokens",
+    "scramble",
 ]

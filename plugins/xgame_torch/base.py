@@ -1,12 +1,13 @@
 """What all classifiers made of a torch module share: the TokenClassifier protocol."""
 
+import copy
 import hashlib
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from itertools import chain
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -30,6 +31,15 @@ def choose_device(name: str | None) -> torch.device:
         raise UsageError(
             f"The device {name!r} is not available to this build of torch. Use --device cpu."
         ) from error
+
+
+@torch.no_grad()
+def scramble(module: nn.Module, seed: int) -> None:
+    """Shuffle the entries of each weight: a random start at the scale that suits any layer."""
+    generator = torch.Generator().manual_seed(seed)
+    for weight in module.parameters():
+        order = torch.randperm(weight.numel(), generator=generator).to(weight.device)
+        weight.copy_(weight.flatten()[order].view(weight.shape))
 
 
 class ModuleClassifier(ABC):
@@ -109,6 +119,12 @@ class ModuleClassifier(ABC):
         holder = self.model if self.embedding is None else self.embedding
         device = next(chain(holder.parameters(), holder.buffers(), [torch.empty(0)])).device
         return Rows.of(tokens, self.blank_id, device)
+
+    def twin(self, seed: int) -> Self:
+        """A copy that has forgotten its training. The user's model is not touched."""
+        twin = copy.deepcopy(self)
+        scramble(twin.model, seed)
+        return twin
 
     def fingerprint(self) -> str | None:
         """A hash of the weights, the labels and the settings."""

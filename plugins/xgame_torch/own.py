@@ -55,7 +55,7 @@ class TorchClassifier(ModuleClassifier):
         self.blank_id = self.pad_id or 0
         self._tokenize, self._max_length = tokenize, max_length
         self._probabilities, self._first_call = probabilities, True
-        self._takes = inspect.signature(model.forward).parameters
+        self._takes = set(inspect.signature(model.forward).parameters)
 
     def tokenize(self, documents: Sequence[Document]) -> list[Tokens]:
         encode = lru_cache(maxsize=2**14)(self._encode)

@@ -1,7 +1,8 @@
 """``xgame evaluate`` and ``xgame explain``."""
 
 import sys
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
+from decimal import Decimal
 from typing import Any
 
 import click
@@ -10,6 +11,18 @@ import xgame
 from xgame.cli import flags
 from xgame.errors import UsageError
 from xgame.feedback import notice
+
+
+def _share(_: click.Context, __: click.Parameter, given: str | None) -> float | None:
+    """A fraction of 1; or a percentage, if it is above 1 or has the sign."""
+    if given is None:
+        return None
+    with suppress(ArithmeticError):
+        number = Decimal(given.removesuffix("%"))
+        share = number / 100 if given.endswith("%") or number > 1 else number
+        if 0 <= share <= 1:
+            return float(share)
+    raise UsageError(f"--fail-under takes a CSR such as 0.8 or 80%, not {given!r}.")
 
 
 @click.command()
@@ -25,12 +38,21 @@ from xgame.feedback import notice
     help="The model that reads the messages.",
 )
 @flags.sample_flags
+@click.option("--audit", is_flag=True, help="Add the costlier checks, and measures beside CSR.")
+@click.option(
+    "--fail-under",
+    metavar="CSR",
+    callback=_share,
+    help="Exit with 3 if an explainer's CSR is below this: 0.8, or 80%.",
+)
 @click.option("--out", metavar="DIR", help="The run folder. [default: one under xgame-runs]")
 @flags.json_flag
 @flags.column_flags
 @click.option("--label-map", metavar="0=neg,1=pos", help="The classifier's name for each label.")
 @flags.classifier_flags
-def evaluate(k: str, out: str | None, as_json: bool, **options: Any) -> None:
+def evaluate(
+    k: str, out: str | None, as_json: bool, fail_under: float | None, **options: Any
+) -> None:
     """Score how well explainers convey a classifier's decisions.
 
     Each explainer picks k words of every document. A simple model, the layperson, must guess
@@ -59,6 +81,14 @@ def evaluate(k: str, out: str | None, as_json: bool, **options: Any) -> None:
         raise
     show(run)
     notice(f"Saved the run in {run.to_dict()['run']}")
+    low = [
+        r for r in run.results if not r["baseline"] and r["csr"] < (fail_under or 0) and r["k"] != 0
+    ]
+    for row in low:
+        at = "" if row["k"] is None else f" at k = {row['k']}"
+        notice(f"The CSR of {row['explainer']}{at} is {row['csr']:.2%}, below {fail_under:.2%}.")
+    if low:
+        sys.exit(3)
 
 
 @click.command()

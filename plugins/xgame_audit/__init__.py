@@ -1,0 +1,1 @@
+"""Checks that catch cheating explainers, measures beside CSR, and cheats to try them on."""

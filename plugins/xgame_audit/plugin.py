@@ -1,0 +1,36 @@
+"""The entry module. It imports nothing heavy."""
+
+from xgame import Entry, hookimpl
+
+KINDS = ("stop-words", "length", "typical", "mixed")
+
+
+def _entries(*lines: tuple[str, str, str]) -> list[Entry]:
+    return [Entry(name, f"xgame_audit.{target}", line) for name, target, line in lines]
+
+
+@hookimpl
+def xgame_checks() -> list[Entry]:
+    return _entries(
+        ("private-code", "checks:private_code", "Does only its own layperson understand it?"),
+        ("encodes-label", "checks:encodes_label", "Do its words follow the name of the class?"),
+        ("ignores-model", "checks:ignores_model", "Would it say the same of any model?"),
+    )
+
+
+@hookimpl
+def xgame_measures() -> list[Entry]:
+    return _entries(
+        ("faithfulness", "faithfulness:measure", "Comprehensiveness, sufficiency and their AOPC."),
+        ("highlights", "highlights:measure", "Agreement with the words that people marked."),
+        ("mistakes", "measures:mistakes", "CSR where the classifier is wrong."),
+        ("agreement", "measures:agreement", "How far it picks the words that the others pick."),
+        ("stability", "measures:stability", "How far another seed gives the same words."),
+    )
+
+
+@hookimpl
+def xgame_explainers() -> list[Entry]:
+    line = f"A control that cheats: cheat:kind={'|'.join(KINDS)}."
+    names = [f"cheat:kind={kind}" for kind in KINDS]
+    return [Entry("cheat", "xgame_audit.cheats:Cheat", line, checked_as=names)]

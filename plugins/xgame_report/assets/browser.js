@@ -1,0 +1,120 @@
+// The document browser. browsing.py packs the data. A user's text only ever becomes a text node.
+"use strict";
+const PAGE = 10;
+const SHADES = 4;
+const UNPRINTABLE = /[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g;
+
+function make(tag, className, ...children) {
+  const element = document.createElement(tag);
+  element.className = className;
+  const spelled = (mark) => "\\u" + mark.charCodeAt(0).toString(16).padStart(4, "0");
+  for (const child of children) {
+    element.append(typeof child === "string" ? child.replace(UNPRINTABLE, spelled) : child);
+  }
+  return element;
+}
+
+async function unpack(base64) {
+  const binary = atob(base64);
+  const bytes = new Uint8Array(binary.length);
+  for (let i = 0; i < bytes.length; i++) bytes[i] = binary.charCodeAt(i);
+  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
+  return new Response(stream).json();
+}
+
+function heatMap(item, [, picks, heat]) {
+  const letters = Array.from(item.text); // Offsets count code points.
+  const slice = (start, end) => letters.slice(start, end).join("");
+  const rest = (text) => make("span", item.truncated ? "unseen" : "", text);
+  const text = make("div", "text");
+  const message = [];
+  let end = 0;
+  for (let word = 0; 2 * word < item.steps.length; word++) {
+    const start = end + item.steps[2 * word];
+    text.append(word ? make("span", "", slice(end, start)) : rest(slice(end, start)));
+    end = start + item.steps[2 * word + 1];
+    const shade = (item.heats[heat][word] ?? SHADES) - SHADES;
+    const span = make("span", shade > 0 ? "for" : shade < 0 ? "against" : "", slice(start, end));
+    span.style.setProperty("--heat", Math.abs(shade));
+    if (picks.includes(word)) {
+      span.classList.add("picked");
+      message.push(make("bdi", "chip", slice(start, end)));
+    }
+    text.append(span);
+  }
+  text.append(rest(slice(end)));
+  text.dir = "auto";
+  return [make("p", "message", ...(message.length ? message : ["(empty message)"])), text];
+}
+
+function browse(section) {
+  const { labels, rows } = JSON.parse(section.dataset.run);
+  const names = [...new Set(rows.map((row) => row.explainer))];
+  const control = (name) => section.querySelector(`[name=${name}]`);
+  const status = section.querySelector("[role=status]");
+  const chunks = [...section.querySelectorAll("script")].map((source) => ({ source }));
+  let matches = [], columns = [], page = 0, scanning = false, turn = 0;
+
+  const answer = (item, column) => (rows[column].target === "gold" ? item.gold : item.prediction);
+  const missed = (item, column) => item.views[column] && item.views[column][0] !== answer(item, column);
+  const named = (label) => make("b", "", make("bdi", "", labels[label]));
+
+  function card(item) {
+    const head = make("p", "", "Classifier: ", named(item.prediction), ` (${(100 * item.sureness).toFixed(1)}%)`);
+    if (item.gold !== null) head.append(". Gold label: ", named(item.gold));
+    if (item.gold !== null && item.gold !== item.prediction) head.append(make("span", "alarm", " (classifier error)"));
+    const query = item.query === null ? [] : [make("p", "", "Query: ", make("bdi", "", item.query))];
+    const views = columns.filter((column) => item.views[column]).map((column) => {
+      const view = item.views[column];
+      const outcome = missed(item, column) ? make("span", "alarm", " ✗ failed") : " ✓";
+      const guess = make("div", "soft", "Layperson: ", named(view[0]), outcome);
+      return make("div", "", make("h4", "", rows[column].explainer), guess, ...heatMap(item, view));
+    });
+    return make("div", "document", head, ...query, make("div", "cards", ...views));
+  }
+
+  function show(cards) {
+    const first = page * PAGE, some = matches.slice(first, first + PAGE);
+    const total = matches.length.toLocaleString("en") + (scanning ? " so far" : "");
+    status.textContent = some.length ? `${first + 1} to ${first + some.length} of ${total}` : scanning ? "Searching" : "No document matches.";
+    control("back").disabled = page === 0;
+    control("on").disabled = first + PAGE >= matches.length;
+    if (cards) section.querySelector(".documents").replaceChildren(...some.map(card));
+  }
+
+  async function search() {
+    const mine = ++turn, wanted = control("search").value.trim().toLowerCase();
+    const name = names[control("explainer").selectedIndex - 1], k = Number(control("k").value);
+    columns = [...rows.keys()].filter((i) => (name ?? rows[i].explainer) === rows[i].explainer && (rows[i].k ?? k) === k);
+    // Random words fail all the time, so they count only when asked for.
+    const judged = columns.filter((i) => columns.length === 1 || rows[i].explainer !== "random");
+    const passes = {
+      all: () => true,
+      failed: (item) => judged.some((column) => missed(item, column)),
+      errors: (item) => item.gold !== null && item.gold !== item.prediction,
+    }[control("filter").value];
+    const holds = (item) => !wanted || `${item.text}\n${item.query ?? ""}`.toLowerCase().includes(wanted);
+    [matches, page, scanning] = [[], 0, true];
+    for (const chunk of chunks) {
+      const items = await (chunk.items ??= unpack(chunk.source.textContent));
+      if (mine !== turn) return;
+      const filling = matches.length < (page + 1) * PAGE;
+      matches.push(...items.filter((item) => passes(item) && holds(item)));
+      show(filling);
+    }
+    scanning = false;
+    show(false);
+  }
+
+  section.querySelector(".controls").addEventListener("input", search);
+  for (const [name, step] of [["back", -1], ["on", 1]]) {
+    control(name).addEventListener("click", () => {
+      page += step;
+      show(true);
+      status.scrollIntoView();
+    });
+  }
+  search();
+}
+
+document.querySelectorAll(".browser").forEach(browse);

@@ -1,0 +1,104 @@
+"""report.html, from one or more runs."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from xgame import Run
+from xgame_report import canvas, figures, rows
+from xgame_report.browsing import Packer
+from xgame_report.pages import render, write_file
+from xgame_report.reliance import Reliance
+from xgame_report.rows import Record
+
+NAME = "report.html"
+
+
+def add_report(run: Run, folder: Path) -> None:
+    write_file(folder / NAME, page([run]))
+
+
+def page(runs: Sequence[Run]) -> str:
+    views = [_view(run) for run in runs]
+    lines = dict.fromkeys((row["explainer"], rows.k_of(row)) for v in views for row in v["rows"])
+    return render("report.html", "xgame_report", ["browser.js"], runs=views, lines=lines, of=rows)
+
+
+def _view(run: Run) -> dict[str, Any]:
+    """All that the template shows of one run."""
+    summary = run.to_dict()
+    ordered, k = rows.in_order(summary), summary["conclusion"]["k"]
+    ks = summary["settings"]["k"]
+    shown = [
+        row
+        for row in ordered
+        if not row["baseline"] or (row["explainer"] == "random" and row["k"] in ks)
+    ]
+    main = [row for row in ordered if row["k"] in (k, None) or row["explainer"] == "no-words"]
+    packer = Packer(summary["classifier"]["labels"], shown)
+    reliance = {(row["explainer"], row["k"]): Reliance() for row in shown if row["k"] in (k, None)}
+    for document in run.documents():
+        if document["fold"] is not None:
+            packer.add(document)
+            for each in document["explanations"]:
+                if (key := (each["explainer"], each["k"])) in reliance and each[
+                    "guess"
+                ] is not None:
+                    reliance[key].add(each)
+    return {
+        "summary": summary,
+        "rows": ordered,
+        "main": main,
+        "by_line": {(row["explainer"], rows.k_of(row)): row for row in ordered},
+        "axis": _axis(ordered),
+        "figures": _figures(summary),
+        "measures": _measures(main),
+        "reliance": {name: counts.top() for (name, _), counts in reliance.items()},
+        "chunks": packer.chunks(),
+        "browser": {
+            "labels": summary["classifier"]["labels"],
+            "rows": [{key: row[key] for key in ("explainer", "k", "target")} for row in shown],
+        },
+    }
+
+
+def _axis(results: Sequence[Record]) -> tuple[int, int]:
+    """The ends of the scale of the intervals, in whole tens of percent."""
+    lows, highs = zip(*(row["csr_interval"] for row in results), strict=True)
+    return 10 * math.floor(10 * min(lows)), 10 * math.ceil(10 * max(highs))
+
+
+def _figures(summary: Record) -> dict[str, Any]:
+    wanted = {"cost": "CSR against seconds"}
+    if len(summary["settings"]["k"]) > 1:
+        wanted["sweep"] = "CSR against the number of words"
+    with canvas.styled():
+        return {
+            kind: canvas.inline(
+                figures.draw(kind, [summary]), f"{text}. The table has the figures."
+            )
+            for kind, text in wanted.items()
+        }
+
+
+def _measures(results: Sequence[Record]) -> dict[str, tuple[list[str], list[Any]]]:
+    """By measure: the heads of its table, and each row with its values."""
+    tables = {}
+    for name in dict.fromkeys(name for row in results for name in row["audit"]):
+        flat = [(row, _flat(row["audit"][name])) for row in results if name in row["audit"]]
+        heads = list(dict.fromkeys(key for _, values in flat for key in values))
+        tables[name] = heads, [(row, [values.get(head) for head in heads]) for row, values in flat]
+    return tables
+
+
+def _flat(figures: Record) -> Record:
+    values: Record = {}
+    for key, value in figures.items():
+        head = key.replace("_", " ")
+        values |= (
+            {f"{head} {name}": x for name, x in value.items()}
+            if isinstance(value, dict)
+            else {head: value}
+        )
+    return values
