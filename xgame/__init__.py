@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from xgame.evaluation import evaluate as evaluate
     from xgame.explanations import Explanation as Explanation
     from xgame.explanations import explain as explain
+    from xgame.feedback import collecting_notices as collecting_notices
     from xgame.feedback import notice as notice
     from xgame.feedback import printable as printable
     from xgame.feedback import progress as progress
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
     from xgame.registry import list_plugins as list_plugins
     from xgame.run import Run as Run
     from xgame.run import load as load
+    from xgame.tasks import Task as Task
     from xgame.trials import Finding as Finding
     from xgame.trials import Trial as Trial
     from xgame.words import split_words as split_words
@@ -50,7 +52,7 @@ _MODULES = {
     "errors": ["UsageError", "XgameError", "require"],
     "evaluation": ["evaluate"],
     "explanations": ["Explanation", "explain"],
-    "feedback": ["notice", "printable", "progress"],
+    "feedback": ["collecting_notices", "notice", "printable", "progress"],
     "hooks": ["Entry", "hookimpl"],
     "names": ["parse_name"],
     "options": ["ClassifierOptions"],
@@ -65,6 +67,7 @@ _MODULES = {
     ],
     "registry": ["list_plugins"],
     "run": ["Run", "load"],
+    "tasks": ["Task"],
     "trials": ["Finding", "Trial"],
     "words": ["split_words", "word_spans"],
 }

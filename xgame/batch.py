@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
 from scipy.special import softmax
 
 from xgame.documents import Document, content_hash
 from xgame.errors import UsageError
 from xgame.inputs import Input
-from xgame.model import Floats, log_odds
-from xgame.protocols import CAPABILITIES, Classifier
+from xgame.model import Floats, log_odds, tokens_of
+from xgame.protocols import CAPABILITIES, Classifier, Tokens
 from xgame.recording import Recording
 
 if TYPE_CHECKING:
@@ -87,6 +88,11 @@ class Batch:
         return [each.spans.copy() for each in self._inputs]
 
     @property
+    def tokens(self) -> list[Tokens]:
+        """The documents as a TokenClassifier reads them, to call `classifier` with."""
+        return tokens_of(self._inputs)
+
+    @property
     def predictions(self) -> NDArray[np.intp]:
         """The index of each document's predicted class."""
         return np.asarray(self._recording.logits.argmax(axis=1))
@@ -156,12 +162,16 @@ class Batch:
         self._need("differentiable")
         return Differentiable(self._model, self._inputs, self.predictions)
 
+    @property
+    def alignments(self) -> list[sparse.csr_array]:
+        """``[tokens, words]``: the share of each token that belongs to each word."""
+        return [each.alignment() for each in self._inputs]
+
     def to_words(self, token_scores: Sequence[ArrayLike]) -> list[Floats]:
         """Sum ``[tokens]`` scores, padded or not, into word scores."""
-        alignments = (each.alignment() for each in self._inputs)
         return [
             np.asarray(scores, dtype=float)[: shares.shape[0]] @ shares
-            for scores, shares in zip(token_scores, alignments, strict=True)
+            for scores, shares in zip(token_scores, self.alignments, strict=True)
         ]
 
     def logits_without(self, masks: Sequence[ArrayLike]) -> list[Floats]:

@@ -10,9 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from xgame import store
-from xgame.classifiers import load_model
 from xgame.conclusion import conclude
-from xgame.data import Dataset, default_source, read
+from xgame.data import Dataset
 from xgame.data.labels import match_labels
 from xgame.documents import digest
 from xgame.entrants import RANDOM, WORD_LIST, Lineup, enter
@@ -24,10 +23,11 @@ from xgame.folds import TRAIN, Layout, lay_out
 from xgame.game import Game, Row
 from xgame.names import build
 from xgame.neutral import play_neutral
-from xgame.options import DataOptions, sort_options, whole_number
+from xgame.options import whole_number
 from xgame.protocols import Layperson
 from xgame.run import Run, Unsaved
 from xgame.scoring import Record, accuracy, compare, prediction_counts, result
+from xgame.tasks import Task
 from xgame.trials import examine
 
 _PACKAGES = (
@@ -68,21 +68,17 @@ def evaluate(
         **options: the other flags of ``xgame evaluate``, such as ``limit``, ``seed``, ``labels``
             and ``text_column``.
     """
-    model_options, data_options = sort_options(options)
     ks = _ks(k)
     with collecting_notices() as notices:
         # Whatever can be refused quickly is refused before a model loads.
         lineup = Lineup(explainers)
-        found = None if data is None else _read(data, data_options)
+        layouts: list[Layout] = []
         mapper = map if executor is None else build("executors", executor).map
         reader = build("laypeople", layperson)
         if not isinstance(reader, Layperson):
             raise UsageError(f"{layperson!r} is not a layperson: it needs fit and predict.")
-        model = load_model(classifier, model_options)
-        if found is None:
-            data_options = data_options.over(getattr(model.classifier, "dataset_options", {}))
-            found = _read(default_source(model.dataset), data_options)
-        dataset, layout = found
+        task = Task(classifier, data, lambda dataset: layouts.append(_layout(dataset)), **options)
+        model, dataset, layout, data_options = task.model, task.dataset, layouts[0], task.options
         gold = match_labels(dataset, layout, model.labels, data_options.mapped_labels())
         offers = dataset.offers | ({"gold-labels"} if any(gold) else set())
         entrants = [each for each in lineup.against(model, offers) if each.name != RANDOM]
@@ -90,7 +86,7 @@ def evaluate(
             "classifier": model.name,
             "labels": model.labels,
             "details": getattr(model.classifier, "details", None),
-            "query_first": model_options.query_first,
+            "query_first": model.options.query_first,
             "explainers": [entrant.name for entrant in entrants],
             "k": ks,
             "layperson": layperson if isinstance(layperson, str) else type(reader).__name__,
@@ -124,10 +120,8 @@ def _ks(k: int | Iterable[int]) -> list[int]:
     return sorted({whole_number("k", each, 0) for each in given or [k]})
 
 
-def _read(source: Any, options: DataOptions) -> tuple[Dataset, Layout]:
-    dataset = read(source, options)
-    dataset.announce()
-    return dataset, lay_out({name: split.documents for name, split in dataset.splits.items()})
+def _layout(dataset: Dataset) -> Layout:
+    return lay_out({name: split.documents for name, split in dataset.splits.items()})
 
 
 def _folder(out: str | os.PathLike[str] | bool | None, identity: Record) -> Path | None:

@@ -17,18 +17,26 @@ Call = Callable[..., Any]
 
 
 @contextmanager
-def eager(model: Any) -> Iterator[None]:
-    """The one implementation of attention that returns its weights."""
+def implementation(model: Any, name: str) -> Iterator[None]:
+    """Another implementation of attention, for a while."""
     configs = [each.config for each in model.modules() if isinstance(each, PreTrainedModel)]
     before = [(config, config._attn_implementation) for config in configs]
     try:
-        with quietly():
-            model.set_attn_implementation("eager")
+        if name == "eager":
+            with quietly():
+                model.set_attn_implementation(name)
+        else:
+            for config in configs:
+                config._attn_implementation = name
         yield
     finally:
         # Not through the setter, which in some versions declines to go back.
-        for config, implementation in before:
-            config._attn_implementation = implementation
+        for config, earlier in before:
+            config._attn_implementation = earlier
+
+
+eager = partial(implementation, name="eager")
+"""The one implementation that returns its weights."""
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,9 @@ from torch import Tensor
 from xgame import Document, Tokens, XgameError
 from xgame_hf.attention import Tap, find_tap
 from xgame_hf.loading import quietly
+from xgame_hf.steering import Steerer, attention_modules
 from xgame_hf.tokenizing import identity, length_limit
-from xgame_torch import ModuleClassifier, Observer, Rows
+from xgame_torch import ModuleClassifier, Observer, Rows, Steering
 
 _PROBES = [Document("a good film"), Document("the film is not a good one at all , it is bad")]
 
@@ -114,6 +115,17 @@ class Transformer(ModuleClassifier):
                 if self._tap is not None:
                     self.offers = [*self.offers, *self._tap.offers]
                     self._reads = self._read_position(tokens[1])
+
+    def steering(
+        self, tokens: Sequence[Tokens], layer: int = -1, heads: Sequence[int] | None = None
+    ) -> Steering | None:
+        """None if the head reads no single token, or the attention interface is not used."""
+        if "attention-maps" not in self.offers or self._reads == "all":
+            return None
+        if not (modules := attention_modules(self, self.tokenize(_PROBES)[0])):
+            return None
+        readers = [0 if self._reads == "first" else len(each.ids) - 1 for each in tokens]
+        return Steerer(self, tokens, modules, readers, (layer, heads)).steering()
 
     def _read_position(self, tokens: Tokens) -> str:
         """Which final states the head reads: those on which its output has a gradient."""

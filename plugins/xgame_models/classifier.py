@@ -14,7 +14,7 @@ from xgame_models.layers import at_places
 from xgame_models.networks import Attentive, Network
 from xgame_models.rationalizers import Rationalizer
 from xgame_models.texts import Text, Vocabulary, padded
-from xgame_torch import Observer, frozen, scramble
+from xgame_torch import Observer, Steering, frozen, scramble
 
 
 class TrainedClassifier:
@@ -29,6 +29,7 @@ class TrainedClassifier:
             )
         self.network, self.vocabulary, self._card = network.eval(), vocabulary, card
         self.name, self.labels, self.offers = card["model"], card["labels"], network.offers
+        self.seed: int = card["seed"]
         self.vectors: str | None = card["vectors"]
         self.dataset, self.dataset_options = card["dataset"]["source"], card["dataset"]["options"]
         self.device = next(network.parameters()).device
@@ -68,7 +69,8 @@ class TrainedClassifier:
         ]
 
     def embed(self, tokens: Sequence[Tokens]) -> Tensor:
-        return self.vocabulary.embed(padded([each.ids for each in tokens], self.device))
+        ids = padded([each.ids for each in tokens], self.device)
+        return self.network.tune(ids, self.vocabulary.embed(ids)).detach()
 
     def forward(
         self,
@@ -86,6 +88,32 @@ class TrainedClassifier:
         logits: Tensor = output.logits
         return logits
 
+    @torch.no_grad()
+    def steering(
+        self, tokens: Sequence[Tokens], layer: int = -1, heads: Sequence[int] | None = None
+    ) -> Steering | None:
+        network = self.network
+        if not isinstance(network, Attentive):
+            return None
+        if not {layer, *(heads or ())} <= {0, -1}:
+            raise UsageError(f"{self.name} has one layer with one head. Drop --layer and --heads.")
+        embedded = self.embed(tokens)
+        sides = self._sides(tokens, embedded)
+        own, cached = network(*sides).weights, network.read(*sides)
+        width = own.shape[1]
+
+        def replay(weights: Tensor) -> Tensor:
+            with frozen(network):
+                return network.decide(weights[:, :, 0, :width], *cached)
+
+        def rerun(weights: Tensor, embeddings: Tensor | None) -> Tensor:
+            text, query = self._sides(tokens, embedded if embeddings is None else embeddings)
+            with frozen(network):
+                return network.forward(text, query, weights[:, 0, :width]).logits
+
+        weights = torch.nn.functional.pad(own, (0, embedded.shape[1] - width))
+        return Steering(weights[:, None], replay, rerun, cheap=True)
+
     def _sides(self, tokens: Sequence[Tokens], embeddings: Tensor) -> tuple[Text, Text | None]:
         """The text and the query, each moved to the start of its own rows."""
         ids = padded([each.ids for each in tokens], self.device)
@@ -98,7 +126,7 @@ class TrainedClassifier:
             real, places = counted > 0, (counted - 1).clamp(min=0)
             mask = real & kept.gather(1, places)
             vectors = at_places(embeddings, places) * mask[..., None]
-            return Text(ids.gather(1, places) * real, vectors, real.sum(dim=1), mask)
+            return Text(ids.gather(1, places) * real, vectors, real.sum(dim=1), mask, tuned=True)
 
         return side(0), side(1) if self._card["pairs"] else None
 

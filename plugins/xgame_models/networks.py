@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy
+from torch.nn.functional import cross_entropy, embedding
 
 from xgame_models.layers import SPARSE_MAPS, BiLSTM, Encoder, Scorer, attend, mean_state
 from xgame_models.texts import Text
@@ -21,6 +21,13 @@ class Network(nn.Module):
     """A classifier of a `Text` and, for pairs, a query."""
 
     offers: tuple[str, ...] = ()
+    tuning: Tensor
+    """If it trains its word vectors: what it adds to those of the training words."""
+
+    def tune(self, ids: Tensor, vectors: Tensor) -> Tensor:
+        if not hasattr(self, "tuning"):
+            return vectors
+        return vectors + embedding(ids * (ids < len(self.tuning)), self.tuning, padding_idx=0)
 
     def forward(self, text: Text, query: Text | None) -> Output:
         raise NotImplementedError
@@ -64,7 +71,13 @@ class Attentive(Network):
     """
 
     def __init__(
-        self, encoder: type[Encoder], width: int, classes: int, attention: str, pairs: bool
+        self,
+        encoder: type[Encoder],
+        width: int,
+        classes: int,
+        attention: str,
+        pairs: bool,
+        tuned_words: int = 0,
     ) -> None:
         super().__init__()
         self.attention = attention
@@ -74,16 +87,35 @@ class Attentive(Network):
         self.scorer = Scorer(size, 100, size) if pairs else Scorer(size, size // 2)
         inner = [nn.Linear(2 * size, 128), nn.Tanh()] if pairs else []
         self.output = nn.Sequential(*inner, nn.Linear(128 if pairs else size, classes))
+        if tuned_words:
+            self.tuning = nn.Parameter(torch.zeros(tuned_words, width))
         self.offers = ("gradients", "differentiable", "attention", "erasing", "hidden-states")
         self.offers += ("sparse-attention",) * (attention in SPARSE_MAPS)
 
-    def forward(self, text: Text, query: Text | None) -> Output:
-        states = self.encoder(text)[0]
-        asked = None if self.reader is None else self.reader(query)[1]
-        weights = attend(self.scorer(states, asked), text.mask, self.attention).to(states)
-        context = (weights[..., None] * states).sum(dim=1)
-        joined = context if asked is None else torch.cat([context, asked], dim=1)
-        return Output(self.output(joined), weights)
+    def forward(self, text: Text, query: Text | None, weights: Tensor | None = None) -> Output:
+        """With its own attention, unless ``[documents, words]`` weights are given."""
+        states, asked = self.read(text, query)
+        if weights is None:
+            weights = attend(self.scorer(states, asked), text.mask, self.attention).to(states)
+        return Output(self.decide(weights[:, None], states, asked)[:, 0], weights)
+
+    def read(self, text: Text, query: Text | None) -> tuple[Tensor, Tensor | None]:
+        """The text's states, and the query's summary."""
+        states = self.encoder(self._tuned(text))[0]
+        if self.reader is None or query is None:
+            return states, None
+        return states, self.reader(self._tuned(query))[1]
+
+    def _tuned(self, text: Text) -> Text:
+        return text if text.tuned else text.reading(self.tune(text.ids, text.vectors))
+
+    def decide(self, weights: Tensor, states: Tensor, asked: Tensor | None) -> Tensor:
+        """``[documents, copies, classes]`` logits from ``[documents, copies, words]`` weights."""
+        context = weights @ states
+        if asked is not None:
+            context = torch.cat([context, asked[:, None].expand_as(context)], dim=2)
+        logits: Tensor = self.output(context)
+        return logits
 
     def mean_states(self, text: Text, query: Text | None) -> Tensor:
         """The mean state of the text, and after it the query's."""

@@ -15,7 +15,7 @@ from xgame_models.rationalizers import PairRationalizer, TextRationalizer
 def positive(options: Mapping[str, Any]) -> None:
     """Refuse a numeric option that is not above 0."""
     for name, value in options.items():
-        if isinstance(value, int | float) and not 0 < value < float("inf"):
+        if type(value) in (int, float) and not 0 < value < float("inf"):
             raise UsageError(f"The option {name} must be above 0, but it is {value}.")
 
 
@@ -60,6 +60,8 @@ class BagOfWords(Recipe):
 @dataclass
 class BiLSTM(Recipe):
     attention: str = "softmax"
+    tune: bool = False
+    """Train the vectors of the training words too, as Jain and Wallace do."""
 
     encoder: ClassVar[type[layers.Encoder]] = layers.BiLSTM
 
@@ -71,7 +73,8 @@ class BiLSTM(Recipe):
             )
 
     def network(self, shape: Shape) -> Network:
-        return Attentive(self.encoder, shape.width, shape.classes, self.attention, shape.pairs)
+        sizes, tuned = (shape.width, shape.classes), shape.words * self.tune
+        return Attentive(self.encoder, *sizes, self.attention, shape.pairs, tuned)
 
 
 class Average(BiLSTM):

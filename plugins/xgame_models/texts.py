@@ -25,6 +25,8 @@ class Text:
     lengths: Tensor
     mask: Tensor
     """True for the words to attend to: neither padding nor erased."""
+    tuned: bool = False
+    """Whether the vectors hold what a network has learnt to add to them."""
 
     def reading(self, vectors: Tensor) -> "Text":
         return replace(self, vectors=vectors)

@@ -44,7 +44,7 @@ def train(
     recipe, folder, place = recipe_for(model), Path(out), choose_device(device)
     dataset = xgame.read_data(data, seed=seed, **options)
     dataset.announce()
-    documents, splits = _labelled(dataset)
+    documents, splits = labelled(dataset)
     labels = sorted({str(each.label) for each in documents})
     pairs = any(each.query is not None for each in documents)
     counting = isinstance(recipe, BagOfWords)
@@ -57,6 +57,9 @@ def train(
     texts = [split_words(each.text) for each in documents]
     counts = Counter(word for i in splits["train"] for word in texts[i])
     words = sorted(counts) if counting else []
+    if getattr(recipe, "tune", False):
+        asked = (split_words(documents[i].query or "") for i in splits["train"])
+        words = sorted(set(counts).union(*asked))
     vocabulary = Vocabulary(open_vectors(source) if source else None, words)
     shape = Shape(len(labels), vocabulary.width, len(vocabulary), pairs)
     queries = vocabulary.encode([split_words(d.query or "") for d in documents]) if pairs else None
@@ -91,7 +94,7 @@ def train(
     return _result(folder, saving.save(folder, network, card))
 
 
-def _labelled(dataset: Any) -> tuple[list[Document], dict[str, list[int]]]:
+def labelled(dataset: Any) -> tuple[list[Document], dict[str, list[int]]]:
     """The labelled documents, and the indexes of each split. Validation is cut from train."""
     documents: list[Document] = []
     splits: dict[str, list[int]] = {}

@@ -5,11 +5,13 @@ from xgame_torch.borrowing import frozen
 from xgame_torch.offsets import recover_tokens
 from xgame_torch.own import TorchClassifier
 from xgame_torch.rows import Rows
+from xgame_torch.steering import Steering
 
 __all__ = [
     "ModuleClassifier",
     "Observer",
     "Rows",
+    "Steering",
     "TorchClassifier",
     "choose_device",
     "frozen",

@@ -21,25 +21,24 @@ def _together(*flags: Decorator) -> Decorator:
     return apply
 
 
-player_flags = _together(
-    click.option(
-        "--classifier",
-        metavar="SPEC",
-        help="A Hugging Face id or folder; a plugin's name; FILE.py:NAME; or zero-shot:MODEL, "
-        "llm:MODEL or openai:MODEL. [default: DistilBERT SST-2]",
-    ),
-    click.option(
-        "--explainer",
-        "explainers",
-        metavar="NAME[,NAME]",
-        multiple=True,
-        help="Names from 'xgame plugins list', each with any :key=value options; FILE.py:NAME; "
-        "or 'all'. [default: those that cost about one pass]",
-    ),
-    click.option(
-        "--data", metavar="SOURCE", help="A file, a folder of splits or classes, or hf:NAME."
-    ),
+classifier_flag = click.option(
+    "--classifier",
+    metavar="SPEC",
+    help="A Hugging Face id or folder; a plugin's name; FILE.py:NAME; or zero-shot:MODEL, "
+    "llm:MODEL or openai:MODEL. [default: DistilBERT SST-2]",
 )
+explainer_flag = click.option(
+    "--explainer",
+    "explainers",
+    metavar="NAME[,NAME]",
+    multiple=True,
+    help="Names from 'xgame plugins list', each with any :key=value options; FILE.py:NAME; "
+    "or 'all'. [default: those that cost about one pass]",
+)
+data_flag = click.option(
+    "--data", metavar="SOURCE", help="A file, a folder of splits or classes, or hf:NAME."
+)
+player_flags = _together(classifier_flag, explainer_flag, data_flag)
 
 classifier_flags = _together(
     click.option(

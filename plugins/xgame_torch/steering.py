@@ -1,0 +1,25 @@
+"""Running a classifier with attention that is given to it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from torch import Tensor
+
+
+@dataclass(frozen=True)
+class Steering:
+    """What ``classifier.steering(tokens, layer, heads)`` returns, unless it cannot.
+
+    It concerns the attention that the token which the head reads pays in one layer.
+    """
+
+    weights: Tensor
+    """``[documents, heads, tokens]``: the model's own, padded on the right with zeros."""
+    replay: Callable[[Tensor], Tensor]
+    """From ``[documents, copies, heads, tokens]`` weights to ``[documents, copies, classes]``
+    logits, on cached states. It is differentiable in the weights."""
+    rerun: Callable[[Tensor, Tensor | None], Tensor]
+    """From ``[documents, heads, tokens]`` weights, and any embeddings, to the logits of the whole
+    model. No gradient flows through the attention that is replaced."""
+    cheap: bool = False
+    """Whether a replay costs next to nothing."""
