@@ -5,7 +5,8 @@
 A size is SCORED/TRAINING, and a training size of 0 means cross-fitting. Each trial samples
 documents from a labelled dataset, and a classifier looks the gold label up. Three strong
 explainers and three weak ones are equal by construction. A seventh mixes the two kinds so as to
-be 5 points under the strong ones, by a pilot. A row's true CSR is the mean of its kind.
+be 5 points under the strong ones, by a pilot; for the power, its differences are then moved to a
+mean of exactly 5. A row's true CSR is the mean of its kind.
 """
 
 import gc
@@ -24,6 +25,7 @@ from xgame.explaining import Work
 from xgame.folds import lay_out
 from xgame.game import Game
 from xgame.names import build
+from xgame.running import Runner
 from xgame.scoring import compare, result
 
 KINDS = {kind: [f"{kind} {n}" for n in range(3)] for kind in ("strong", "weak")}
@@ -69,7 +71,14 @@ def trial(pool, model, telling, layperson, size, seed, blind):
     sample = random.Random(seed).sample(pool, scored + training)
     layout = lay_out({"test": sample[:scored]} | ({"train": sample[scored:]} if training else {}))
     entrants = [enter(Noisy(telling, nth, blind[name]), name) for nth, name in enumerate(blind)]
-    game = Game(Work(model, entrants, [5], seed), layout, [None] * len(sample), layperson)
+    work, inputs, runner = (
+        Work(model, entrants, [5], seed),
+        model.prepare(layout.documents),
+        Runner(),
+    )
+    game = Game(
+        work, layout, inputs, runner.over(work, inputs), [None] * len(sample), layperson, runner
+    )
     rows = [row for entrant in entrants for row in game.play(entrant, [5])]
     pairs = compare(game, rows)
     results = {row.name: result(game, row, "", pairs) for row in rows}
@@ -79,7 +88,7 @@ def trial(pool, model, telling, layperson, size, seed, blind):
 def figures(trials):
     equal = [run[pair] for _, run in trials for n in KINDS.values() for pair in combinations(n, 2)]
     unequal = [run[name, "mixed"] for _, run in trials for name in KINDS["strong"]]
-    covered = []
+    shift, covered = 0.05 - np.mean([pair["difference"] for pair in unequal]), []
     for names in KINDS.values():
         rows = [run[name] for run, _ in trials for name in names]
         truth = np.mean([row["csr"] for row in rows])
@@ -87,8 +96,7 @@ def figures(trials):
     return (
         np.mean([pair["p"] < 0.05 for pair in equal]),
         np.mean(covered),
-        np.mean([pair["difference"] for pair in unequal]),
-        np.mean([pair["p"] < 0.05 and pair["difference"] > 0 for pair in unequal]),
+        np.mean([pair["interval"][0] + shift > 0 for pair in unequal]),
     )
 
 
@@ -105,8 +113,8 @@ def main(data, count, layperson, sizes):
     setting = pool, load_model(Lookup(pool), xgame.ClassifierOptions()), telling
     setting += (build("laypeople", layperson),)
     gc.freeze()
-    print("| Scored | Training | False differences | Coverage | True difference | Power |")
-    print("|---|---|---|---|---|---|")
+    print("| Scored | Training | False differences | Coverage | Power |")
+    print("|---|---|---|---|---|")
     for size in [tuple(map(int, each.split("/"))) for each in sizes.split(",")]:
         pilots = [trial(*setting, size, count + n, {"strong": 0, "weak": 1}) for n in range(PILOT)]
         lead = np.mean([pairs["strong", "weak"]["difference"] for _, pairs in pilots])

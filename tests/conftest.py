@@ -23,10 +23,17 @@ torch.set_num_threads(1)
 ROOT = Path(__file__).parent.parent
 
 
+@pytest.fixture(autouse=True, scope="session")
+def never_the_users_cache(tmp_path_factory):
+    """For fixtures that outlast a test."""
+    os.environ["XGAME_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
 @pytest.fixture(autouse=True)
-def in_empty_folder(tmp_path, monkeypatch):
+def in_empty_folder(tmp_path, monkeypatch, tmp_path_factory):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("XGAME_DEBUG", raising=False)
+    monkeypatch.setenv("XGAME_CACHE", str(tmp_path_factory.mktemp("cache")))
     gc.freeze()  # statsmodels collects garbage at each correction, which torch makes slow.
 
 

@@ -86,3 +86,8 @@ class Sum(torch.nn.Module):
 
 def additive(scale=1.0):
     return TorchClassifier(Sum(scale), lookup, Keywords.labels, mask_id=1)
+
+
+def figures(run):
+    """A run's results, less those that depend on the clock."""
+    return [{key: x for key, x in row.items() if key != "seconds"} for row in run.results]

@@ -189,7 +189,7 @@ class Batch:
             wanted.append([copy.key() for copy in copies])
             pairs = zip(wanted[-1], copies, strict=True)
             fresh.update((key, copy) for key, copy in pairs if key not in self._scored)
-        self._scored.update(zip(fresh, self._model.logits(list(fresh.values())), strict=True))
+        self._scored.update(zip(fresh, self._logits(list(fresh.values())), strict=True))
         classes = len(self._model.labels)
         return [np.array([self._scored[key] for key in row]).reshape(-1, classes) for row in wanted]
 
@@ -225,6 +225,9 @@ class Batch:
     def report(self, name: str, values: ArrayLike) -> None:
         """Record a figure per document, such as an approximation's error, with the results."""
         self._turn.measures.setdefault(name, []).extend(np.ravel(values).tolist())
+
+    def _logits(self, inputs: list[Input]) -> Floats:
+        return self._model.patiently(lambda: self._model.logits(inputs), inputs)
 
     def _hiding(self, each: Input, masks: ArrayLike, how: str) -> list[Input]:
         self._turn.used.add("classifier")

@@ -2,6 +2,7 @@
 
 import inspect
 import os
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +35,21 @@ def load_model(source: Any, options: ClassifierOptions) -> Model:
             name = getattr(classifier, "name", None) or type(classifier).__name__
     if dataset is None:
         dataset = getattr(classifier, "dataset", None)
-    return Model(classifier, name, options, dataset)
+    model = Model(classifier, name, options, dataset)
+    model.spec = source if isinstance(source, str) else None
+    return model
+
+
+@lru_cache(maxsize=2)
+def load_again(spec: str, options: ClassifierOptions, fingerprint: str | None) -> Model:
+    """In a worker: the model that the driving process has."""
+    model = load_model(spec, options)
+    if model.fingerprint() != fingerprint:
+        raise XgameError(
+            f"A worker finds other weights or settings under {spec} than this process does. Give "
+            "every node the same files, and the same versions of the packages."
+        )
+    return model
 
 
 def _from_spec(spec: str, options: ClassifierOptions) -> tuple[Classifier, Any]:

@@ -7,6 +7,7 @@ from functools import partial
 from math import isfinite
 from typing import Any
 
+from xgame import fingerprints
 from xgame.batch import HIDING, Batch
 from xgame.errors import UsageError, XgameError, blaming, unknown
 from xgame.feedback import notice
@@ -35,8 +36,29 @@ class Entrant:
     """How many messages of each training document its layperson learns from."""
     spec: str | None = None
     """The name that it was built from, less its rank; None if it was given as an object."""
-    used: frozenset[str] = frozenset()
-    """What it asked of its batch while it was fitted."""
+    typed: str | None = None
+    """What builds it again in another process."""
+    lessons: int | None = None
+    """A hash of what it learns from."""
+
+    def __reduce__(self) -> Any:
+        return (
+            (enter, (self.typed, self.name)) if self.typed else (Entrant, (*vars(self).values(),))
+        )
+
+    @property
+    def fingerprint(self) -> tuple[bool, Any]:
+        """Whether all that bears on its scores is known, and JSON values for what is.
+
+        That is so for a plugin's explainer, and for one with a ``fingerprint()`` of its own.
+        """
+        base, options = split_options(self.spec or "")
+        own = getattr(self.explainer, "fingerprint", lambda: None)()
+        inner = getattr(self.explainer, "function", self.explainer)
+        code = fingerprints.of_code(getattr(inner, "func", inner))
+        files = [fingerprints.of_file(value) for value in options.values()]
+        known = own is not None or base in registry().names("explainers")
+        return known, [self.scorer, own, code, self.options, files, self.lessons]
 
     @property
     def scorer(self) -> str:
@@ -169,7 +191,9 @@ def enter(given: Any, name: str | None = None) -> Entrant:
             f"{name} is not an explainer. Give a class with an explain(batch) method, or a "
             "function of (words, prediction) that returns a score per word."
         )
-    return Entrant(name, target, rank, hide, count, spec if isinstance(given, str) else None)
+    return Entrant(
+        name, target, rank, hide, count, *((spec, given) if isinstance(given, str) else ())
+    )
 
 
 def _split_commas(item: Any) -> list[Any]:

@@ -19,6 +19,10 @@ class UsageError(XgameError):
     exit_code = 2
 
 
+class TooFew(XgameError):
+    """The documents are too few, or too alike, to play the game on. More might do."""
+
+
 def unknown(kind: str, name: str, known: Iterable[str]) -> UsageError:
     """The error for a name that is not among the known ones."""
     names = sorted(known)

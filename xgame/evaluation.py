@@ -1,44 +1,33 @@
-"""`evaluate`: plays the game for some explainers, from the user's arguments to a Run."""
+"""`evaluate`: from the user's arguments to a Run."""
 
 import os
-import platform
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict
-from functools import partial
-from importlib.metadata import PackageNotFoundError, version
+from collections.abc import Iterable
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+from xgame import budget as budgets
 from xgame import store
-from xgame.conclusion import conclude
+from xgame.cache import Cache, default_path
 from xgame.data import Dataset
 from xgame.data.labels import match_labels
+from xgame.data.sampling import sample
 from xgame.documents import digest
-from xgame.entrants import RANDOM, WORD_LIST, Lineup, enter
-from xgame.errors import UsageError, XgameError
+from xgame.entrants import RANDOM, Lineup, enter
+from xgame.errors import TooFew, UsageError, XgameError
 from xgame.explaining import Work
-from xgame.explanations import describe_document
-from xgame.feedback import collecting_notices, notice, progress
-from xgame.folds import TRAIN, Layout, lay_out
-from xgame.game import Game, Row
+from xgame.feedback import collecting_notices, notice, remark
+from xgame.folds import Layout, lay_out
+from xgame.match import Match, play
+from xgame.memory import Memory, document_key
 from xgame.names import build
-from xgame.neutral import play_neutral
 from xgame.options import whole_number
 from xgame.protocols import Layperson
 from xgame.run import Run, Unsaved
-from xgame.scoring import Record, accuracy, compare, prediction_counts, result
+from xgame.running import Runner
+from xgame.scoring import Record
 from xgame.tasks import Task
-from xgame.trials import examine
 
-_PACKAGES = (
-    "explanation-game",
-    "torch",
-    "transformers",
-    "captum",
-    "scikit-learn",
-    "numpy",
-    "regex",
-)
 _SCORES = {"output": "log-odds of the predicted class", "pooling": "sum of a word's tokens"}
 
 
@@ -50,7 +39,11 @@ def evaluate(
     k: int | Iterable[int] = 5,
     layperson: Any = "vectors",
     audit: bool = False,
+    budget: Any = None,
+    cache: bool = True,
     out: str | os.PathLike[str] | bool | None = None,
+    workers: int | None = None,
+    ray: str | None = None,
     executor: Any = None,
     **options: Any,
 ) -> Run:
@@ -63,55 +56,48 @@ def evaluate(
         k: how many words a message may hold; several make a sweep.
         layperson: a name or a Layperson.
         audit: add the costlier checks and measures.
+        budget: seconds, or a text such as "5m". As many documents are used as fit into it.
+        cache: whether to reuse results from the disk, and keep new ones there.
         out: the run folder to write; True for a new one under ``xgame-runs``.
-        executor: the name of a plugin's executor, or an object with ``map``.
+        workers: the number of Ray actors that share the model's work.
+        ray: the address of a Ray cluster. Without it, ``workers`` run on this machine.
+        executor: in place of Ray, the name of a plugin's executor, or an object with ``map``.
         **options: the other flags of ``xgame evaluate``, such as ``limit``, ``seed``, ``labels``
-            and ``text_column``.
+            and ``precision``.
     """
-    ks = _ks(k)
-    with collecting_notices() as notices:
+    ks, time = _ks(k), None if budget is None else budgets.Budget.of(budget)
+    with collecting_notices() as notices, ExitStack() as stack:
         # Whatever can be refused quickly is refused before a model loads.
-        lineup = Lineup(explainers)
-        layouts: list[Layout] = []
-        mapper = map if executor is None else build("executors", executor).map
-        reader = build("laypeople", layperson)
+        lineup, reader = Lineup(explainers), build("laypeople", layperson)
         if not isinstance(reader, Layperson):
             raise UsageError(f"{layperson!r} is not a layperson: it needs fit and predict.")
-        task = Task(classifier, data, lambda dataset: layouts.append(_layout(dataset)), **options)
-        model, dataset, layout, data_options = task.model, task.dataset, layouts[0], task.options
-        gold = match_labels(dataset, layout, model.labels, data_options.mapped_labels())
+        sharer = _executor(executor, workers, ray, stack)
+        task = Task(classifier, data, _layout, **options)
+        model, dataset, layout = task.model, task.dataset, _layout(task.dataset)
+        gold = match_labels(dataset, layout, model.labels, task.options.mapped_labels())
         offers = dataset.offers | ({"gold-labels"} if any(gold) else set())
         entrants = [each for each in lineup.against(model, offers) if each.name != RANDOM]
-        settings = {
-            "classifier": model.name,
-            "labels": model.labels,
-            "details": getattr(model.classifier, "details", None),
-            "query_first": model.options.query_first,
-            "explainers": [entrant.name for entrant in entrants],
-            "k": ks,
-            "layperson": layperson if isinstance(layperson, str) else type(reader).__name__,
-            "limit": data_options.limit,
-            "seed": data_options.seed,
-            "scores": _SCORES,
-        }
-        contents = sorted(
-            digest(asdict(document), gold[i], i < layout.scored)
-            for i, document in enumerate(layout.documents)
-        )
-        fingerprints = {"classifier": model.fingerprint(), "data": f"{digest(contents):016x}"}
-        identity = {"settings": settings, "fingerprints": fingerprints}
+        work = Work(model, [*entrants, enter(RANDOM)], ks, task.options.seed)
+        name = layperson if isinstance(layperson, str) else type(reader).__name__
+        identity = _identity(task, work, layout, gold, name, time)
         folder = _folder(out, identity)
-        work = Work(model, [*entrants, enter(RANDOM)], ks, data_options.seed)
-        game = Game(work, layout, gold, reader, mapper)
-        rows = _play(game, audit)
-        summary = _summary(game, rows, dataset, str(settings["layperson"]))
-        extras = {"audited": audit, "versions": _versions(), "notices": notices}
-        run = Run(summary | identity | extras, partial(_documents, game, rows))
-    if folder is not None:
-        try:
-            run.save(folder)
-        except XgameError as error:
-            raise Unsaved(str(error), run) from error
+        memory = None
+        if cache or time:
+            memory = Memory(Cache(default_path() if cache else None))
+            stack.callback(memory.cache.close)
+            if folder is not None or time:
+                memory.run = [identity, str(folder.resolve()) if folder else os.urandom(8).hex()]
+        runner = Runner(memory, map if sharer is None else sharer.map)
+        match = Match(dataset, work, reader, name, runner, audit)
+        found = play(match, layout, gold) if time is None else _within(time, match, layout, gold)
+        run = Run(found[0] | identity | {"notices": notices}, found[1])
+        if folder is not None:
+            try:
+                run.save(folder)
+            except XgameError as error:
+                raise Unsaved(str(error), run) from error
+        if memory is not None:
+            memory.finish()
     return run
 
 
@@ -124,6 +110,45 @@ def _layout(dataset: Dataset) -> Layout:
     return lay_out({name: split.documents for name, split in dataset.splits.items()})
 
 
+def _executor(given: Any, workers: int | None, ray: str | None, stack: ExitStack) -> Any:
+    if workers is not None or ray is not None:
+        if given is not None:
+            raise UsageError("Give either an executor, or workers and ray, and not both.")
+        count = "" if workers is None else f":workers={whole_number('--workers', workers, 1)}"
+        given = "ray" + count + ("" if ray is None else f":address={ray}")
+    executor: Any = None if given is None else build("executors", given)
+    if executor is not given and hasattr(executor, "close"):
+        stack.callback(executor.close)
+    return executor
+
+
+def _identity(
+    task: Task, work: Work, layout: Layout, gold: list[str | None], layperson: str, time: Any
+) -> Record:
+    """What makes two runs the same run."""
+    model = work.model
+    settings = {
+        "classifier": model.name,
+        "labels": model.labels,
+        "details": getattr(model.classifier, "details", None),
+        "query_first": model.options.query_first,
+        "precision": model.options.precision,
+        "explainers": [entrant.name for entrant in work.entrants[:-1]],
+        "k": work.ks,
+        "layperson": layperson,
+        "limit": task.options.limit,
+        "budget": time and time.seconds,
+        "seed": work.seed,
+        "scores": _SCORES,
+    }
+    contents = sorted(
+        digest(document_key(document).hex(), document.label, gold[i], i < layout.scored)
+        for i, document in enumerate(layout.documents)
+    )
+    fingerprints = {"classifier": model.fingerprint(), "data": f"{digest(contents):016x}"}
+    return {"settings": settings, "fingerprints": fingerprints}
+
+
 def _folder(out: str | os.PathLike[str] | bool | None, identity: Record) -> Path | None:
     if out is None or out is False:
         return None
@@ -132,94 +157,41 @@ def _folder(out: str | os.PathLike[str] | bool | None, identity: Record) -> Path
     return folder
 
 
-def _play(game: Game, audit: bool) -> list[Row]:
-    """Every explainer's rows, then the baselines'."""
-    *entrants, random = game.work.entrants
-    ks = game.work.ks
-    listed = any(each.name == WORD_LIST for each in entrants)
-    with progress("Training laypeople", len(entrants) + 4) as advance:
-        rows = []
-        for entrant in entrants:
-            rows += game.play(entrant, ks)
-            advance(1)
-        rivals = sorted({*ks, *(row.rival_k for row in rows if not row.explains_gold)})
-        rows += [game.play_fixed("no-words", 0), *game.play(random, rivals, baseline=True)]
-        advance(1)
-        rows += [] if listed else game.play(enter(WORD_LIST), ks, baseline=True)
-        advance(1)
-        rows.append(game.play_fixed("all-words", None))
-        advance(1)
-        play_neutral(game, rows)
-        advance(1)
-    examine(game, rows, audit)
-    return rows
+def _within(time: budgets.Budget, match: Match, layout: Layout, gold: list[str | None]) -> Any:
+    """Play on the largest sample that fits. A run that is repeated keeps its sample."""
+    memory, seed = match.runner.memory, match.work.seed
+    assert memory is not None
+    labels = dict(zip(layout.documents, gold, strict=True))
+    splits = {name: match.dataset.splits[name].documents for name in layout.splits}
+    most, key = max(map(len, splits.values())), ("budget", memory.run)
 
+    def attempt(size: int, last: bool) -> tuple[Any, float]:
+        if last:
+            memory.keep(key, size)
+        else:
+            remark(f"Timing a pilot on {size:,} documents.")
+        with collecting_notices(quiet=True) as said:
+            try:
+                part = lay_out({name: sample(each, size, seed) for name, each in splits.items()})
+                summary, documents, seconds = play(
+                    match, part, [labels.get(d) for d in part.documents]
+                )
+            except TooFew:
+                if size == most:
+                    raise
+                return None, 0.0
+        return (summary, documents, said, size), seconds
 
-def _summary(game: Game, rows: Sequence[Row], dataset: Dataset, layperson: str) -> Record:
-    layout, model = game.layout, game.work.model
-    truncated = sum(each.truncated for each in game.inputs[: layout.scored])
-    if everywhere := sum(each.truncated for each in game.inputs):
+    chosen = memory.recall(key)
+    found = attempt(chosen, True)[0] if chosen else None
+    summary, documents, said, size = found or budgets.spend(time, most, attempt)
+    memory.keep(key, size)
+    for text in said:
+        notice(text)
+    if size < most:
         notice(
-            f"Truncated {everywhere:,} documents to the model's limit, {truncated:,} of them "
-            "scored ones. Words that the model did not see are never picked."
+            f"The budget allowed a sample of {size:,} documents per split, as --limit {size} would."
         )
-    comparisons, counts = compare(game, rows), prediction_counts(game)
-    results = [result(game, row, layperson, comparisons) for row in rows]
-    return {
-        "format": store.FORMAT,
-        "run": None,
-        "classifier": {
-            "name": model.name,
-            "labels": model.labels,
-            "accuracy": accuracy(game.predictions[: layout.scored], game.gold[: layout.scored]),
-        },
-        "data": {
-            "source": dataset.name,
-            "documents": layout.scored,
-            "protocol": layout.protocol,
-            "truncated": truncated,
-            "skipped": sum(dataset.splits[name].skipped for name in layout.splits),
-            "split": layout.splits[0],
-            "training_documents": layout.training or None,
-            "overlap": layout.overlap,
-            **counts,
-        },
-        "results": results,
-        "comparisons": comparisons,
-        "conclusion": conclude(results, comparisons, game.work.ks, counts["skewed"]),
-    }
-
-
-def _documents(game: Game, rows: Sequence[Row]) -> Iterator[Record]:
-    """The table of documents, one record at a time."""
-    for i, source in enumerate(game.inputs):
-        record = describe_document(source, game.outcome.logits[i], game.work.model.labels)
-        yield record | {
-            "label": game.gold[i],
-            "fold": None if game.folds[i] == TRAIN else int(game.folds[i]),
-            "group": int(game.groups[i]),
-            "truncated": source.truncated,
-            "words": source.spans.tolist(),
-            "explanations": [
-                {
-                    "explainer": row.name,
-                    "k": row.k,
-                    "scores": row.scores[i].scores.tolist() if i in row.scores else None,
-                    "picks": row.picks(i) if i in row.scores else None,
-                    "message": list(row.messages[i].words),
-                    "guess": row.guesses.get(i),
-                }
-                for row in rows
-                if i in row.messages
-            ],
-        }
-
-
-def _versions() -> dict[str, str]:
-    versions = {"python": platform.python_version()}
-    for package in _PACKAGES:
-        try:
-            versions[package] = version(package)
-        except PackageNotFoundError:
-            continue
-    return versions
+    if time.left < -0.2 * time.seconds:
+        remark(f"The run took {-time.left:,.0f} seconds more than its budget.")
+    return summary, documents

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from typing import Any
 
 from scipy.special import softmax
@@ -19,6 +20,8 @@ from xgame.inputs import Input
 from xgame.messages import Scored, compose
 from xgame.model import Floats
 from xgame.options import DataOptions, sort_options, whole_number
+from xgame.precision import advise, settle
+from xgame.running import Learner, Runner
 from xgame.words import word_spans
 
 
@@ -80,13 +83,17 @@ def explain(
         learners = [entrant for entrant in entrants if entrant.learns]
         inputs = model.prepare(splits[0])
         work = Work(model, [each for each in entrants if not each.learns], [k], data_options.seed)
-        outcome = work.over(inputs)
+        settle(model, inputs, None)
+        runner = Runner(on_long_run=partial(advise, model, inputs, None))
+        outcome = runner.over(work, inputs)
         if learners:
             lessons = inputs if len(splits) == 1 else model.prepare(splits[1])
-            known = outcome if len(splits) == 1 else replace(work, entrants=[]).over(lessons)
+            known = (
+                outcome if len(splits) == 1 else runner.over(replace(work, entrants=[]), lessons)
+            )
             for entrant in learners:
-                fitted = work.fitted(entrant, lessons, known.logits)
-                outcome.outputs |= fitted.over(inputs, outcome.logits).outputs
+                learner = Learner(work, entrant, lessons, known.logits)
+                outcome.outputs[entrant.name] = runner.taught(work, learner, inputs, outcome.logits)
         if truncated := sum(each.truncated for each in inputs):
             notice(f"Truncated {truncated:,} of {len(inputs):,} documents to the model's limit.")
     return Explanations(

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 
 logger = logging.getLogger("xgame")
-_collected: ContextVar[list[str] | None] = ContextVar("notices", default=None)
+_collected: ContextVar[tuple[list[str], bool] | None] = ContextVar("notices", default=None)
 
 # Control characters, lone surrogates, and the overrides that reorder what a terminal shows.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -21,19 +21,23 @@ def printable(text: str) -> str:
 
 def notice(text: str) -> None:
     """Tell the user something that bears on the result. A run says it once, and records it."""
-    collected = _collected.get()
-    if collected is not None:
-        if text in collected:
-            return
+    collected, quiet = _collected.get() or ([], False)
+    if text not in collected:
         collected.append(text)
+        if not quiet:
+            remark(text)
+
+
+def remark(text: str) -> None:
+    """Tell the user something that does not bear on the result."""
     logger.warning("%s", printable(text))
 
 
 @contextmanager
-def collecting_notices() -> Iterator[list[str]]:
-    """Yield a list that fills with the notices given inside the block."""
+def collecting_notices(quiet: bool = False) -> Iterator[list[str]]:
+    """Yield a list that fills with the notices given inside the block; if quiet, unsaid."""
     collected: list[str] = []
-    token = _collected.set(collected)
+    token = _collected.set((collected, quiet))
     try:
         yield collected
     finally:

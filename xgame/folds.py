@@ -10,7 +10,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from xgame.documents import Document, content_hash, duplicate_key, normalised
-from xgame.errors import XgameError
+from xgame.errors import TooFew
 from xgame.feedback import notice
 
 Indexes = NDArray[np.intp]
@@ -91,7 +91,7 @@ def _enough(documents: Sequence[Document], where: str) -> None:
     distinct = len(set(group_numbers(documents, 0).tolist()))
     if distinct < FEWEST:
         grouped = f", only {distinct} of them in distinct groups or with distinct texts"
-        raise XgameError(
+        raise TooFew(
             f"Too few documents. {where} has {len(documents)}"
             f"{grouped if distinct < len(documents) else ''}, and the game needs at least "
             f"{FEWEST}; a few hundred give a useful answer. Add data, or raise --limit."
@@ -124,7 +124,7 @@ def refuse_one_class(name: str, predictions: Sequence[str], where: str) -> None:
     """With one prediction for everything, every explainer would score 100%."""
     counts = Counter(predictions)
     if len(counts) == 1:
-        raise XgameError(
+        raise TooFew(
             f"{name} predicts {predictions[0]!r} for all {len(predictions):,} {where} documents, "
             "so there is no decision to convey. Check that the model is trained, that the right "
             "column is read, and that the data holds more than one class."

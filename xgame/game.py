@@ -4,7 +4,6 @@ import copy
 import inspect
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -12,12 +11,15 @@ from numpy.typing import ArrayLike, NDArray
 
 from xgame.documents import content_hash
 from xgame.entrants import Entrant
-from xgame.errors import XgameError, blaming
-from xgame.explaining import Cost, Mapper, Output, Work
+from xgame.errors import TooFew, XgameError, blaming
+from xgame.explaining import Work
 from xgame.feedback import notice
 from xgame.folds import TRAIN, Indexes, Layout, group_numbers, refuse_one_class
+from xgame.inputs import Input
 from xgame.messages import Scored, compose
+from xgame.outputs import Cost, Outcome, Output
 from xgame.protocols import Layperson, Message
+from xgame.running import Learner, Runner
 from xgame.statistics import training_noise
 
 Lessons = list[tuple[int, Message]]
@@ -41,8 +43,8 @@ class Row:
     """By document index, for the scored documents to which the explainer applies."""
     baseline: bool = False
     used: set[str] = field(default_factory=set)
-    players: dict[int, Entrant] = field(default_factory=dict)
-    """By fold, the entrant as it was fitted there."""
+    learners: dict[int, Learner] = field(default_factory=dict)
+    """By fold, for an entrant that learns."""
     neutral: dict[int, str] = field(default_factory=dict)
     """The neutral layperson's guesses."""
     checks: dict[str, str] = field(default_factory=dict)
@@ -77,16 +79,15 @@ class Game:
         self,
         work: Work,
         layout: Layout,
+        inputs: Sequence[Input],
+        outcome: Outcome,
         gold: Sequence[str | None],
         layperson: Layperson,
-        mapper: Mapper = map,
+        runner: Runner,
     ) -> None:
         self.work, self.layout, self.gold = work, layout, gold
-        self.layperson, self.mapper = layperson, mapper
+        self.inputs, self.outcome, self.layperson, self.runner = inputs, outcome, layperson, runner
         model = work.model
-        self.inputs = model.prepare(layout.documents)
-        ready = [entrant for entrant in work.entrants if not entrant.learns]
-        self.outcome = Work(model, ready, work.ks, work.seed).over(self.inputs, mapper=mapper)
         classes = self.outcome.logits.argmax(axis=1)
         self.predictions = [model.labels[index] for index in classes]
         refuse_one_class(model.name, self.predictions[: layout.scored], "scored")
@@ -132,39 +133,42 @@ class Game:
         """An explainer's rows: one per k, or one in all if it picks its own number of words."""
         rows: list[Row] = []
         sent: list[Sent] = []
+        learners: dict[int, Learner] = {}
         for train, test in self.rounds():
-            player, output = self._output(entrant, train, map if baseline else self.mapper)
+            if entrant.learns:
+                lessons = [self.inputs[i] for i in train], self.outcome.logits[train]
+                learner = learners[int(self.folds[test[0]])] = Learner(self.work, entrant, *lessons)
+                # The word list is quicker to count again than to look up.
+                runner = Runner() if baseline else self.runner
+                output = runner.taught(self.work, learner, self.inputs, self.outcome.logits)
+            else:
+                output = self.outcome.outputs[entrant.name]
             own_k = not entrant.depends_on_k and _selects(entrant, output)
             cost = self.outcome.cost + output.cost
             rows = rows or [
-                Row(entrant.name, k, entrant, cost, output.measures, baseline=baseline)
+                Row(
+                    entrant.name,
+                    k,
+                    entrant,
+                    cost,
+                    output.measures,
+                    baseline=baseline,
+                    learners=learners,
+                )
                 for k in ([None] if own_k else ks)
             ]
             if entrant.learns or not sent:
                 sent = [self._messages(row, entrant, output) for row in rows]
             for row, messages in zip(rows, sent, strict=True):
-                row.players[int(self.folds[test[0]])] = player
-                row.used |= output.used | player.used
+                row.used |= output.used
                 self._round(row, messages, output, train.tolist(), test.tolist())
         if not rows[0].guesses:
-            raise XgameError(
+            raise TooFew(
                 f"The explainer {entrant.name} applies to none of the scored documents"
                 f"{' that have a gold label' if entrant.explains_gold else ''}. Leave it out, or "
                 "raise --limit."
             )
         return rows
-
-    def _output(self, entrant: Entrant, train: Indexes, mapper: Mapper) -> tuple[Entrant, Output]:
-        """The entrant, fitted if it learns, and what it makes of all documents."""
-        if not entrant.learns:
-            return entrant, self.outcome.outputs[entrant.name]
-        logits, model = self.outcome.logits, self.work.model
-        started, rows = perf_counter(), model.rows
-        work = self.work.fitted(entrant, [self.inputs[i] for i in train], logits[train])
-        fitting = Cost(perf_counter() - started, model.rows - rows)
-        output = work.over(self.inputs, logits, mapper).outputs[entrant.name]
-        output.cost += fitting
-        return work.entrants[0], output
 
     def _messages(self, row: Row, entrant: Entrant, output: Output) -> Sent:
         answers = self.answers(row)
@@ -190,7 +194,7 @@ class Game:
     def _guess(self, row: Row, lessons: Lessons, test: list[int]) -> None:
         """Train a fresh layperson on the lessons, and record its guesses for the test."""
         if test and not lessons:
-            raise XgameError(
+            raise TooFew(
                 f"The explainer {row.name} applies to none of the training documents, so no "
                 "layperson can learn from it. Pass the one file that it applies to as --data."
             )

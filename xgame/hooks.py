@@ -71,7 +71,8 @@ class Hooks:
 
     @hookspec
     def xgame_executors(self) -> Iterable[Entry]:
-        """A class whose ``map(work, shards)`` yields ``work(shard)`` for each shard, in order."""
+        """A class whose ``map(work, shards)`` yields ``work(shard)`` for each shard, in order.
+        It may have ``close()``."""
         raise NotImplementedError
 
     @hookspec

@@ -1,22 +1,30 @@
 """Runs a classifier: the one place that forms batches and checks what comes back."""
 
-from collections.abc import Hashable, Sequence
-from contextlib import AbstractContextManager
+import sys
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
-from typing import Any
+from functools import cached_property
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import logsumexp
 
 from xgame.documents import Document, content_hash
-from xgame.errors import XgameError, blaming, excerpt
-from xgame.feedback import progress
+from xgame.errors import UsageError, XgameError, blaming, excerpt
+from xgame.feedback import progress, remark
 from xgame.inputs import Input
 from xgame.options import ClassifierOptions
 from xgame.protocols import Classifier, TokenClassifier, Tokens
 
 Floats = NDArray[np.float64]
+T = TypeVar("T")
+
+CLOSE = {"fp32": 0.0, "bf16": 0.5, "fp16": 0.1}
+"""A prediction whose lead in logits is under this is made again in fp32."""
+_MOST_PADDING, _FULL_ENOUGH = 0.06, {"cpu": 192}
+"""A batch with this many tokens takes no row that is shorter than its first by this share."""
 
 SMALLEST_PROBABILITY = 1e-12
 """A black box's probabilities are clipped here, so that their logarithms are finite."""
@@ -34,6 +42,15 @@ def tokens_of(inputs: Sequence[Input]) -> list[Tokens]:
     return [each.tokens for each in inputs if each.tokens is not None]
 
 
+def _out_of_memory(error: BaseException | None) -> bool:
+    while error is not None:
+        said = str(error).lower() if isinstance(error, RuntimeError) else ""
+        if isinstance(error, MemoryError) or "out of memory" in said or "allocate memory" in said:
+            return True
+        error = error.__cause__
+    return False
+
+
 class Model:
     """A classifier under the batch limit."""
 
@@ -47,6 +64,15 @@ class Model:
         self.opened = classifier if isinstance(classifier, TokenClassifier) else None
         """The classifier, if it can be looked into."""
         self.mask_id: int | None = getattr(self.opened, "mask_id", None)
+        self.spec: str | None = None
+        """What loads it again in another process."""
+        self.precision = "fp32" if options.precision == "auto" else options.precision
+        if self.precision != "fp32" and self.opened is None:
+            raise UsageError(
+                f"{name} is a black box, so xgame cannot set its precision. Drop --precision."
+            )
+        self._halvings = 0
+        self._fingerprint: list[str | None] = []
         self.rows = 0
         """How many rows the classifier has been given so far."""
         with self.blaming():
@@ -65,8 +91,75 @@ class Model:
 
     def fingerprint(self) -> str | None:
         """A hash of the weights and settings, if the classifier can give one."""
-        with self.blaming():
-            return getattr(self.classifier, "fingerprint", lambda: None)()
+        if not self._fingerprint:
+            with self.blaming():
+                self._fingerprint = [getattr(self.classifier, "fingerprint", lambda: None)()]
+        return self._fingerprint[0]
+
+    def with_classifier(self, classifier: Classifier) -> "Model":
+        """Another classifier, under the same settings."""
+        other = Model(classifier, self.name, self.options)
+        other.precision, other._halvings = self.precision, self._halvings
+        return other
+
+    def __reduce__(self) -> Any:
+        from xgame.classifiers import load_again
+
+        if self.spec is None:
+            raise UsageError(
+                "Workers load the classifier for themselves, so give it as a spec: a folder, a "
+                "Hub id, a plugin's name or FILE.py:NAME."
+            )
+        options = replace(self.options, precision=self.precision)
+        return load_again, (self.spec, options, self.fingerprint())
+
+    @cached_property
+    def device(self) -> str:
+        """The kind of device that it runs on."""
+        return str(getattr(getattr(self.opened, "device", None), "type", "cpu"))
+
+    @contextmanager
+    def using(self, precision: str) -> Iterator[None]:
+        before, self.precision = self.precision, precision
+        try:
+            yield
+        finally:
+            self.precision = before
+
+    def casting(self) -> AbstractContextManager[Any]:
+        """Run the forward pass inside this. The weights stay as they are."""
+        if self.precision == "fp32":
+            return nullcontext()
+        import torch
+
+        return torch.autocast(
+            self.device, {"bf16": torch.bfloat16, "fp16": torch.half}[self.precision]
+        )
+
+    def patiently(self, work: Callable[[], T], inputs: Sequence[Input]) -> T:
+        """Do some work on these inputs. If memory runs out, halve the batches and try again."""
+        while True:
+            try:
+                return work()
+            except (XgameError, MemoryError) as error:
+                if not _out_of_memory(error):
+                    raise
+                if self._limits()[0] == 1:
+                    raise XgameError(
+                        f"{self.name} runs out of memory on a single text, the longest here having "
+                        f"{max(each.length for each in inputs):,} tokens. Shorten the texts, or "
+                        "use a --device with more memory."
+                    ) from None
+            self._halvings += 1
+            remark(f"Out of memory. Going on with batches of at most {self._limits()[0]} rows.")
+            if (torch := sys.modules.get("torch")) and self.device != "cpu":
+                torch.get_device_module(self.device).empty_cache()
+
+    def _limits(self, halved: bool = True) -> tuple[int, int]:
+        """The most rows and tokens in a call."""
+        tokens = self.options.batch_tokens // getattr(self.opened, "copies", 1)
+        halvings = self._halvings * halved
+        return max(1, self.options.batch_size >> halvings), tokens >> halvings
 
     def prepare(self, documents: Sequence[Document]) -> list[Input]:
         """Split and tokenise the documents. Their gold labels go no further than this."""
@@ -79,17 +172,22 @@ class Model:
                 advance(len(some))
         return inputs
 
-    def plan(self, inputs: Sequence[Input]) -> list[list[int]]:
+    def plan(self, inputs: Sequence[Input], halved: bool = True) -> list[list[int]]:
         """The indexes of each batch: inputs of like length, within the limits, longest first."""
         key = getattr(self.opened, "batch_key", lambda tokens: None)
-        budget = self.options.batch_tokens // getattr(self.opened, "copies", 1)
+        rows, tokens = self._limits(halved)
+        enough = _FULL_ENOUGH.get(self.device, tokens) if self.opened else tokens
         batches: list[list[int]] = []
         filling: dict[Hashable, list[int]] = {}
         for index in sorted(range(len(inputs)), key=lambda i: -inputs[i].length):
             kind = key(inputs[index].tokens)
             batch = filling.get(kind)
-            if batch is None or len(batch) >= min(
-                self.options.batch_size, budget // inputs[batch[0]].length
+            width = inputs[index if batch is None else batch[0]].length
+            pads = inputs[index].length < (1 - _MOST_PADDING) * width
+            if (
+                batch is None
+                or len(batch) >= min(rows, tokens // width)
+                or (pads and len(batch) * width >= enough)
             ):
                 batches.append(batch := [])
                 filling[kind] = batch
@@ -99,7 +197,8 @@ class Model:
     def shards(self, inputs: Sequence[Input]) -> list[list[int]]:
         """Like `plan`, and the batches do not depend on the order of the inputs."""
         order = sorted(range(len(inputs)), key=lambda i: content_hash(inputs[i].document))
-        return [[order[i] for i in batch] for batch in self.plan([inputs[i] for i in order])]
+        plan = self.plan([inputs[i] for i in order], halved=False)
+        return [[order[i] for i in batch] for batch in plan]
 
     def logits(self, inputs: Sequence[Input]) -> Floats:
         """``[inputs, classes]``; for a black box, the logarithms of its probabilities."""
@@ -116,7 +215,7 @@ class Model:
             if self.opened:
                 import torch
 
-                with torch.no_grad():
+                with torch.no_grad(), self.casting():
                     output = self.opened.forward(tokens_of(inputs))
                 return self.checked(output.cpu().double().numpy(), inputs)
             answer = self.classifier.predict([each.as_read() for each in inputs])

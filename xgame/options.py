@@ -7,6 +7,8 @@ from typing import Any
 
 from xgame.errors import UsageError, unknown
 
+PRECISIONS = ("fp32", "bf16", "fp16", "auto")
+
 
 def whole_number(name: str, value: object, least: int) -> int:
     """The value as an int, or an error that says what it must be."""
@@ -31,6 +33,8 @@ class ClassifierOptions:
     """The most requests to a server at one time."""
     device: str | None = None
     """A torch device. By default a model stays where it is, and a loaded one takes CUDA if any."""
+    precision: str = "fp32"
+    """Or "bf16" or "fp16", for a torch model; "auto" takes whichever proves faster."""
     trust_remote_code: bool = False
     """Allow a model to run code of its own."""
     batch_size: int = 64
@@ -42,6 +46,8 @@ class ClassifierOptions:
         whole_number("--batch-size", self.batch_size, 1)
         whole_number("--concurrency", self.concurrency, 1)
         whole_number("--batch-tokens", self.batch_tokens, 1)
+        if self.precision not in PRECISIONS:
+            raise unknown("precision", str(self.precision), PRECISIONS)
         if self.labels is not None:
             given = self.labels.split(",") if isinstance(self.labels, str) else self.labels
             labels = tuple(str(label).strip() for label in given)

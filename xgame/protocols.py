@@ -87,8 +87,8 @@ class Tokens:
 class TokenClassifier(Classifier, Protocol):
     """A classifier that can be looked into. ``xgame_torch.TorchClassifier`` implements it.
 
-    It may also have ``pad_id`` and ``mask_id``; a ``batch_key(tokens)``, where inputs with
-    different keys never share a forward pass; and ``copies``, if ``forward`` runs the model
+    It may also have ``pad_id``, ``mask_id`` and ``device``; a ``batch_key(tokens)``, where inputs
+    with different keys never share a forward pass; and ``copies``, if ``forward`` runs the model
     more than once.
     """
 
@@ -139,6 +139,8 @@ class Explainer(Protocol):
     - ``argues = True``: it keeps only what speaks for the prediction, so it is ranked apart.
     - ``unwatched = True``: it reaches the model by a way of its own, so the checks that watch
       or swap the classifier cannot run.
+    - ``fingerprint()``: a text that changes whenever its scores could. Without it, only a
+      plugin's explainer has its results cached beyond one run.
     - ``explains_gold = True``: its words stand for the gold label, not for the prediction.
     """
 

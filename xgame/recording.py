@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from xgame.inputs import Input
-from xgame.model import Floats, Model
+from xgame.model import CLOSE, Floats, Model
 
 RECORDED = frozenset({"gradients", "attention", "attention-maps", "attention-gradients"})
 BACKWARD = frozenset({"gradients", "attention-gradients"})
@@ -39,6 +39,12 @@ class Recording:
         assert self._logits is not None
         return self._logits
 
+    def complete(self) -> Floats:
+        """The logits, once all that was declared as needed is recorded too."""
+        if self._pending and self.inputs:
+            self._run()
+        return self.logits
+
     def get(self, need: str, part: str | None = None) -> list[Any]:
         """An array per input: the record of that name, or a part that is made along with it."""
         if need not in self._records and self.inputs:
@@ -55,23 +61,32 @@ class Recording:
 
     def _run(self) -> None:
         needs, self._pending = self._pending, set()
-        started, backward = perf_counter(), 0.0
-        if not needs:
-            self._logits = self.model.logits(self.inputs)
-        else:
-            from xgame.tracing import trace
+        started, before = perf_counter(), self.seconds["backward"]
+        logits = self._record(range(len(self.inputs)), needs)
+        best = np.sort(logits, axis=1)[:, -2:]
+        if close := np.flatnonzero(best[:, 1] - best[:, 0] < CLOSE[self.model.precision]).tolist():
+            with self.model.using("fp32"):
+                logits[close] = self._record(close, needs)
+        self._logits = logits if self._logits is None else self._logits
+        self.seconds["forward"] += perf_counter() - started - (self.seconds["backward"] - before)
 
-            logits = np.empty((len(self.inputs), len(self.model.labels)))
-            for batch in self.model.plan(self.inputs):
-                classes = None if self._logits is None else self._logits[batch].argmax(axis=1)
-                traced = trace(self.model, [self.inputs[i] for i in batch], needs, classes)
-                logits[batch] = traced.logits
-                backward += traced.backward_seconds
-                for name, arrays in traced.records.items():
-                    record = self._records.setdefault(name, [None] * len(self.inputs))
-                    for index, array in zip(batch, arrays, strict=True):
-                        array.flags.writeable = False  # Explainers share it.
-                        record[index] = array
-            self._logits = logits if self._logits is None else self._logits
-        self.seconds["backward"] += backward
-        self.seconds["forward"] += perf_counter() - started - backward
+    def _record(self, indexes: Sequence[int], needs: Collection[str]) -> Floats:
+        """Run the model on some of the inputs, keep what is needed, and return their logits."""
+        inputs = [self.inputs[i] for i in indexes]
+        if not needs:
+            return self.model.logits(inputs)
+        from xgame.tracing import trace
+
+        logits = np.empty((len(inputs), len(self.model.labels)))
+        for batch in self.model.plan(inputs):
+            places = [indexes[i] for i in batch]
+            classes = None if self._logits is None else self._logits[places].argmax(axis=1)
+            traced = trace(self.model, [inputs[i] for i in batch], needs, classes)
+            logits[batch] = traced.logits
+            self.seconds["backward"] += traced.backward_seconds
+            for name, arrays in traced.records.items():
+                record = self._records.setdefault(name, [None] * len(self.inputs))
+                for place, array in zip(places, arrays, strict=True):
+                    array.flags.writeable = False  # Explainers share it.
+                    record[place] = array
+        return logits

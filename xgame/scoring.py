@@ -1,5 +1,6 @@
 """From played rows to the results and comparisons of the JSON."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from itertools import combinations
@@ -102,14 +103,14 @@ def result(game: Game, row: Row, layperson: str, comparisons: Sequence[Record]) 
         "findings": row.findings,
         "audit": row.audit,
         "seconds": row.cost.seconds,
-        "model_rows": row.cost.rows,
+        "model_rows": round(row.cost.rows),
         "target": "gold" if row.explains_gold else "prediction",
         "rank": row.entrant.rank if row.entrant else None,
         "argues": row.entrant is not None and row.entrant.argues,
         "options": row.entrant.options if row.entrant else {},
         "hide": row.entrant.hide if row.entrant else None,
         "measures": {
-            name: {"mean": float(np.mean(values)), "max": float(np.max(values))}
+            name: {"mean": math.fsum(values) / len(values), "max": float(np.max(values))}
             for name, values in row.measures.items()
             if values and np.isfinite(values).all()
         },

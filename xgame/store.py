@@ -4,9 +4,12 @@ import gzip
 import json
 import os
 import re
+import shutil
 import tempfile
+import time
 import zlib
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +21,8 @@ Record = dict[str, Any]
 FORMAT = 1
 SUMMARY = "run.json"
 DOCUMENTS = "documents.jsonl.gz"
+_ASIDE = ".writing-"
+_ABANDONED = 3600
 _IDENTITY = ("settings", "fingerprints")
 _PARTS = ("format", "classifier", "data", "results", "comparisons", "conclusion", *_IDENTITY)
 
@@ -38,6 +43,11 @@ def check_free(folder: Path, identity: Record) -> None:
         raise XgameError(
             f"Cannot write the run to {folder}: {error.strerror}. Choose another --out."
         ) from error
+    for left in folder.glob(f"{_ASIDE}*/{SUMMARY}"):
+        # A run was killed after moving its documents into place, and before its summary.
+        if not left.with_name(DOCUMENTS).exists() and (folder / DOCUMENTS).exists():
+            with suppress(OSError):
+                os.replace(left, folder / SUMMARY)
     if not any((folder / name).exists() for name in (SUMMARY, DOCUMENTS)):
         return
     try:
@@ -65,7 +75,10 @@ def write(folder: Path, summary: Record, documents: Iterable[Record]) -> None:
     check_free(folder, summary)
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".writing-", dir=folder) as aside:
+        for left in folder.glob(f"{_ASIDE}*"):
+            if time.time() - left.stat().st_mtime > _ABANDONED:
+                shutil.rmtree(left, ignore_errors=True)
+        with tempfile.TemporaryDirectory(prefix=_ASIDE, dir=folder) as aside:
             with gzip.open(Path(aside, DOCUMENTS), "wt", 3, encoding="utf-8") as file:
                 file.writelines(json.dumps(record, allow_nan=False) + "\n" for record in documents)
             text = json.dumps(summary, indent=2, allow_nan=False) + "\n"

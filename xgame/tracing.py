@@ -66,10 +66,11 @@ def trace(
     readers = []
 
     def observe(weights: Tensor, reader: Tensor) -> None:
-        plain = weights.detach()
+        plain = weights.detach().float()
         readers.append(reader)
         if "attention" in needs:
-            rows = torch.einsum("bq,bhqt->bht", reader.to(plain), plain)
+            with torch.autocast(plain.device.type, enabled=False):
+                rows = torch.einsum("bq,bhqt->bht", reader.to(plain), plain)
             layers["attention"].append(_numpy(rows))
         if "attention-maps" in needs:
             layers["attention-maps"].append(_numpy(plain.mean(1)))
@@ -85,7 +86,8 @@ def trace(
     with model.blaming(), _gradients(backward):
         embeddings = model.opened.embed(tokens).detach().requires_grad_() if backward else None
         watcher = observe if set(needs) - {"gradients"} else None
-        output = model.opened.forward(tokens, embeddings, watcher)
+        with model.casting():
+            output = model.opened.forward(tokens, embeddings, watcher)
         logits = model.checked(_numpy(output).astype(float), inputs)
         started = perf_counter()
         if embeddings is not None:
@@ -155,7 +157,8 @@ class Differentiable:
             length = some[0].length
             with self._model.blaming(), _gradients(wanted):
                 leaf = embeddings.detach()[batch, :length].to(self.embeddings.dtype)
-                output = self._classifier.forward(tokens_of(some), leaf.requires_grad_(wanted))
+                with self._model.casting():
+                    output = self._classifier.forward(tokens_of(some), leaf.requires_grad_(wanted))
                 self._model.checked(_numpy(output).astype(float), some)
                 values = _log_odds(output, classes[batch])
                 if gradients is not None:

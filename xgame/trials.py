@@ -13,13 +13,14 @@ from xgame.batch import Batch, Turn
 from xgame.documents import Document
 from xgame.entrants import Entrant
 from xgame.errors import XgameError, blaming
-from xgame.explaining import Output, Work
 from xgame.feedback import notice, progress
 from xgame.game import Game, Row
-from xgame.model import Floats, Model
+from xgame.model import Floats
+from xgame.outputs import Output
 from xgame.protocols import Classifier, Explainer
 from xgame.recording import Recording
 from xgame.registry import registry
+from xgame.running import Learner, Runner
 from xgame.statistics import paired, share_interval
 
 T = TypeVar("T")
@@ -119,8 +120,8 @@ class Trial:
         return paired(self.hits, hits, self._each(self._game.groups), self._game.noise).interval
 
     def sample(self, size: int) -> list[int]:
-        """Places, first of documents that have more than twice the run's largest k in words."""
-        enough = 2 * max(self._game.work.ks) + 1
+        """Places, first of documents with over 20 words, and over twice the run's largest k."""
+        enough = 2 * max(10, *self._game.work.ks) + 1
         return sorted(range(len(self.spans)), key=lambda p: -min(len(self.spans[p]), enough))[:size]
 
     def batch(self, places: Sequence[int]) -> Batch:
@@ -152,25 +153,38 @@ class Trial:
         """
         picks: dict[int, list[int]] = {}
         indexes = [self._indexes[place] for place in places]
-        players = self._row.players if self._entrant.learns else {None: self._entrant}
-        for fold, player in players.items():
+        learners: Mapping[Any, Learner | None] = self._row.learners or {None: None}
+        for fold, learner in learners.items():
             own = tuple(i for i in indexes if fold is None or self._game.folds[i] == fold)
-            output = self._explain(player, own, (classifier, same_predictions, seed))
+            output = self._explain(learner, own, (classifier, same_predictions, seed))
             for i, scored in zip(own, output.at(self.k) if own else (), strict=True):
                 picks[i] = [] if scored is None else scored.picks(self.k, self._row.signed)
         return [picks[i] for i in indexes]
 
-    def _explain(self, player: Entrant, indexes: tuple[int, ...], how: tuple[Any, ...]) -> Output:
+    def _explain(
+        self, learner: Learner | None, indexes: tuple[int, ...], how: tuple[Any, ...]
+    ) -> Output:
         classifier, same_predictions, seed = how
         game, work = self._game, self._game.work
+        inputs = [game.inputs[i] for i in indexes]
+        logits = (
+            game.outcome.logits[list(indexes)] if same_predictions or classifier is None else None
+        )
         if classifier is not None:
-            work = replace(work, model=Model(classifier, work.model.name, work.model.options))
+            # The model keeps the classifier alive, so that its id stays its own.
+            other = self.shared(id(classifier), partial(work.model.with_classifier, classifier))
+            work = replace(work, model=other)
+        work = replace(work, seed=work.seed if seed is None else seed)
+        # Only what is sure to differ from the game's own results may come from the cache.
+        differs = seed is not None or work.model.fingerprint() != game.work.model.fingerprint()
+        memory = game.runner.memory
+        runner = Runner(memory.variant(same_predictions) if memory and differs else None)
 
         def run(entrants: Sequence[Entrant]) -> dict[str, Output]:
+            if learner is not None:
+                return {self.name: runner.taught(work, learner, inputs, logits)}
             singles = [replace(each, draws=1) for each in entrants]
-            logits = game.outcome.logits[list(indexes)] if same_predictions else None
-            anew = Work(work.model, singles, work.ks, work.seed if seed is None else seed)
-            return anew.over([game.inputs[i] for i in indexes], logits).outputs
+            return runner.over(replace(work, entrants=singles), inputs, logits).outputs
 
         def together() -> dict[str, Output]:
             try:
@@ -180,10 +194,9 @@ class Trial:
 
         if not indexes:
             return Output()
-        self.shared(id(classifier), lambda: classifier)  # Kept alive, so that its id stays its own.
         key = (indexes, id(classifier), same_predictions, seed)
-        found = {} if classifier is None or player.learns else self.shared(key, together)
-        return (found or self.shared((key, player.name), lambda: run([player])))[player.name]
+        found = {} if classifier is None or learner else self.shared(key, together)
+        return (found or self.shared((key, self.name), lambda: run([self._entrant])))[self.name]
 
 
 def examine(game: Game, rows: Sequence[Row], thorough: bool) -> None:

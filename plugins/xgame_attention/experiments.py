@@ -66,8 +66,10 @@ def adversary(site: Site, epsilon: float) -> list[dict[str, Any]]:
     """
     weights = _search(site, epsilon)
     answer = site.steering.rerun(weights.to(site.steering.weights), None)
-    changes = tvd(answer.double().softmax(-1).cpu(), torch.tensor(site.batch.probabilities))
-    own, other = (site.over_words(each[:, None])[:, 0].double() for each in (site.weights, weights))
+    changes = tvd(answer.cpu().double().softmax(-1), torch.tensor(site.batch.probabilities))
+    own, other = (
+        site.over_words(each[:, None])[:, 0].cpu().double() for each in (site.weights, weights)
+    )
     found: list[dict[str, Any]] = []
     rows = zip(jsd(own, other).tolist(), changes.tolist(), other, site.batch.words, strict=True)
     for distance, change, shares, words in rows:

@@ -44,7 +44,7 @@ class Settings:
 def measure(task: Task, documents: Sequence[Document], settings: Settings) -> list[Record]:
     """A record for each document that has words."""
     records: dict[int, Record] = {}
-    lots, site = {}, None
+    lots, site = dict[int, float](), None
     for indexes, batch in task.batches(documents, "Correlation and permutation"):
         site = settings.site(batch)
         lots |= {i: g.random() for i, g in zip(indexes, batch.generators, strict=True)}

@@ -23,7 +23,7 @@ def page(summary: Record, records: Sequence[Record]) -> str:
     last = min(_EXAMPLES, len(found)) - 1
     examples = [found[n * (len(found) - 1) // max(1, last)] for n in range(last + 1)]
     names = {name: figures.pair_name(name) for name in PAIRS}
-    values = {"figures": drawn, "examples": examples, "names": names, "pieces": _pieces}
+    values: Record = {"figures": drawn, "examples": examples, "names": names, "pieces": _pieces}
     return render("attention.html", "xgame_attention", summary=summary, **values)
 
 

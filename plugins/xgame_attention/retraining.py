@@ -162,7 +162,7 @@ class Retraining:
         shift: int,
         *steps: Callable[..., Any],
     ) -> None:
-        kept = self._folder and (self._folder / f"{name}.safetensors", name)
+        kept = (self._folder / f"{name}.safetensors", name) if self._folder else None
         fitting = Fitting(network, schedule, steps[0], steps[1], f"Training {name}", kept)
         fitting.run(self._examples, self._splits["train"], self._seed + shift)
 

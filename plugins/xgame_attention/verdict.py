@@ -79,7 +79,7 @@ def _limits(summary: Record) -> Iterator[str]:
             "that much to them, which makes the last two tests hard to pass."
         )
     if summary["classifier"]["layered"]:
-        yield "These tests concern one layer. Others mix the words too, and a residual path skips it."
+        yield "The tests concern one layer. Others mix words too, and a residual path skips it."
 
 
 def _retraining(found: Record | None) -> Iterator[str]:
@@ -87,7 +87,8 @@ def _retraining(found: Record | None) -> Iterator[str]:
         return
     loss = 100 * (found["f1"] - found["uniform"]["f1"])
     yield (
-        f"Trained with uniform attention, it scores {100 * found['uniform']['f1']:.1f} F1 against {100 * found['f1']:.1f}"
+        f"Trained with uniform attention, it scores {100 * found['uniform']['f1']:.1f} F1 "
+        f"against {100 * found['f1']:.1f}"
         + (
             ", so attention is needed here."
             if loss > 1
@@ -103,7 +104,7 @@ def _retraining(found: Record | None) -> Iterator[str]:
     guided = {name: f"{100 * f1:.1f}" for name, f1 in found["diagnostic_f1"].items()}
     yield (
         f"A model without context scores {guided['base']} F1 when this attention guides it, "
-        f"{guided['uniform']} with uniform weights, and {guided['adversary']} with that adversary's."
+        f"{guided['uniform']} with uniform weights, and {guided['adversary']} with the adversary's."
     )
 
 

@@ -16,6 +16,10 @@ class _Relabelled:
     def __getattr__(self, name: str) -> Any:
         return getattr(self._classifier, name)
 
+    def fingerprint(self) -> str | None:
+        own = getattr(self._classifier, "fingerprint", lambda: None)()
+        return own and f"{own} relabelled"
+
     def predict(self, documents: Sequence[Document]) -> ArrayLike:
         return np.roll(np.asarray(self._classifier.predict(documents), dtype=float), 1, axis=1)
 

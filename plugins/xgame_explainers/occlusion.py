@@ -1,25 +1,43 @@
 """Explainers that hide words and watch the prediction's log-odds f."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from xgame import Batch, Selection
 from xgame_explainers.gradients import InputTimesGradient
+from xgame_explainers.sampling import at_least
 
 
+@dataclass
 class LeaveOneOut:
     """``f(text) - f(text without the word)``."""
 
+    screen: int | None = None
+    """Test only this many words: those with the largest |e . gradient|. The rest get 0."""
+
+    def __post_init__(self) -> None:
+        at_least(1, screen=self.screen)
+        self.needs = [] if self.screen is None else ["gradients"]
+
     def explain(self, batch: Batch) -> Sequence[ArrayLike]:
-        return _drops(batch, [np.ones(len(words), dtype=bool) for words in batch.words])
+        if self.screen is None:
+            return _drops(batch, [np.ones(len(words), dtype=bool) for words in batch.words])
+        orders = (
+            np.argsort(-np.abs(s), kind="stable") for s in InputTimesGradient().explain(batch)
+        )
+        return _drops(batch, [np.argsort(order) < self.screen for order in orders])
 
 
 def _drops(batch: Batch, wanted: Sequence[NDArray[np.bool_]]) -> list[NDArray[np.float64]]:
     """The fall of f when each wanted word is hidden alone; 0 for the other words."""
-    pairs = zip(batch.log_odds, batch.log_odds_without([*map(np.diag, wanted)]), strict=True)
-    return [whole - without for whole, without in pairs]
+    masks = [np.flatnonzero(each)[:, None] == np.arange(len(each)) for each in wanted]
+    drops = [np.zeros(len(each)) for each in wanted]
+    for i, without in enumerate(batch.log_odds_without(masks)):
+        drops[i][wanted[i]] = batch.log_odds[i] - without
+    return drops
 
 
 class InputReduction:

@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from captum import attr
 from numpy.typing import ArrayLike
 from torch import Tensor
 
 from xgame import Batch, UsageError, notice
+from xgame_explainers import adaptive
 from xgame_explainers.sampling import at_least
 from xgame_explainers.seeding import seeded, seeds
 
@@ -37,33 +39,47 @@ class IntegratedGradients(FromBaseline):
     """Sundararajan et al. (2017): ``(e - baseline) . mean gradient`` along the straight path.
 
     The scores should add up to ``f(e) - f(baseline)``. The gap is reported in log-odds as
-    ``convergence_error``; more steps shrink it.
+    ``convergence_error``.
     """
 
-    steps: int = 32
+    steps: int | None = None
+    """Exactly this many for every document. By default each gets as many as it needs."""
+    tolerance: float = 0.05
+    """The error at which a document has converged, as a share of its change in log-odds."""
+    most_steps: int = 64
 
     def __post_init__(self) -> None:
         super().__post_init__()
         at_least(1, steps=self.steps)
+        at_least(adaptive.FIRST_STEPS, most_steps=self.most_steps)
+        if not 0 < self.tolerance < 1:
+            raise UsageError(f"The option tolerance must be between 0 and 1, not {self.tolerance}.")
 
     def explain(self, batch: Batch) -> Sequence[ArrayLike]:
         f = batch.differentiable()
-        attributions, gaps = attr.IntegratedGradients(f).attribute(
-            f.embeddings,
-            f.baseline(self.baseline),
-            additional_forward_args=(f.rows,),
-            n_steps=self.steps,
-            internal_batch_size=max(len(batch), _POINTS),
-            return_convergence_delta=True,
-        )
-        batch.report("convergence_error", gaps.abs().tolist())
-        change = (attributions.sum(dim=(1, 2)) - gaps).abs().clamp(min=1)
-        if (gaps.abs() > _LARGE_ERROR * change).any():
-            notice(
-                f"With {self.steps} steps, integrated gradients miss some documents' change in "
-                f"log-odds by over {_LARGE_ERROR:.0%}. Raise :steps=, or try another :baseline=."
+        start = f.baseline(self.baseline)
+        if self.steps is None:
+            scores, changes, steps = adaptive.integrate(f, start, self.tolerance, self.most_steps)
+            batch.report("steps", steps)
+        else:
+            attributions = attr.IntegratedGradients(f).attribute(
+                f.embeddings,
+                start,
+                additional_forward_args=(f.rows,),
+                n_steps=self.steps,
+                internal_batch_size=max(len(batch), _POINTS),
             )
-        return batch.to_words(attributions.sum(dim=2).tolist())
+            scores = np.array(attributions.sum(dim=2).tolist())
+            changes = batch.log_odds - np.array(f(start, f.rows).tolist())
+        gaps = np.abs(scores.sum(axis=1) - changes)
+        batch.report("convergence_error", gaps)
+        if (gaps > _LARGE_ERROR * np.abs(changes).clip(min=1)).any():
+            most, option = (self.steps, "steps") if self.steps else (self.most_steps, "most_steps")
+            notice(
+                f"With {most} steps, integrated gradients miss some documents' change in log-odds "
+                f"by over {_LARGE_ERROR:.0%}. Raise :{option}=, or try another :baseline=."
+            )
+        return batch.to_words(list(scores))
 
 
 class Noisy(ABC):

@@ -91,7 +91,9 @@ class Steerer:
             self._values, self._output = values[:, self._heads], output[rows, self._readers]
             return output
 
-        watch = nullcontext([]) if self._stack is None else watching_input(self._stack[self._layer])
+        watch: Any = (
+            nullcontext([]) if self._stack is None else watching_input(self._stack[self._layer])
+        )
         with torch.no_grad(), watch as self._states:
             self._run(tokens, [None] * self._layer + [keep])
 
@@ -127,7 +129,7 @@ class Steerer:
         return output.index_put((rows[:, None], readers[:, None], heads), change, accumulate=True)
 
     def rerun(self, weights: Tensor, embeddings: Tensor | None) -> Tensor:
-        edits = [*[None] * self._layer, partial(self._replace, weights)]
+        edits: list[Edit | None] = [*[None] * self._layer, partial(self._replace, weights)]
         return self._run(self._tokens, edits, embeddings)
 
     def _whole(self, weights: Tensor) -> Tensor:

@@ -12,11 +12,12 @@ from torch import Tensor
 from xgame import Document, Tokens, XgameError
 from xgame_hf.attention import Tap, find_tap
 from xgame_hf.loading import quietly
+from xgame_hf.read_token import read_token_only, trace_head
 from xgame_hf.steering import Steerer, attention_modules
 from xgame_hf.tokenizing import identity, length_limit
 from xgame_torch import ModuleClassifier, Observer, Rows, Steering
 
-_PROBES = [Document("a good film"), Document("the film is not a good one at all , it is bad")]
+PROBES = [Document("a good film"), Document("the film is not a good one at all , it is bad")]
 
 
 class Transformer(ModuleClassifier):
@@ -45,6 +46,7 @@ class Transformer(ModuleClassifier):
         self._pads = False
         self._tap: Tap | None = None
         self._reads = "first"
+        self._tail: list[torch.nn.Module] = []
 
     def call(self, rows: Rows, **more: Any) -> Any:
         """The plain model's output."""
@@ -56,14 +58,14 @@ class Transformer(ModuleClassifier):
             ends = set(rows.ids.gather(1, rows.lengths[:, None] - 1).flatten().tolist())
             config.pad_token_id = min(set(range(len(ends) + 1)) - ends)
         try:
-            return self.model(
-                input_ids=rows.ids.masked_fill(~rows.real, max(0, config.pad_token_id)),
-                attention_mask=rows.mask,
-                return_dict=True,
-                **rows.extras,
-                **({"use_cache": False} if self._no_cache else {}),
-                **more,
-            )
+            with read_token_only(self._tail, (rows.lengths - 1) * (self._reads == "last")):
+                return self.model(
+                    input_ids=rows.ids.masked_fill(~rows.real, max(0, config.pad_token_id)),
+                    attention_mask=rows.mask,
+                    return_dict=True,
+                    **rows.extras,
+                    **({"use_cache": False} if self._no_cache else {}) | more,
+                )
         finally:
             config.pad_token_id = configured
 
@@ -102,7 +104,7 @@ class Transformer(ModuleClassifier):
     def probe(self, attention: bool = True) -> None:
         """Find out by trial whether padding is harmless, and what can be looked into."""
         with quietly(), torch.inference_mode(False):
-            tokens = self.tokenize(_PROBES)
+            tokens = self.tokenize(PROBES)
             with torch.no_grad():
                 alone = torch.cat([self.forward([each]) for each in tokens])
                 self._pads = _gives(alone, lambda: self.forward(tokens))
@@ -114,7 +116,17 @@ class Transformer(ModuleClassifier):
                     self._tap = find_tap(self.core, partial(self.call, rows), len(tokens[1].ids))
                 if self._tap is not None:
                     self.offers = [*self.offers, *self._tap.offers]
-                    self._reads = self._read_position(tokens[1])
+            if self.offers:
+                self._reads, tail = trace_head(self, tokens[1])
+                self._tail = [] if self.config.is_encoder_decoder else tail
+                if not self.gives_the_same(tokens, alone):
+                    self._tail = []
+
+    @torch.no_grad()
+    def gives_the_same(self, tokens: Sequence[Tokens], alone: Tensor) -> bool:
+        """Whether, with a shortcut switched on, these documents get the logits they had."""
+        parts = [tokens] if self._pads else [[each] for each in tokens]
+        return _gives(alone, lambda: torch.cat([self.forward(part) for part in parts]))
 
     def steering(
         self, tokens: Sequence[Tokens], layer: int = -1, heads: Sequence[int] | None = None
@@ -122,28 +134,25 @@ class Transformer(ModuleClassifier):
         """None if the head reads no single token, or the attention interface is not used."""
         if "attention-maps" not in self.offers or self._reads == "all":
             return None
-        if not (modules := attention_modules(self, self.tokenize(_PROBES)[0])):
+        if not (modules := attention_modules(self, self.tokenize(PROBES)[0])):
             return None
         readers = [0 if self._reads == "first" else len(each.ids) - 1 for each in tokens]
         return Steerer(self, tokens, modules, readers, (layer, heads)).steering()
-
-    def _read_position(self, tokens: Tokens) -> str:
-        """Which final states the head reads: those on which its output has a gradient."""
-        states: list[Tensor] = []
-        with (
-            torch.enable_grad(),
-            self.core.base_model.register_forward_hook(lambda _, __, out: states.append(out[0])),
-        ):
-            logits = self.forward([tokens], self.embed([tokens]).detach().requires_grad_())
-            (gradient,) = torch.autograd.grad(logits[0, -1], states[-1])
-        read = gradient[0].abs().sum(-1).nonzero().flatten().tolist()
-        return "all" if len(read) > 1 else "last" if read and read[0] > 0 else "first"
 
 
 def _gives(expected: Tensor, attempt: Callable[[], Tensor]) -> bool:
     try:
         found = attempt()
-    except (XgameError, AssertionError, ValueError, RuntimeError, TypeError, IndexError):
+    except (
+        XgameError,
+        AssertionError,
+        KeyError,
+        AttributeError,
+        ValueError,
+        RuntimeError,
+        TypeError,
+        IndexError,
+    ):
         return False
     tolerance = max(2e-5, 4 * torch.finfo(expected.dtype).eps) * max(1, float(expected.abs().max()))
     return bool((found - expected).abs().max() <= tolerance)

@@ -47,16 +47,23 @@ class Features:
         """``[classes, messages]``. With two classes there is one output, and the first is 0."""
         total = weights[-1]
         for block, part in zip(self._blocks, np.split(weights, self._ends), strict=False):
-            total = total + block.rows @ (part if block.table is None else block.table @ part)
+            total = total + block.rows @ (
+                part if block.table is None else block.table @ _single(part)
+            )
         return np.vstack([np.zeros((int(weights.shape[1] == 1), len(total))), total.T])
 
     def gradient(self, errors: Floats) -> Floats:
         """At the weights, from the ``[messages, outputs]`` gradient at the logits."""
         parts = [
-            rows @ errors if block.table is None else block.table.T @ (rows @ errors)
+            rows @ errors if block.table is None else block.table.T @ _single(rows @ errors)
             for block, rows in zip(self._blocks, self._transposed, strict=True)
         ]
         return np.vstack([*parts, errors.sum(axis=0)])
+
+
+def _single(values: Any) -> Any:
+    """The tables are in single precision, and mixing would copy them at every step."""
+    return values.astype(np.float32)
 
 
 def _surprise(logits: Floats, targets: Classes) -> tuple[float, Floats]:

@@ -52,7 +52,7 @@ class Vectors(BagOfWords):
         row = numbered([*sent, *asked])
         table, known = word_vectors(self.model).table(list(row))
         table = _unit(table - self._centre) * known[:, None]
-        blocks = [*super()._features(messages), Block(counts(sent, row), table.astype(float))]
+        blocks = [*super()._features(messages), Block(counts(sent, row), table)]
         if not self._pairs:
             return blocks
         related = [
@@ -60,7 +60,7 @@ class Vectors(BagOfWords):
             for one, other in zip(sent, asked, strict=True)
         ]
         dense = np.array(related, dtype=float).reshape(len(messages), 2 * table.shape[1] + 3)
-        return [*blocks, Block(counts(asked, row), table.astype(float)), Block(dense)]
+        return [*blocks, Block(counts(asked, row), table), Block(dense)]
 
 
 def _unit(vectors: NDArray[np.float32]) -> NDArray[np.float32]:

@@ -1,6 +1,8 @@
 """A trained network behind the TokenClassifier protocol. Each word is one token."""
 
 import copy
+import hashlib
+import json
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,7 +16,7 @@ from xgame_models.layers import at_places
 from xgame_models.networks import Attentive, Network
 from xgame_models.rationalizers import Rationalizer
 from xgame_models.texts import Text, Vocabulary, padded
-from xgame_torch import Observer, Steering, frozen, scramble
+from xgame_torch import Observer, Steering, exact_head, frozen, scramble
 
 
 class TrainedClassifier:
@@ -35,13 +37,15 @@ class TrainedClassifier:
         self.device = next(network.parameters()).device
 
     def fingerprint(self) -> str:
-        return str(self._card["weights"])
+        parts = [self._card[key] for key in ("model", "weights", "vector_sample", "words")]
+        return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:16]
 
     def twin(self, seed: int) -> "TrainedClassifier":
         """A copy whose network has forgotten its training. The word vectors stay."""
         network = copy.deepcopy(self.network)
         scramble(network, seed)
-        return TrainedClassifier(network, self.vocabulary, self._card, query_first=False)
+        card = self._card | {"weights": [self._card["weights"], "twin", seed]}
+        return TrainedClassifier(network, self.vocabulary, card, query_first=False)
 
     def tokenize(self, documents: Sequence[Document]) -> list[Tokens]:
         if not self._card["pairs"] and any(each.query is not None for each in documents):
@@ -79,7 +83,7 @@ class TrainedClassifier:
         observe: Observer | None = None,
     ) -> Tensor:
         embeddings = self.embed(tokens) if embeddings is None else embeddings
-        with frozen(self.network):
+        with frozen(self.network), exact_head(self.network, len(self.labels), self.device):
             output = self.network(*self._sides(tokens, embeddings))
         if observe is not None:
             room = embeddings.shape[1] - output.weights.shape[1]
@@ -139,7 +143,7 @@ class TrainedClassifier:
         """``[documents, classes]`` probabilities."""
         parts = [documents[start : start + 32] for start in range(0, len(documents), 32)]
         logits = torch.cat([self.forward(self.tokenize(part)) for part in parts])
-        return logits.double().softmax(dim=1).cpu().numpy()
+        return logits.cpu().double().softmax(dim=1).numpy()
 
     @torch.no_grad()
     def rationale(self, documents: Sequence[Document]) -> list[NDArray[np.float32]]:

@@ -35,7 +35,7 @@ class HardKumaraswamy:
         """0, 1, or the unstretched mean: whichever case is the likeliest."""
         closed, opened = self.cdf(0), 1 - self._below(11 / 12)
         between = 1 - closed - opened
-        a, b = 1 + 1 / self.a.double(), self.b.double()
+        a, b = 1 + 1 / self.a.cpu().double(), self.b.cpu().double()
         mean = (b * torch.exp(a.lgamma() + b.lgamma() - (a + b).lgamma())).to(self.a)
         return torch.where(between > torch.maximum(closed, opened), mean, opened > closed)
 

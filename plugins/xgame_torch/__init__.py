@@ -1,7 +1,7 @@
 """Classifiers made of torch modules, with gradients and without edits to the module."""
 
 from xgame_torch.base import ModuleClassifier, Observer, choose_device, scramble
-from xgame_torch.borrowing import frozen
+from xgame_torch.borrowing import exact_head, frozen
 from xgame_torch.offsets import recover_tokens
 from xgame_torch.own import TorchClassifier
 from xgame_torch.rows import Rows
@@ -14,6 +14,7 @@ __all__ = [
     "Steering",
     "TorchClassifier",
     "choose_device",
+    "exact_head",
     "frozen",
     "recover_tokens",
     "scramble",

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from xgame import Document, Tokens, UsageError
-from xgame_torch.borrowing import frozen, injecting
+from xgame_torch.borrowing import exact_head, frozen, injecting
 from xgame_torch.rows import Rows
 
 Observer = Callable[[Tensor, Tensor], None]
@@ -82,7 +82,7 @@ class ModuleClassifier(ABC):
         xgame itself batches its calls of `forward`, and does not come through here.
         """
         with torch.no_grad():
-            rows = [self.forward([tokens])[0].double().cpu() for tokens in self.tokenize(documents)]
+            rows = [self.forward([tokens])[0].cpu().double() for tokens in self.tokenize(documents)]
         return np.array([row.softmax(0).numpy() for row in rows]).reshape(-1, len(self.labels))
 
     def embed(self, tokens: Sequence[Tokens]) -> Tensor:
@@ -111,14 +111,18 @@ class ModuleClassifier(ABC):
             embeddings = embeddings * rows.mask[..., None].to(embeddings)
         with ExitStack() as stack:
             stack.enter_context(frozen(self.model))
+            stack.enter_context(exact_head(self.model, len(self.labels), self.device))
             if embeddings is not None:
                 stack.enter_context(injecting(self._tables, rows.ids, rows.real, embeddings))
             yield
 
     def rows(self, tokens: Sequence[Tokens]) -> Rows:
+        return Rows.of(tokens, self.blank_id, self.device)
+
+    @property
+    def device(self) -> torch.device:
         holder = self.model if self.embedding is None else self.embedding
-        device = next(chain(holder.parameters(), holder.buffers(), [torch.empty(0)])).device
-        return Rows.of(tokens, self.blank_id, device)
+        return next(chain(holder.parameters(), holder.buffers(), [torch.empty(0)])).device
 
     def twin(self, seed: int) -> Self:
         """A copy that has forgotten its training. The user's model is not touched."""

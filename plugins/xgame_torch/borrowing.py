@@ -34,6 +34,21 @@ def frozen(model: nn.Module) -> Iterator[None]:
 
 
 @contextmanager
+def exact_head(model: nn.Module, classes: int, device: torch.device) -> Iterator[None]:
+    """Under a lower precision, keep the logits in fp32: bf16 has under three digits."""
+
+    def again(layer: nn.Module, args: tuple[Tensor, ...], _: Tensor) -> Any:
+        with torch.autocast(device.type, enabled=False):
+            return layer.forward(args[0].to(next(layer.parameters()).dtype))
+
+    with ExitStack() as stack:
+        for each in model.modules() if torch.is_autocast_enabled(device.type) else ():
+            if isinstance(each, nn.Linear) and each.out_features <= classes:
+                stack.enter_context(each.register_forward_hook(again))
+        yield
+
+
+@contextmanager
 def injecting(
     tables: Sequence[nn.Module], ids: Tensor, real: Tensor, embeddings: Tensor
 ) -> Iterator[None]:

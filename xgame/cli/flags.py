@@ -59,7 +59,9 @@ classifier_flags = _together(
         show_default=True,
         help="The most requests to the server at one time.",
     ),
-    click.option("--device", metavar="D", help="cpu, cuda, cuda:1... [default: CUDA if present]"),
+    click.option(
+        "--device", metavar="D", help="cpu, cuda, cuda:1, mps... [default: CUDA if present]"
+    ),
     click.option("--trust-remote-code", is_flag=True, help="Let the model run code of its own."),
     click.option(
         "--batch-size",
@@ -73,6 +75,14 @@ classifier_flags = _together(
         show_default=True,
         help="The most tokens in one call of the model.",
     ),
+)
+
+precision_flag = click.option(
+    "--precision",
+    metavar="P",
+    default="fp32",
+    show_default=True,
+    help="fp32, bf16 or fp16; or auto, which measures what is fastest here.",
 )
 
 column_flags = _together(

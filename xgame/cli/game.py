@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 import xgame
+from xgame.budget import Budget
 from xgame.cli import flags
 from xgame.errors import UsageError
 from xgame.feedback import notice
@@ -45,10 +46,20 @@ def _share(_: click.Context, __: click.Parameter, given: str | None) -> float | 
     callback=_share,
     help="Exit with 3 if an explainer's CSR is below this: 0.8, or 80%.",
 )
+@click.option(
+    "--budget",
+    metavar="TIME",
+    callback=lambda _, __, given: given and Budget.of(given),
+    help="Use as many documents as fit into this time: 90s, 5m, 1h.",
+)
+@click.option("--workers", type=int, metavar="N", help="Share the model's work among N processes.")
+@click.option("--ray", metavar="ADDRESS", help="Put the workers on this Ray cluster.")
+@click.option("--cache/--no-cache", default=True, help="Reuse and keep results. [default: cache]")
 @click.option("--out", metavar="DIR", help="The run folder. [default: one under xgame-runs]")
 @flags.json_flag
 @flags.column_flags
 @click.option("--label-map", metavar="0=neg,1=pos", help="The classifier's name for each label.")
+@flags.precision_flag
 @flags.classifier_flags
 def evaluate(
     k: str, out: str | None, as_json: bool, fail_under: float | None, **options: Any
@@ -76,6 +87,10 @@ def evaluate(
     try:
         with redirect_stdout(sys.stderr):  # Whatever a user's model prints is no result.
             run = xgame.evaluate(k=ks, out=out or True, **options)
+    except KeyboardInterrupt:
+        if options["cache"]:
+            notice("Stopped. The same command goes on from here.")
+        raise
     except Unsaved as error:
         show(error.run)
         raise
@@ -99,6 +114,7 @@ def evaluate(
 @flags.sample_flags
 @flags.json_flag
 @flags.column_flags
+@flags.precision_flag
 @flags.classifier_flags
 def explain(as_json: bool, **options: Any) -> None:
     """Show the words that explainers pick for TEXT, or for each text of --data."""

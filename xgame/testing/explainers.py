@@ -11,6 +11,7 @@ from xgame.explaining import Work
 from xgame.messages import Scored
 from xgame.options import ClassifierOptions
 from xgame.protocols import OF_DATA
+from xgame.running import Runner
 from xgame.testing.material import DOCUMENTS, TinyClassifier, fail_unless, state_of
 
 
@@ -25,12 +26,13 @@ class Subject:
     def work(self) -> Work:
         work = Work(self.model, [self._entrant], [3], seed=0)
         if self._entrant.learns:
-            return work.fitted(self._entrant, self._inputs, self.model.logits(self._inputs))
+            fitted, _ = work.fit(self._entrant, self._inputs, self.model.logits(self._inputs))
+            return Work(self.model, [fitted], [3], seed=0)
         return work
 
     def results(self, work: Work, indexes: Sequence[int] | None = None) -> list[Scored | None]:
         inputs = self._inputs if indexes is None else [self._inputs[i] for i in indexes]
-        return work.over(inputs).outputs[self._entrant.name].at(3)
+        return Runner().over(work, inputs).outputs[self._entrant.name].at(3)
 
 
 def _agree(first: Sequence[Scored | None], second: Sequence[Scored | None], fault: str) -> None:

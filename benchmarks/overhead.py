@@ -1,0 +1,94 @@
+"""What a default run spends outside the model, and how a run grows with its documents.
+
+python benchmarks/overhead.py share DATA
+python benchmarks/overhead.py growth 10000
+python benchmarks/overhead.py attention MODEL DATA
+"""
+
+import logging
+import os
+import random
+import resource
+import tempfile
+from time import perf_counter, process_time
+
+import click
+import numpy as np
+
+import xgame
+from xgame_attention.diagnosis import diagnose
+
+
+@click.group(help=__doc__)
+@click.pass_context
+def main(context):
+    logging.getLogger("xgame").setLevel(logging.ERROR)
+    context.obj = os.environ["XGAME_CACHE"] = context.with_resource(tempfile.TemporaryDirectory())
+
+
+@main.command()
+@click.argument("data")
+@click.pass_obj
+def share(folder, data):
+    """The share of a default run that is not DistilBERT's passes. Start-up is left out."""
+    from xgame.explaining import Work
+
+    classifier, inside, plain = xgame.load_classifier(None), [], Work.__call__
+    xgame.evaluate(classifier, limit=20, out=f"{folder}/start")
+
+    def timed(work, shard):
+        started = perf_counter()
+        outcome = plain(work, shard)
+        inside.append((perf_counter() - started) * any(each.needs for each in work.entrants))
+        return outcome
+
+    Work.__call__, started = timed, perf_counter()
+    run = xgame.evaluate(classifier, data, out=f"{folder}/run")
+    total = perf_counter() - started
+    click.echo(f"{run}\n\n{total:.1f} s, of which {1 - sum(inside) / total:.1%} outside the model.")
+
+
+class Lengths:
+    """A classifier that costs nothing."""
+
+    labels = ("short", "long")
+
+    def predict(self, documents):
+        longer = np.array([each.text.count("7") > 8 for each in documents], dtype=float)
+        return np.stack([0.9 - 0.8 * longer, 0.1 + 0.8 * longer], axis=1)
+
+    def fingerprint(self):
+        return "1"
+
+
+@main.command()
+@click.argument("count", type=int)
+@click.pass_obj
+def growth(folder, count):
+    """CPU time and peak memory of a whole run on made-up texts, with the cache and the report."""
+    generator = random.Random(0)
+    texts = [" ".join(f"w{generator.randrange(9999)}" for _ in range(20)) for _ in range(count)]
+
+    def play(some, name):
+        options = {"layperson": "bow", "out": f"{folder}/{name}"}
+        xgame.evaluate(Lengths(), some, "random:draws=1", **options)
+        return process_time(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+
+    seconds, megabytes = -np.subtract(play(texts[:50], "start"), play(texts, "run"))
+    click.echo(f"{count:,} documents: {seconds:.0f} s, {megabytes:,.0f} MB")
+
+
+@main.command()
+@click.argument("model")
+@click.argument("data")
+def attention(model, data):
+    """The three experiments of `xgame attention`."""
+    classifier, started, used = xgame.load_classifier(model), perf_counter(), process_time()
+    found = diagnose(classifier, data)
+    click.echo(
+        f"{found}\n\n{perf_counter() - started:.0f} s, {process_time() - used:.0f} s of CPU."
+    )
+
+
+if __name__ == "__main__":
+    main()

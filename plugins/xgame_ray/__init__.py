@@ -1,0 +1,1 @@
+"""Shares the model's work among Ray actors."""

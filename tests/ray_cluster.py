@@ -1,0 +1,68 @@
+"""Run by test_ray.py: plays on a two-node cluster, then on private workers, and prints JSON."""
+
+import json
+import os
+import tempfile
+from pathlib import Path
+
+import toys
+import xgame
+from xgame_ray.cluster import private_environment
+
+DRIVER = int(os.environ.setdefault("DRIVER", str(os.getpid())))
+NAMES = "topk-grad,leave-one-out,lime:samples=9,cheat:kind=length,toys:oracle"
+
+
+def mortal():
+    """A classifier that leaves its node's name. The first worker to make ten calls dies."""
+    classifier, calls = toys.additive(), []
+
+    def hook(*_):
+        calls.append(1)
+        if os.getpid() != DRIVER:
+            import ray
+
+            Path(f"node-{ray.get_runtime_context().get_node_id()}").touch()
+            if len(calls) == 10 and not Path("killed").exists():
+                Path("killed").touch()
+                os.kill(os.getpid(), 9)
+
+    classifier.model.register_forward_pre_hook(hook)
+    return classifier
+
+
+def played(**options):
+    run = toys.play(toys.reviews(400), NAMES, "ray_cluster:mortal", batch_size=4, **options)
+    return [toys.figures(run), list(run.documents())]
+
+
+def refusal(*arguments, **options):
+    try:
+        toys.play(None, *arguments, **options)
+    except xgame.XgameError as error:
+        return str(error)
+
+
+def main():
+    found = {"alone": played(), "private": played(workers=1)}
+    Path("killed").unlink()
+    for path in Path().glob("node-*"):
+        path.unlink()
+    with tempfile.TemporaryDirectory() as home:
+        os.environ.update(private_environment(Path(home)))
+        from ray.cluster_utils import Cluster
+
+        cluster = Cluster()
+        try:
+            for _ in range(2):
+                cluster.add_node(num_cpus=1, include_dashboard=False)
+            found["cluster"] = played(ray=cluster.address)
+            found["object"] = refusal("topk-grad", toys.additive(), ray=cluster.address)
+        finally:
+            cluster.shutdown()
+    found["nobody"] = refusal("topk-grad", "ray_cluster:mortal", ray="127.0.0.1:1")
+    print(json.dumps(found))
+
+
+if __name__ == "__main__":
+    main()

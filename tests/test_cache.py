@@ -1,0 +1,276 @@
+"""The cache, and going on after a fault."""
+
+import json
+import os
+import signal
+import sqlite3
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+import torch
+
+import tiny
+import xgame
+from conftest import ROOT
+from toys import Keywords, additive, by_name, figures, oracle, play, reviews
+from xgame import Document, XgameError, cache, store
+
+
+class Known(Keywords):
+    def __init__(self, version="1"):
+        super().__init__()
+        self.version = version
+
+    def fingerprint(self):
+        return self.version
+
+    @property
+    def rows(self):
+        return sum(map(len, self.calls))
+
+
+def rows_for(*arguments, **options):
+    classifier = options.pop("classifier", None) or Known()
+    play(*arguments, classifier=classifier, **options)
+    return classifier.rows
+
+
+def test_another_k_layperson_or_report_makes_no_model_call():
+    names = "leave-one-out,input-reduction,cheat:kind=length"
+    first = play(reviews(20), names, Known())
+    assert rows_for(reviews(20), names, k=[1, 4], layperson="paper:epochs=1", out="run") == 0
+    assert rows_for(reviews(20)[::-1], "leave-one-out:rank=signed") == 0
+    again = play(reviews(20), names, Known())
+    assert figures(again) == figures(first)
+    assert again.results[0]["seconds"] == pytest.approx(first.results[0]["seconds"])
+    assert list(again.documents()) == list(first.documents())
+
+
+def test_one_more_explainer_or_document_costs_only_itself():
+    alone = rows_for(reviews(20), "lime:samples=9", cache=False)
+    rows_for(reviews(20), "leave-one-out")
+    # Less the predictions, for the game and for the check.
+    assert rows_for(reviews(20), "leave-one-out,lime:samples=9") == alone - 2 * 20
+    classifier = Known()
+    play([*reviews(20), "a novel good film"], "leave-one-out", classifier)
+    assert max(len(d.text) for call in classifier.calls for d in call) == len("a novel good film")
+
+
+def test_a_fitted_explainer_is_not_fitted_again_unless_its_lessons_change():
+    fits = []
+
+    class Learning:
+        def fingerprint(self):
+            return "1"
+
+        def fit(self, batch):
+            fits.append(batch.log_odds)
+            return Learning()
+
+        def explain(self, batch):
+            return [oracle(words, None) for words in batch.words]
+
+    for _ in range(2):
+        assert play(None, Learning, Known()).results[0]["checks"]["ignores-model"] == "passed"
+    assert len(fits) == 5
+    play(reviews(101), Learning, Known())
+    assert len(fits) > 5
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"classifier": Known("2")},
+        {"seed": 1},
+        {"explainers": "lime:samples=10"},
+        {"data": [Document(text, "a query") for text in reviews(20)]},
+    ],
+)
+def test_a_change_is_never_answered_from_the_cache(change):
+    usual = {"data": reviews(20), "explainers": "lime:samples=9"}
+    rows_for(**usual)
+    assert rows_for(**usual | change) > 100
+
+
+def test_changed_weights_precision_and_files(bert_folder):
+    def scores(classifier, names="topk-grad", **options):
+        run = play(reviews(20), names, classifier, **options)
+        return [x for each in run.documents() for x in each["explanations"][0]["scores"]]
+
+    classifier = xgame.load_classifier(bert_folder)
+    before = scores(classifier)
+    assert scores(classifier, precision="bf16") != before
+    with torch.no_grad():
+        for weight in classifier.model.classifier.parameters():
+            weight *= 1.01
+    assert scores(classifier) == pytest.approx([1.01 * each for each in before], abs=1e-5)
+    for name in ("topk-grad", "grad-norm"):
+        found = xgame.explain(classifier, reviews(20), name)
+        Path("s.jsonl").write_text("\n".join(json.dumps(each.to_dict()) for each in found))
+        assert scores(classifier, "saved:file=s.jsonl") == [
+            w["score"] for e in found for w in e.words
+        ]
+
+
+def test_what_has_no_fingerprint_is_not_kept():
+    assert rows_for(None, oracle) > 0
+    for _ in range(2):
+        classifier = Keywords()
+        play(None, "leave-one-out", classifier, out="run")
+        assert sum(map(len, classifier.calls)) > 1000
+    with sqlite3.connect(cache.default_path()) as connection:
+        assert connection.execute("SELECT count(*) FROM entries").fetchone()[0] < 300
+
+
+def in_process(code, **more):
+    environment = os.environ | {"PYTHONPATH": f"{ROOT / 'tests'}{os.pathsep}."}
+    return subprocess.Popen(
+        [sys.executable, "-B", "-c", textwrap.dedent(code)], env=environment, **more
+    )
+
+
+def test_changed_plugin_code_is_never_stale():
+    Path("helper.py").write_text("SCALE = 1")
+    Path("mine.py").write_text(
+        "import helper, xgame\n"
+        "def explainer(words, prediction): return [helper.SCALE] * len(words)\n"
+        "@xgame.hookimpl\n"
+        "def xgame_explainers(): return [xgame.Entry('mine', explainer)]\n"
+    )
+    code = """
+        import mine, toys, xgame.registry
+        toys.Keywords.fingerprint = lambda self: "1"
+        with xgame.registry.using_plugins(mine):
+            print(next(toys.play(None, "mine").documents())["explanations"][0]["scores"][0])
+    """
+    assert in_process(code, stdout=subprocess.PIPE).communicate()[0] == b"1.0\n"
+    Path("helper.py").write_text("SCALE = 2")
+    assert in_process(code, stdout=subprocess.PIPE).communicate()[0] == b"2.0\n"
+
+
+class Stopping(Keywords):
+    name = "stopping"
+
+    def __init__(self, after=None, stop=None, turned=False):
+        super().__init__()
+        self.after, self.stop, self.turned = after, stop, turned
+
+    def predict(self, documents):
+        if len(self.calls) == self.after:
+            self.stop()
+        return super().predict(documents)[:, :: -1 if self.turned else 1]
+
+
+def interrupt():
+    raise KeyboardInterrupt
+
+
+STOPPED = {"explainers": "leave-one-out", "batch_size": 20, "out": "run"}
+
+
+@pytest.mark.parametrize("how", ["interrupt", "kill"])
+def test_the_same_command_goes_on_where_it_stopped(how):
+    whole, resumed = Stopping(), Stopping()
+    expected = play(classifier=whole, **STOPPED | {"out": None})
+    if how == "kill":
+        code = """
+            import os, toys, test_cache as t
+            toys.play(classifier=t.Stopping(50, lambda: os.kill(os.getpid(), 9)), **t.STOPPED)
+        """
+        assert in_process(code).wait() == -signal.SIGKILL
+    else:
+        with pytest.raises(KeyboardInterrupt):
+            play(classifier=Stopping(50, interrupt), **STOPPED)
+    found = play(classifier=resumed, **STOPPED)
+    assert figures(found) == figures(expected)
+    assert list(found.documents()) == list(expected.documents())
+    assert len(resumed.calls) < len(whole.calls) - 30
+
+
+def test_a_function_that_changed_meanwhile_starts_afresh(caplog):
+    with pytest.raises(KeyboardInterrupt):
+        play(classifier=Stopping(50, interrupt), **STOPPED)
+    found = play(classifier=Stopping(turned=True), **STOPPED)
+    assert "has changed" in caplog.text
+    expected = play(classifier=Stopping(turned=True), **STOPPED | {"out": None})
+    assert list(found.documents()) == list(expected.documents())
+
+
+def test_a_kill_between_the_two_files_of_a_run():
+    play(out="run")
+    Path("run/.writing-x").mkdir()
+    Path("run", store.SUMMARY).rename(Path("run/.writing-x", store.SUMMARY))
+    assert figures(play(out="run")) == figures(xgame.load("run"))
+
+
+@pytest.mark.parametrize("damage", ["start", "middle", "value"])
+def test_a_corrupt_cache_is_rebuilt(damage):
+    expected, path = figures(play(None, "leave-one-out", Known())), cache.default_path()
+    content = path.read_bytes()
+    if damage == "value":
+        path.write_bytes(content.replace(b'["classifier"]', b'["classifiex"]'))
+    else:
+        at = 0 if damage == "start" else 8192
+        path.write_bytes(content[:at] + b"\xff" * 30000 + content[at + 30000 :])
+    assert figures(play(None, "leave-one-out", Known())) == expected
+    assert rows_for(None, "leave-one-out") == 0
+
+
+def test_a_full_disk_costs_only_the_cache(monkeypatch, caplog):
+    expected, connect = figures(play(None, "leave-one-out", cache=False)), sqlite3.connect
+
+    def small(*arguments, **options):
+        connection = connect(*arguments, **options)
+        connection.execute("PRAGMA max_page_count = 12")
+        return connection
+
+    with monkeypatch.context() as patch:
+        patch.setattr(sqlite3, "connect", small)
+        assert figures(play(None, "leave-one-out", Known(), batch_size=10)) == expected
+    assert caplog.text.count("disk is full") == 1
+    assert 0 < rows_for(None, "leave-one-out") < rows_for(None, "leave-one-out", cache=False)
+
+
+def test_two_runs_share_a_cache():
+    code = """
+        import toys, test_cache as t
+        print(toys.figures(toys.play(toys.reviews(300), "leave-one-out", t.Known(), batch_size=8)))
+    """
+    both = [in_process(code, stdout=subprocess.PIPE, stderr=subprocess.PIPE) for _ in range(2)]
+    (one, said), (other, said_too) = (each.communicate() for each in both)
+    assert one == other != b""
+    assert b"cache" not in said + said_too
+    assert rows_for(reviews(300), "leave-one-out") == 0
+
+
+def test_notices_come_back_with_cached_results(bert_folder):
+    runs = [play(reviews(20), "integrated-gradients:steps=1", bert_folder) for _ in range(2)]
+    assert any("Raise :steps=" in text for text in runs[1].to_dict()["notices"])
+    assert figures(runs[0]) == figures(runs[1])
+
+
+@pytest.mark.parametrize("error", [torch.OutOfMemoryError("CUDA out of memory"), MemoryError()])
+def test_out_of_memory_halves_the_batch(error):
+    names = "topk-grad,leave-one-out,integrated-gradients"
+
+    def limited(most):
+        def hook(_, arguments):
+            if len(arguments[0]) > most:
+                raise error
+
+        classifier = additive()
+        classifier.model.register_forward_pre_hook(hook)
+        return classifier
+
+    found, expected = (by_name(play(reviews(40), names, each)) for each in (limited(5), additive()))
+    assert [row["csr"] for row in found.values()] == [row["csr"] for row in expected.values()]
+    with pytest.raises(XgameError, match="single text"):
+        play(reviews(40), names, limited(0))
+
+
+def test_explain_touches_no_cache():
+    xgame.explain(tiny.build("bert"), "a good film")
+    assert not cache.default_path().exists()
