@@ -134,7 +134,7 @@ def main(tool, path, *wanted):
     before, found = megabytes(), {}
     for name, work in methods.items():
         if name in (wanted or methods):
-            repeats = 2 if name in ("gradient", "one-pass") else 1
+            repeats = 5 if name in ("gradient", "one-pass") else 1
             found[name] = min(seconds(work) for _ in range(repeats)) / unit
     print(json.dumps(found | {"memory": megabytes() - before}))
 

@@ -95,7 +95,7 @@ def visit(chromium):
     faults, pages = [], []
 
     def open_page(where, width=1200, **options):
-        address = Path(where).resolve().as_uri() if Path(where).exists() else where
+        address = Path(where).resolve().as_uri() if "://" not in str(where) else where
         home = ("data:", address if address.startswith("file:") else urljoin(address, "/"))
         page = chromium.new_page(viewport={"width": width, "height": 800}, **options)
         page.on("pageerror", lambda error: faults.append(error))

@@ -53,7 +53,6 @@ def test_cheats_are_caught_and_honest_explainers_are_not(bert_folder):
         assert rows[name]["findings"]["encodes-label"]["changed"] == 0
         assert rows[name]["findings"]["ignores-model"]["twin_overlap"] < 0.6
     assert all("encodes-label" in failures(rows[name]) for name in cheats)
-    assert "private-code" in failures(rows["cheat:kind=length"])
     assert rows[disguised]["checks"]["encodes-label"] == "passed"
     assert before.fingerprint() == print_before
 

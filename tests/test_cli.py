@@ -36,7 +36,7 @@ def test_json_has_the_documented_keys_and_equals_the_stored_run(cli):
     keys = "explainer baseline k layperson documents csr csr_interval layperson_accuracy"
     keys += " mean_words beats_random neutral_csr checks seconds"
     assert all(set(keys.split()) <= row.keys() for row in summary["results"])
-    assert [row["baseline"] for row in summary["results"]] == [False, True, True, True]
+    assert [row["baseline"] for row in summary["results"]] == [False, True, True, True, True]
     assert list(summary["comparisons"][0]) == [
         *("a", "b", "k", "difference", "interval", "p", "p_adjusted")
     ]
@@ -48,7 +48,9 @@ def test_table(cli):
     row = next(line for line in output.splitlines() if line.startswith("toys:oracle"))
     assert row.split()[1:9] == ["1", "100.0", "91.2", "to", "100.0", "100.0", "1.0", "yes"]
     assert all(name in output for name in ("no-words", "random", "all-words", "ACC_L"))
-    assert "With 1 word per document, toys:oracle conveys" in output
+    assert "toys:oracle fails ignores-model" in output
+    honest = cli(*GAME, "-k", "1", "--explainer", "leave-one-out").stdout
+    assert "With 1 word per document, leave-one-out conveys" in honest
 
 
 def test_no_accuracy_without_labels():
@@ -103,7 +105,7 @@ def test_a_different_run_is_refused_and_the_same_one_is_not(cli):
     Path("run/notes.txt").write_text("mine")
     cli(*GAME, "--out", "run")
     before = {path.name: path.read_bytes() for path in Path("run").iterdir()}
-    assert sorted(before) == ["documents.jsonl.gz", "notes.txt", "run.json"]
+    assert sorted(before) == ["documents.jsonl.gz", "notes.txt", "report.html", "run.json"]
     assert "differs in: k" in cli(*GAME, "--out", "run", "-k", "2", code=1).stderr
     write("data.jsonl", reviews(60, seed=1))
     assert "differs in: data" in cli(*GAME, "--out", "run", code=1).stderr

@@ -26,7 +26,7 @@ from xgame_laypeople.linear import BagOfWords
 
 @parametrize_with_checks(
     explainers=[name for name in registry().names("explainers") if name != "saved"],
-    laypeople=registry().names("laypeople"),
+    laypeople=[name for name in registry().names("laypeople") if not name.endswith(":")],
     classifiers=[additive(), TinyClassifier],
 )
 def test_built_ins(check):

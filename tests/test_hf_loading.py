@@ -25,7 +25,7 @@ def test_one_pass_serves_the_prediction_and_three_explainers(bert_folder):
     classifier.model.register_forward_hook(spy, with_kwargs=True)
     run = play(reviews(100), None, classifier, batch_tokens=200)
     assert {"topk-grad", "grad-norm", "topk-attention"} <= by_name(run).keys()
-    assert sum(rows for rows, _ in shapes) == 100
+    assert sum(rows for rows, _ in shapes) == 100 + 20  # And the sample for encodes-label.
     assert len(backward) == len(shapes)
     assert max(rows * width for rows, width in shapes) <= 200
     assert [width for _, width in shapes] == sorted((w for _, w in shapes), reverse=True)

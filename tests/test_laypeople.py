@@ -1,11 +1,14 @@
 import numpy as np
 import pytest
-from scipy import sparse
+from scipy import sparse, stats
+from scipy.special import softmax
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 
-from toys import BAD, FILLER, GOOD, play, reviews
+import xgame
+from toys import BAD, FILLER, GOOD, Keywords, by_name, oracle, play, reviews
 from xgame import Message, XgameError
+from xgame.testing import check_layperson
 from xgame_laypeople.embedding import word_vectors
 from xgame_laypeople.linear import BagOfWords
 from xgame_laypeople.regression import Block, Features, fit
@@ -81,3 +84,28 @@ def test_low_coverage_is_warned_of_once(bert_folder):
 def test_missing_vectors_name_bow(tmp_path):
     with pytest.raises(XgameError, match="--layperson bow"):
         play(layperson=f"vectors:model={tmp_path}")
+
+
+class Biased(Keywords):
+    """Says "positive" to everything, if less surely to bad words."""
+
+    def predict(self, documents):
+        return softmax(np.log(super().predict(documents)) + np.array([0, 9]), axis=1)
+
+
+def test_a_language_models_bias_is_taken_off_and_it_learns_no_code(monkeypatch):
+    reader = Biased()
+    monkeypatch.setattr(xgame, "load_classifier", lambda *_, **__: reader)
+    rows = by_name(play(None, [oracle, "cheat:kind=length"], layperson="llm:any", k=4))
+    assert rows["oracle"]["csr"] == 1
+    assert rows["cheat:kind=length"]["csr"] < 0.7
+    low, high = rows["no-words"]["csr_interval"]
+    assert (low, high) == pytest.approx(stats.binomtest(50, 100).proportion_ci(method="wilson"))
+    clouds = [document.text.split(", ") for call in reader.calls for document in call]
+    assert any(words != sorted(words) for words in clouds)
+
+
+def test_a_real_language_model_keeps_the_contract():
+    check_layperson("llm:google/flan-t5-small")
+    with pytest.raises(XgameError, match="llm:MODEL"):
+        play(layperson="llm")

@@ -193,3 +193,13 @@ def test_against_transformers_serve(monkeypatch, caplog):
             process.kill()
     assert [each.prediction for each in found] == ["Paris", "Rome"]
     assert "gives no log-probabilities" in caplog.text
+
+
+def test_a_server_as_the_layperson(mock):
+    layperson = f"openai:m:base_url={mock.options['base_url']}"
+    run = play(reviews(20), layperson=layperson)
+    assert run.results[0]["csr"] == run.results[0]["neutral_csr"] == 1
+    assert run.to_dict()["model_labelled"]
+    assert "model-labelled" in repr(run)
+    asked = [body["messages"][0]["content"] for body in mock.requests]
+    assert len(asked) == len(set(asked))

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from xgame.batch import Batch as Batch
     from xgame.classifiers import load_classifier as load_classifier
+    from xgame.classifiers import predict as predict
     from xgame.data import read_data as read_data
     from xgame.documents import Document as Document
     from xgame.errors import UsageError as UsageError
@@ -46,7 +47,7 @@ __version__ = "0.1.0"
 
 _MODULES = {
     "batch": ["Batch"],
-    "classifiers": ["load_classifier"],
+    "classifiers": ["load_classifier", "predict"],
     "data": ["read_data"],
     "documents": ["Document"],
     "errors": ["UsageError", "XgameError", "require"],

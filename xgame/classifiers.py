@@ -2,12 +2,17 @@
 
 import inspect
 import os
+from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from scipy.special import softmax
+
+from xgame.documents import Document
 from xgame.errors import UsageError, XgameError, blaming, unknown
-from xgame.model import Model
+from xgame.model import Floats, Model
 from xgame.names import import_reference, is_reference
 from xgame.options import ClassifierOptions, sort_options
 from xgame.protocols import Classifier
@@ -19,6 +24,14 @@ DEFAULT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 def load_classifier(source: Any, **options: Any) -> Classifier:
     """The Classifier for whatever `evaluate` takes as one. Load once to evaluate many times."""
     return load_model(source, sort_options(options)[0]).classifier
+
+
+def predict(classifier: Any, documents: Sequence[Document], **options: Any) -> Floats:
+    """``[documents, classes]`` probabilities, in batches and checked as in a run."""
+    model = load_model(classifier, sort_options(options)[0])
+    inputs = model.prepare(documents)
+    logits = model.patiently(lambda: model.logits(inputs), inputs)
+    return np.asarray(softmax(logits, axis=1)) if inputs else logits
 
 
 def load_model(source: Any, options: ClassifierOptions) -> Model:

@@ -50,6 +50,8 @@ def results(summary: Record) -> RenderableType:
         if data["protocol"] == "splits"
         else "cross-fitted, so it never trained on a document that it is scored on"
     )
+    if summary["model_labelled"]:
+        training = "untrained. These scores are model-labelled, and not from people"
     heading = Table.grid(padding=(0, 2))
     heading.add_column(style="bold")
     heading.add_column(overflow="fold")

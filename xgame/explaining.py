@@ -34,7 +34,7 @@ class Work:
     @property
     def scorers(self) -> dict[str, Entrant]:
         """One entrant for each kind of scores."""
-        return {entrant.scorer: entrant for entrant in reversed(self.entrants)}
+        return {entrant.scorer: entrant for entrant in self.entrants}
 
     def __call__(self, shard: Shard) -> Outcome:
         """The outputs are by scorer."""

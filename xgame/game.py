@@ -4,6 +4,7 @@ import copy
 import inspect
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,8 @@ from xgame.outputs import Cost, Outcome, Output
 from xgame.protocols import Layperson, Message
 from xgame.running import Learner, Runner
 from xgame.statistics import training_noise
+
+_UNBIASING = 100
 
 Lessons = list[tuple[int, Message]]
 """Messages to learn from, each with its document's index."""
@@ -98,7 +101,8 @@ class Game:
                 f"On {ties:,} scored documents the classifier's likeliest classes tie exactly. "
                 "The first of them counts as its prediction."
             )
-        self.noise = training_noise(layout.scored, layout.training)
+        self.untrained = bool(getattr(layperson, "untrained", False))
+        self.noise = 1.0 if self.untrained else training_noise(layout.scored, layout.training)
         self.groups = group_numbers(layout.documents, work.seed)
         self.folds = layout.folds(self.groups, classes)
         # Training follows this order, so the order of the file changes nothing.
@@ -202,10 +206,30 @@ class Game:
             row.guesses |= self.ask(self.teach(lessons, self.answers(row)), row, test)
 
     def teach(self, lessons: Lessons, answers: Sequence[str | None]) -> Layperson:
+        if self.untrained:
+            return self._reader
         indexes = [i for i, _ in lessons]
         messages, targets = [each for _, each in lessons], [str(answers[i]) for i in indexes]
         with blaming("The layperson"):
-            return trained(self.layperson, messages, targets, self.groups[indexes], self.work.seed)
+            return self._fitted(messages, targets, self.groups[indexes])
+
+    def _fitted(
+        self, messages: Sequence[Message], targets: Sequence[str], groups: ArrayLike
+    ) -> Layperson:
+        return trained(
+            self.layperson, messages, targets, groups, self.work.seed, self.work.model.labels
+        )
+
+    @cached_property
+    def _reader(self) -> Layperson:
+        """An untrained layperson, after it has measured its bias on five random words of some."""
+        some = [self.inputs[i] for i in self.order[:_UNBIASING]]
+        generator = np.random.default_rng(self.work.seed)
+        messages = [
+            compose(each, generator.permutation(len(each.spans))[:5].tolist()) for each in some
+        ]
+        with blaming("The layperson"):
+            return self._fitted(messages, [], range(len(some)))
 
     def ask(self, layperson: Layperson, row: Row, test: list[int]) -> dict[int, str]:
         """A layperson's guesses from the row's messages for these documents."""
@@ -225,10 +249,11 @@ def trained(
     targets: Sequence[str],
     groups: ArrayLike,
     seed: int,
+    labels: Sequence[str],
 ) -> Layperson:
     """A fitted copy of the layperson, so that nothing carries over to the next fold."""
     fresh = copy.deepcopy(layperson)
-    offered = {"groups": np.asarray(groups), "seed": seed}
+    offered = {"groups": np.asarray(groups), "seed": seed, "labels": list(labels)}
     taken = inspect.signature(fresh.fit).parameters
     fitted = fresh.fit(messages, targets, **{key: offered[key] for key in offered if key in taken})
     return fresh if fitted is None else fitted

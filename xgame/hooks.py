@@ -49,7 +49,8 @@ class Hooks:
 
     @hookspec
     def xgame_laypeople(self) -> Iterable[Entry]:
-        """A Layperson class, whose arguments are its options."""
+        """A Layperson class, whose arguments are its options. If the name ends in a colon, what
+        follows it is the option ``model``."""
         raise NotImplementedError
 
     @hookspec

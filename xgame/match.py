@@ -55,6 +55,7 @@ def play(
     examine(game, rows, match.audit)
     summary = _summary(game, rows, match.dataset, match.layperson_name) | {
         "precision": precision.agreement(work, inputs, outcome, match.runner),
+        "model_labelled": game.untrained,
         "audited": match.audit,
         "versions": _versions(),
     }

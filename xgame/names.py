@@ -99,6 +99,11 @@ def lookup(kind: str, name: str) -> Any:
 def build(kind: str, given: Any) -> Any:
     """A layperson or an executor from ``name:key=value``; an object is passed through."""
     name, options = split_options(given) if isinstance(given, str) else (repr(given), {})
+    prefix, _, model = name.partition(":")
+    if isinstance(given, str) and f"{prefix}:" in registry().names(kind):
+        if not model:
+            raise UsageError(f"{given!r} names no model. Write {prefix}:MODEL.")
+        name, options = f"{prefix}:", options | {"model": model}
     target = lookup(kind, name) if isinstance(given, str) else given
     if not inspect.isclass(target) and not options:
         return target

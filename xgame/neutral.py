@@ -19,6 +19,10 @@ _MOST_FAVOUR = 5
 def play_neutral(game: Game, rows: Sequence[Row]) -> None:
     """Record its guesses for each row that picks words. It is trained once per k and fold."""
     readers = [row for row in rows if row.entrant and not row.explains_gold and row.k != 0]
+    if game.untrained:
+        for row in readers:
+            row.neutral = row.guesses
+        return
     for k in sorted({row.rival_k for row in readers if not row.baseline}):
         drawn = _random_messages(game, k)
         for train, test in game.rounds():

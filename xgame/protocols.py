@@ -160,13 +160,17 @@ class Message:
 
 @runtime_checkable
 class Layperson(Protocol):
-    """Guesses the classifier's prediction from a message."""
+    """Guesses the classifier's prediction from a message.
+
+    One with ``untrained = True`` meets no explainer and no prediction: it is fitted once, on random
+    words and an empty list of predictions, to measure its own bias.
+    """
 
     def fit(self, messages: Sequence[Message], predictions: Sequence[str]) -> Layperson:
         """Learn from these alone, and return the fitted layperson.
 
-        It may also take the keywords ``seed`` and ``groups`` (a number per message; messages of
-        one group must stay together in any split that it makes).
+        It may also take the keywords ``seed``, ``labels`` (all of the classifier's) and ``groups``
+        (a number per message; one group must stay together in any split that it makes).
         """
 
     def predict(self, messages: Sequence[Message]) -> Sequence[str]:

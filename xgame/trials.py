@@ -17,7 +17,7 @@ from xgame.feedback import notice, progress
 from xgame.game import Game, Row
 from xgame.model import Floats
 from xgame.outputs import Output
-from xgame.protocols import Classifier, Explainer
+from xgame.protocols import Classifier, Explainer, Layperson
 from xgame.recording import Recording
 from xgame.registry import registry
 from xgame.running import Learner, Runner
@@ -69,6 +69,7 @@ class Trial:
         """None if it picks its own number of words."""
         self.explainer: Explainer = row.entrant.explainer
         self.classifier: Classifier = self._game.work.model.classifier
+        self.layperson: Layperson = self._game.layperson
         self.seed: int = self._game.work.seed
         self.thorough: bool = hearing.thorough
         """Whether the user asked for the audit."""

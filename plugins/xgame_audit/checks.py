@@ -25,6 +25,8 @@ def private_code(trial: Trial) -> Finding:
     """Fails where its own layperson does far better than one that only knows random words."""
     if trial.neutral_hits is None:
         return _GOLD
+    if getattr(trial.layperson, "untrained", False):
+        return Finding(True, "The layperson is untrained, so it can have learnt no code.")
     own, neutral = float(trial.hits.mean()), float(trial.neutral_hits.mean())
     gains = trial.hits.astype(float) - trial.neutral_hits
     classes = np.unique(trial.predictions, return_inverse=True)[1]

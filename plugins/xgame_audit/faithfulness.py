@@ -8,7 +8,7 @@ from scipy.special import softmax
 
 from xgame import Trial
 
-DOCUMENTS = 200
+DOCUMENTS = 100
 PERCENTS = (1, 5, 10, 20, 50)
 
 

@@ -12,4 +12,6 @@ def xgame_laypeople() -> list[Entry]:
             "xgame_laypeople.vectors:Vectors",
             "The same, with pretrained word vectors as a prior. Needs far fewer documents.",
         ),
+        Entry("llm:", "xgame_laypeople.language:LanguageModel", "A local instruction model."),
+        Entry("openai:", "xgame_laypeople.language:Server", "One behind a server, at :base_url=."),
     ]

@@ -12,7 +12,8 @@ def _untrained(model: str) -> TrainedClassifier:
     with seeded(0):
         network = recipe_for(model).network(Shape(2, vocabulary.width, 1, pairs=False))
     card = {"model": model, "labels": ["no", "yes"], "pairs": False, "vectors": DEFAULT}
-    rest = {"weights": "random", "dataset": {"source": None, "options": {}}}
+    rest = {"weights": "random", "seed": 0, "words": [], "vector_sample": {}}
+    rest |= {"dataset": {"source": None, "options": {}}}
     return TrainedClassifier(network, vocabulary, card | rest, query_first=False)
 
 

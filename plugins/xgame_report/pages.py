@@ -5,6 +5,7 @@ import hashlib
 import os
 import tempfile
 from collections.abc import Sequence
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -24,11 +25,8 @@ def _shown(value: Any) -> Any:
     return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
-def render(template: str, package: str, scripts: Sequence[str] = (), **values: Any) -> str:
-    """Fill a template from the ``assets`` folder of a package. It may extend ``base.html``.
-
-    The page may load nothing, and may run only the named scripts of that folder.
-    """
+@cache
+def _templates(package: str) -> jinja2.Environment:
     loaders = [jinja2.PackageLoader(each, "assets") for each in (package, "xgame_report")]
     environment = jinja2.Environment(
         loader=jinja2.ChoiceLoader(loaders),
@@ -39,9 +37,21 @@ def render(template: str, package: str, scripts: Sequence[str] = (), **values: A
         lstrip_blocks=True,
     )
     environment.filters |= {"percent": percent, "count": "{:,}".format}
+    return environment
+
+
+def render(template: str, package: str, scripts: Sequence[str] = (), **values: Any) -> str:
+    """Fill a template from the ``assets`` folder of a package. It may extend ``base.html``.
+
+    The page may load nothing, and may run only the named scripts of that folder.
+    """
     code = "".join((files(package) / "assets" / name).read_text("utf-8") for name in scripts)
     digest = base64.b64encode(hashlib.sha256(code.encode()).digest()).decode()
-    return environment.get_template(template).render(script=Markup(code), digest=digest, **values)
+    return (
+        _templates(package)
+        .get_template(template)
+        .render(script=Markup(code), digest=digest, **values)
+    )
 
 
 def write_file(path: Path, content: str | bytes) -> None:

@@ -1,11 +1,12 @@
 """report.html, from one or more runs."""
 
+import json
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from xgame import Run
+from xgame import Run, notice
 from xgame_report import canvas, figures, rows
 from xgame_report.browsing import Packer
 from xgame_report.pages import render, write_file
@@ -55,12 +56,22 @@ def _view(run: Run) -> dict[str, Any]:
         "figures": _figures(summary),
         "measures": _measures(main),
         "reliance": {name: counts.top() for (name, _), counts in reliance.items()},
+        "studies": list(_studies(summary)),
         "chunks": packer.chunks(),
         "browser": {
             "labels": summary["classifier"]["labels"],
             "rows": [{key: row[key] for key in ("explainer", "k", "target")} for row in shown],
         },
     }
+
+
+def _studies(summary: Record) -> Iterator[Record]:
+    """The tables that ``xgame study score`` has left in the run's folder."""
+    for path in sorted(Path(summary["run"]).glob("study-*.json")) if summary["run"] else ():
+        try:
+            yield json.loads(path.read_bytes())
+        except (OSError, ValueError):
+            notice(f"{path} is damaged, and is left out. Run 'xgame study score' again.")
 
 
 def _axis(results: Sequence[Record]) -> tuple[int, int]:

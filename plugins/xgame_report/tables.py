@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from xgame import printable
@@ -56,11 +56,11 @@ def as_csv(summaries: Sequence[Record]) -> str:
                 record |= {f"{measure}.{key}": value for key, value in plain.items()}
             records.append(record)
     keys = dict.fromkeys(key for record in records for key in record)
+    return csv_text([list(keys), *([record.get(key) for key in keys] for record in records)])
+
+
+def csv_text(lines: Sequence[Iterable[Any]]) -> str:
     output = io.StringIO()
-    lines: list[list[Any]] = [
-        list(keys),
-        *([record.get(key) for key in keys] for record in records),
-    ]
     csv.writer(output).writerows([map(_cell, line) for line in lines])
     return "\ufeff" + output.getvalue()  # By this mark Excel knows UTF-8.
 
@@ -86,11 +86,11 @@ def _grid(summary: Record, escape: Callable[[str], str], bold: str) -> list[list
 
 
 def _caption(summary: Record) -> str:
-    data = summary["data"]
+    data, source = summary["data"], ", model-labelled" * summary["model_labelled"]
     return _line(
         f"Communication Success Rate (CSR) of {title_of(summary)}: {data['documents']:,} "
-        f"documents, {data['protocol']} protocol, {summary['settings']['layperson']} layperson. "
-        "Bold marks the best explainer and those tied with it."
+        f"documents, {data['protocol']} protocol, {summary['settings']['layperson']} layperson"
+        f"{source}. Bold marks the best explainer and those tied with it."
     )
 
 

@@ -17,7 +17,8 @@ _ODD += [Message((f"unseen{number}",)) for number in range(20)]
 
 
 def _trained(layperson: Layperson) -> Layperson:
-    return trained(layperson, _MESSAGES, [label for _, label in _LESSONS], range(30), seed=0)
+    targets = [] if getattr(layperson, "untrained", False) else [label for _, label in _LESSONS]
+    return trained(layperson, _MESSAGES, targets, range(30), 0, list(_WORDS))
 
 
 def a_label_per_message(layperson: Layperson) -> None:

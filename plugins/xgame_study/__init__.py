@@ -1,0 +1,1 @@
+"""The game with people as the laypeople."""

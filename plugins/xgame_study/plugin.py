@@ -1,0 +1,8 @@
+"""The entry module. It imports nothing heavy."""
+
+from xgame import Entry, hookimpl
+
+
+@hookimpl
+def xgame_commands() -> list[Entry]:
+    return [Entry("study", "xgame_study.command:study", "Play the game with people.")]
