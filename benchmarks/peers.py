@@ -91,12 +91,13 @@ def ferret_methods(model, tokenizer, texts):
 
     gradient = GradientExplainer(model, tokenizer, multiply_by_inputs=True)
     path = IntegratedGradientExplainer(model, tokenizer, multiply_by_inputs=True)
-    occlusion = TauLOO_Evaluation(model, tokenizer, "text-classification")
-    found = [gradient(text, 1) for text in texts]
+    occlusion = TauLOO_Evaluation(model, tokenizer)
     return {
         "gradient": lambda: [gradient(text, 1) for text in texts],
-        "leave-one-out": lambda: [occlusion.compute_evaluation(each) for each in found],
-        "integrated": lambda: [path(text, 1, n_steps=STEPS) for text in texts],
+        "leave-one-out": lambda: [
+            occlusion.compute_leave_one_out_occlusion(text) for text in texts
+        ],
+        "integrated": lambda: [path(text, 1, call_args={"n_steps": STEPS}) for text in texts],
     }
 
 

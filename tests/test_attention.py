@@ -203,7 +203,8 @@ def test_the_command_and_its_report(bert_folder, cli, visit, few_steps):
     assert page.evaluate("document.documentElement.scrollWidth") == 360
     assert "different run" in cli(*command, "--layer", 0, code=1).stderr
     assert "different run" in cli(*command, "--out", "game", code=1).stderr
-    assert "no head 9" in cli(*command[:7], "--heads", "9", code=2).stderr
+    for head in (9, 8):  # A refused run leaves its folder free.
+        assert "no head" in cli(*command[:7], "--heads", head, "--out", "new", code=2).stderr
     assert "xgame train" in cli(*command[:7], "--retrain", code=2).stderr
 
 

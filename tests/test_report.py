@@ -170,3 +170,12 @@ def test_fail_under_gates_requested_explainers(limit, code, cli, caplog):
     assert ("The CSR of toys:reversed_oracle" in caplog.text) == bool(code)
     for bad in ("nan", "high", "-1", "101"):
         assert "--fail-under" in cli(*command, "--fail-under", bad, code=2).stderr
+
+
+def test_someone_elses_page_is_not_overwritten(cli, caplog):
+    Path("run").mkdir()
+    Path("run/report.html").write_text("mine")
+    play(out="run")
+    assert "left as it is" in caplog.text
+    assert "--out FILE" in cli("report", "run", code=1).stderr
+    assert Path("run/report.html").read_text() == "mine"

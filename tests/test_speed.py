@@ -31,6 +31,13 @@ def test_the_last_layer_runs_for_the_read_token_only(family):
         np.testing.assert_allclose(scores(a), scores(b), atol=1e-4)
 
 
+def test_a_text_that_ends_in_the_padding_token_is_read_as_the_model_reads_it():
+    model, words = tiny.build("gpt2", pad_token_id=2)
+    expected = model(**words("a good film</s>", return_tensors="pt")).logits.softmax(1)
+    found = xgame.predict((model, words), [Document("a good film</s>")])
+    np.testing.assert_allclose(found, expected.detach(), atol=1e-6)
+
+
 @pytest.mark.parametrize("family", ["llama", "gpt2"])
 def test_a_shared_prompt_is_read_once(family):
     model, words = tiny.build(family, transformers.AutoModelForCausalLM)

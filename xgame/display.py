@@ -110,7 +110,7 @@ def _table(rows: Sequence[Record], labelled: bool, skewed: bool) -> Table:
         "ACC_L %": lambda row: _percent(row["layperson_accuracy"]),
         "Mean\nwords": lambda row: f"{row['mean_words']:.1f}",
         "Beats\nrandom": lambda row: {True: "yes", False: "no", None: ""}[row["beats_random"]],
-        "Checks": lambda row: "" if row["baseline"] else _checks(row),
+        "Checks": lambda row: "" if row["baseline"] or row["k"] == 0 else _checks(row),
         "Seconds": lambda row: "" if row["baseline"] else f"{row['seconds']:.1f}",
     }
     titles = [t for t in columns if {"Balanced": skewed, "ACC_L %": labelled}.get(t, True)]
@@ -158,7 +158,7 @@ def _footnotes(rows: Sequence[Record], documents: int) -> Iterator[str]:
         if remarks and not row["baseline"]:
             notes.append(f"{row['explainer']}: {'; '.join(remarks)}.")
         for name, state in row["checks"].items():
-            if state != "passed" and not row["baseline"]:
+            if state != "passed" and not row["baseline"] and row["k"] != 0:
                 what = f"fails {name}." if state == "failed" else f"was not checked for {name}."
                 reason = row["findings"].get(name, {}).get("text", "")
                 notes.append(f"{row['explainer']} {what} {reason}".strip())

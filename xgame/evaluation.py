@@ -88,7 +88,7 @@ def evaluate(
             if folder is not None or time:
                 memory.run = [identity, str(folder.resolve()) if folder else os.urandom(8).hex()]
         runner = Runner(memory, map if sharer is None else sharer.map)
-        match = Match(dataset, work, reader, name, runner, audit)
+        match = Match(dataset, work, reader, name, runner, audit, forecasts=time is None)
         found = play(match, layout, gold) if time is None else _within(time, match, layout, gold)
         run = Run(found[0] | identity | {"notices": notices}, found[1])
         if folder is not None:

@@ -16,6 +16,7 @@ from xgame.documents import digest
 
 _IMPORT = re.compile(rb"^[ \t]*(?:from ([\w.]+) import |import ([\w., ]+))", re.MULTILINE)
 _LIBRARIES = tuple(sysconfig.get_path(name) for name in ("purelib", "platlib"))
+_MOST_READ = 50_000_000
 _LARGE = ("sklearn", "torch", "transformers")
 
 
@@ -32,6 +33,8 @@ def of_file(name: object) -> str | None:
         if isinstance(name, str) and name and (path := Path(name).expanduser()).exists():
             if path.is_dir():
                 return str([(p.name, _stamp(p)) for p in sorted(path.iterdir())])
+            if not path.is_file() or path.stat().st_size > _MOST_READ:
+                return str(_stamp(path))
             with path.open("rb") as file:
                 return hashlib.file_digest(file, "sha256").hexdigest()
     return None

@@ -34,6 +34,7 @@ class Match:
     layperson_name: str
     runner: Runner
     audit: bool
+    forecasts: bool
 
 
 def play(
@@ -43,9 +44,8 @@ def play(
     work, memory, started = match.work, match.runner.memory, perf_counter()
     inputs = work.model.prepare(layout.documents)
     precision.settle(work.model, inputs, memory)
-    advising = replace(
-        match.runner, on_long_run=partial(precision.advise, work.model, inputs, memory)
-    )
+    advice = partial(precision.advise, work.model, inputs, memory)
+    advising = replace(match.runner, on_long_run=advice if match.forecasts else None)
     outcome = advising.over(
         replace(work, entrants=[e for e in work.entrants if not e.learns]), inputs
     )

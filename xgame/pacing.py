@@ -57,8 +57,8 @@ class Forecast:
         left = spent * (self._total / self._done - 1)
         if self._then is not None and spent >= PILOT and left >= LONG:
             remark(
-                f"Explaining {self._documents:,} documents will take about {in_words(left)} more, "
-                "and the laypeople train after that. For less, use --limit or --budget."
+                f"Explaining {self._documents:,} documents will take about {in_words(left)} more. "
+                "For less, use --limit."
             )
             then, self._then = self._then, None
             then()

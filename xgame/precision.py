@@ -3,6 +3,7 @@
 import platform
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from time import perf_counter
 from typing import Any
 
@@ -51,14 +52,19 @@ def speed_ups(model: Model, inputs: Sequence[Input], memory: Memory | None) -> d
                 continue  # This model or device cannot run in it.
         return found
 
-    key = "speed-ups", model.fingerprint() or model.name, model.device, platform.machine()
+    key = "speed-ups", model.fingerprint() or model.name, model.device, platform.node()
     return dict(memory.note(key, measure)) if memory else measure()
 
 
 def settle(model: Model, inputs: Sequence[Input], memory: Memory | None) -> None:
     """Give the model the precision that its options ask for."""
     if model.options.precision == "auto":
-        gains = speed_ups(model, inputs, memory) | {"fp32": WORTH_IT}
+        measure = partial(speed_ups, model, inputs, memory)
+        # A run that is resumed keeps its choice, on any machine.
+        gains = (
+            memory.note(("precision", memory.run), measure) if memory and memory.run else measure()
+        )
+        gains["fp32"] = WORTH_IT
         model.precision = max(gains, key=gains.__getitem__)
         del gains["fp32"]
         speeds = (f" {name} runs at {gain:.1f} times fp32's speed." for name, gain in gains.items())

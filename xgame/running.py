@@ -181,7 +181,7 @@ class _Pass:
             for (indexes, names), part in zip(plan, self.runner.mapper(work, shards), strict=True):
                 share = len(indexes) / len(self.lacking)
                 for name, output in part.outputs.items():
-                    output.used |= effort.used
+                    output.used |= effort.used - {"randomness"}  # It is not fitted again.
                     output.cost += Cost(effort.cost.seconds * share, effort.cost.rows * share)
                     whole.outputs[name].merge(output, indexes, len(self.inputs))
                 if _LOGITS in names:

@@ -150,8 +150,9 @@ def _claim(out: Place | bool | None, identity: Record) -> Path | None:
     mark = _hash(identity)
     folder = Path("xgame-runs", f"attention-{mark[:8]}") if out is True else Path(out)
     claim = folder / _CLAIM
-    taken = any((folder / name).exists() for name in (SUMMARY, "run.json", "report.html"))
-    if claim.read_bytes() != mark.encode() if claim.is_file() else taken:
+    results = (SUMMARY, "run.json", "report.html", "*.safetensors")
+    taken = any(path for pattern in results for path in folder.glob(pattern))
+    if taken and not (claim.is_file() and claim.read_bytes() == mark.encode()):
         raise XgameError(f"{folder} holds a different run. Choose another --out, or delete it.")
     write_file(claim, mark)
     return folder

@@ -35,6 +35,7 @@ def histogram(groups: dict[str, list[float]], ends: tuple[float, float], title: 
         style = {"color": look["color"], "linestyle": _DASHES[n % 4], "linewidth": 1.6}
         handles.append(axes.stairs(counts, edges, **style))
     axes.set(xlabel=title, ylabel="documents", xlim=ends)
+    axes.locator_params("x", nbins=5)
     legend(axes, handles, list(groups))
     return figure
 
@@ -50,6 +51,7 @@ def differences(found: Sequence[Record]) -> Figure:
             xycoords=("axes fraction", "data"),
             fontsize=8,
         )
+    axes.locator_params("x", nbins=5)
     axes.axvline(0, color=GREY, linewidth=0.8, linestyle=":")
     axes.set(xlabel="difference of mean tau, with 95% interval", yticks=[], ylim=(-0.4, len(found)))
     return figure

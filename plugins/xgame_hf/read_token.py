@@ -28,7 +28,7 @@ def trace_head(classifier: Any, tokens: Tokens) -> tuple[str, list[nn.Module]]:
         logits = classifier.forward([tokens], classifier.embed([tokens]).detach().requires_grad_())
     if not finals:
         return "all", []
-    calls = [call for call in calls if call[2].ndim == 3 and call[2].requires_grad]
+    calls = [(m, x, y) for m, x, y in calls if y.ndim == 3 and len(y) == 1 and y.requires_grad]
     watched = [*finals, *(output for _, _, output in calls)]
     gradients = torch.autograd.grad(logits.sum() + logits[0, -1], watched, allow_unused=True)
     places = [_places(each) for each in gradients]

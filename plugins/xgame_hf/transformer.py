@@ -54,11 +54,12 @@ class Transformer(ModuleClassifier):
         configured = getattr(config, "pad_token_id", None)
         # A decoder's head finds the last token by the padding id, so there must be one, and no
         # row may end in it.
+        ends = set(rows.ids.gather(1, rows.lengths[:, None] - 1).flatten().tolist())
+        tail = [] if self._reads == "last" and configured in ends else self._tail
         if configured is None:
-            ends = set(rows.ids.gather(1, rows.lengths[:, None] - 1).flatten().tolist())
             config.pad_token_id = min(set(range(len(ends) + 1)) - ends)
         try:
-            with read_token_only(self._tail, (rows.lengths - 1) * (self._reads == "last")):
+            with read_token_only(tail, (rows.lengths - 1) * (self._reads == "last")):
                 return self.model(
                     input_ids=rows.ids.masked_fill(~rows.real, max(0, config.pad_token_id)),
                     attention_mask=rows.mask,

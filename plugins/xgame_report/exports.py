@@ -29,7 +29,7 @@ def export(
     summaries = [run.to_dict() for run in loaded]
     if not loaded or (out is None and summaries[0]["run"] is None):
         raise UsageError("Name a saved run, or a run and a file to write.")
-    path = Path(summaries[0]["run"], report.NAME) if out is None else Path(out)
+    path = report.own_place(Path(summaries[0]["run"])) if out is None else Path(out)
     suffix = path.suffix.lower()
     if suffix not in _SUFFIXES:
         raise UsageError(f"--out must end in one of {', '.join(_SUFFIXES)}, but it is {path}.")

@@ -3,10 +3,11 @@
 import json
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from xgame import Run, notice
+from xgame import Run, XgameError, notice
 from xgame_report import canvas, figures, rows
 from xgame_report.browsing import Packer
 from xgame_report.pages import render, write_file
@@ -17,7 +18,18 @@ NAME = "report.html"
 
 
 def add_report(run: Run, folder: Path) -> None:
-    write_file(folder / NAME, page([run]))
+    write_file(own_place(folder), page([run]))
+
+
+def own_place(folder: Path) -> Path:
+    """Where a run's report goes, unless another page is there."""
+    with suppress(OSError), (folder / NAME).open("rb") as file:
+        if b'content="xgame report"' not in file.read(1000):
+            raise XgameError(
+                f"{folder / NAME} is not a run's report, and is left as it is. Write the report "
+                "elsewhere with 'xgame report RUN --out FILE'."
+            )
+    return folder / NAME
 
 
 def page(runs: Sequence[Run]) -> str:

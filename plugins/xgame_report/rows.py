@@ -37,7 +37,9 @@ def remarks(summary: Record, row: Record) -> list[str]:
         "fails": [name for name, state in row["checks"].items() if state == "failed"],
         "not checked for": [name for name, state in row["checks"].items() if state == "not-run"],
     }
-    notes = [f"{what} {', '.join(names)}" for what, names in said.items() if names]
+    notes = [
+        f"{what} {', '.join(names)}" for what, names in said.items() if names and row["k"] != 0
+    ]
     notes += ["argues for the answer"] * row["argues"]
     notes += ["against the gold label"] * (row["target"] == "gold")
     if row["documents"] < summary["data"]["documents"]:

@@ -153,7 +153,7 @@ def _trials(
         } | more
 
     trials = [trial("item", items[item], row, item_row=[item, row]) for item, row in seen]
-    blank = {"kind": "check", "words": [], "query": None}
+    blank: Record = {"kind": "check", "words": [], "query": None}
     trials += [blank | {"demand": generator.randrange(labels)} for _ in range(checks)]
     generator.shuffle(trials)
     first = [trial("practice", item, n % len(item["messages"])) for n, item in enumerate(spare)]

@@ -72,7 +72,7 @@ def _result(plan: Record, row: int, given: dict[int, dict[int, str]]) -> Record:
             if answer is not None:
                 values[f"{name}_h"].append(mean(float(each == answer) for each in labels.values()))
                 values[f"{name}_l"].append(float(message["guess"] == answer))
-    result = about | {"items": len(given), "answers": sum(map(len, given.values()))}
+    result: Record = about | {"items": len(given), "answers": sum(map(len, given.values()))}
     result["mean_words"] = mean(values["words"]) if given else None
     for name in _SHARES:
         hits, noise = values[name], plan["noise"] if name.endswith("_l") else 1
