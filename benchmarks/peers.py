@@ -105,11 +105,12 @@ def interpreto_methods(model, tokenizer, texts):
     from interpreto import IntegratedGradients, Occlusion, Saliency
 
     given = {"model": model, "tokenizer": tokenizer, "batch_size": 32}
-    return {
-        "gradient": lambda: Saliency(**given)(texts),
-        "leave-one-out": lambda: Occlusion(**given)(texts),
-        "integrated": lambda: IntegratedGradients(**given, n_perturbations=STEPS)(texts),
+    methods = {
+        "gradient": Saliency(**given),
+        "leave-one-out": Occlusion(**given),
+        "integrated": IntegratedGradients(**given, n_perturbations=STEPS),
     }
+    return {name: lambda method=method: method(texts) for name, method in methods.items()}
 
 
 TOOLS = {

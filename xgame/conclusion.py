@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from xgame.comparing import Record, beats, comparison
 from xgame.entrants import RANDOM, WORD_LIST
-from xgame.scoring import Record, beats, comparison
 from xgame.statistics import LEVEL, documents_to_settle
 
 USUAL_K = 5
@@ -13,7 +13,11 @@ _WORTH_TELLING = 0.02
 
 
 def conclude(
-    results: Sequence[Record], comparisons: Sequence[Record], ks: Sequence[int], skewed: bool
+    results: Sequence[Record],
+    comparisons: Sequence[Record],
+    ks: Sequence[int],
+    skewed: bool,
+    of: tuple[str, str] = ("classifier", "document"),
 ) -> Record:
     """Name the best explainer, or those tied for best, among the ones that can be ranked.
 
@@ -22,7 +26,7 @@ def conclude(
     else. In a sweep, the k nearest 5 decides.
     """
     k = min(ks, key=lambda each: (each == 0, abs(each - USUAL_K), each))
-    verdict = _Verdict(results, comparisons, k)
+    verdict = _Verdict(results, comparisons, k, *of)
     entered = [row for row in results if not row["baseline"] and row["k"] in (k, None)]
     sound = [row for row in entered if not verdict.failures(row)]
     comparable = [row for row in sound if verdict.comparable(row)]
@@ -57,6 +61,8 @@ class _Verdict:
     results: Sequence[Record]
     comparisons: Sequence[Record]
     k: int
+    model: str
+    unit: str
 
     def row(self, name: str, k: int | None = None) -> Record:
         k = self.k if k is None else k
@@ -80,7 +86,7 @@ class _Verdict:
         return [row for row in ranked if not beats(self.comparisons, top, row["explainer"], self.k)]
 
     def headline(self, ranked: Sequence[Record], best: Sequence[Record]) -> str:
-        opening = f"With {self.k} word{'' if self.k == 1 else 's'} per document"
+        opening = f"With {self.k} word{'' if self.k == 1 else 's'} per {self.unit}"
         chance = f"{self.row(RANDOM)['csr']:.1%} from random words"
         if not ranked:
             return "No explainer can be ranked here."
@@ -91,9 +97,9 @@ class _Verdict:
                 f"and {chance}."
             )
         if len(best) > 1:
-            how = "convey the classifier's decisions best, and this data cannot tell them apart"
+            how = f"convey the {self.model}'s decisions best, and this data cannot tell them apart"
         else:
-            how = "conveys the classifier's decisions "
+            how = f"conveys the {self.model}'s decisions "
             how += "best" if len(ranked) > 1 else "better than random"
         return (
             f"{opening}, {_listed(_names(best))} {how}: the layperson recovers "

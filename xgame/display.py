@@ -44,6 +44,7 @@ def _percent(share: float | None) -> str:
 def results(summary: Record) -> RenderableType:
     """The table of a run, with what a newcomer needs in order to read it."""
     classifier, data, rows = summary["classifier"], summary["data"], summary["results"]
+    classifying = summary["task"] == "classification"
     labelled = classifier["accuracy"] is not None
     training = (
         f"trained on {data['training_documents']:,} others"
@@ -56,7 +57,7 @@ def results(summary: Record) -> RenderableType:
     heading.add_column(style="bold")
     heading.add_column(overflow="fold")
     accuracy = f", {classifier['accuracy']:.1%} accurate" if labelled else ""
-    heading.add_row("Classifier", plain(classifier["name"] + accuracy))
+    heading.add_row("Classifier" if classifying else "Model", plain(classifier["name"] + accuracy))
     heading.add_row("Data", plain(f"{data['source']}, {data['documents']:,} documents scored"))
     heading.add_row("Layperson", plain(f"{rows[0]['layperson']}, {training}"))
     legend = [
@@ -68,8 +69,8 @@ def results(summary: Record) -> RenderableType:
         "Checks: whether it hides the answer in its choice of words, or ignores the classifier.",
         "Baselines: the same game with no words, with random words, with a plain list of telling "
         "words that knows nothing of the model (pmi), and with all words.",
-        *_footnotes(rows, data["documents"]),
     ]
+    legend = [*summary.get("legend", legend), *_footnotes(rows, data["documents"])]
     return Group(
         heading,
         "",
@@ -110,10 +111,11 @@ def _table(rows: Sequence[Record], labelled: bool, skewed: bool) -> Table:
         "ACC_L %": lambda row: _percent(row["layperson_accuracy"]),
         "Mean\nwords": lambda row: f"{row['mean_words']:.1f}",
         "Beats\nrandom": lambda row: {True: "yes", False: "no", None: ""}[row["beats_random"]],
-        "Checks": lambda row: "" if row["baseline"] or row["k"] == 0 else _checks(row),
+        "Checks": lambda row: _checks(row) if row["findings"] else "",
         "Seconds": lambda row: "" if row["baseline"] else f"{row['seconds']:.1f}",
     }
-    titles = [t for t in columns if {"Balanced": skewed, "ACC_L %": labelled}.get(t, True)]
+    wanted = {"Balanced": skewed, "ACC_L %": labelled, "Checks": any(r["findings"] for r in rows)}
+    titles = [title for title in columns if wanted.get(title, True)]
     table = _new_table(titles)
     for _, part in groupby(rows, lambda row: row["baseline"]):
         for row in sorted(part, key=lambda row: (row["k"] is None, row["k"], -row["csr"])):
@@ -158,9 +160,9 @@ def _footnotes(rows: Sequence[Record], documents: int) -> Iterator[str]:
         if remarks and not row["baseline"]:
             notes.append(f"{row['explainer']}: {'; '.join(remarks)}.")
         for name, state in row["checks"].items():
-            if state != "passed" and not row["baseline"] and row["k"] != 0:
+            if state != "passed" and name in row["findings"]:
                 what = f"fails {name}." if state == "failed" else f"was not checked for {name}."
-                reason = row["findings"].get(name, {}).get("text", "")
+                reason = row["findings"][name]["text"]
                 notes.append(f"{row['explainer']} {what} {reason}".strip())
     return iter(dict.fromkeys(notes))
 

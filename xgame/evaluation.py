@@ -71,7 +71,7 @@ def evaluate(
         lineup, reader = Lineup(explainers), build("laypeople", layperson)
         if not isinstance(reader, Layperson):
             raise UsageError(f"{layperson!r} is not a layperson: it needs fit and predict.")
-        sharer = _executor(executor, workers, ray, stack)
+        sharer = choose_executor(executor, workers, ray, stack)
         task = Task(classifier, data, _layout, **options)
         model, dataset, layout = task.model, task.dataset, _layout(task.dataset)
         gold = match_labels(dataset, layout, model.labels, task.options.mapped_labels())
@@ -80,7 +80,7 @@ def evaluate(
         work = Work(model, [*entrants, enter(RANDOM)], ks, task.options.seed)
         name = layperson if isinstance(layperson, str) else type(reader).__name__
         identity = _identity(task, work, layout, gold, name, time)
-        folder = _folder(out, identity)
+        folder = claim_folder(out, identity)
         memory = None
         if cache or time:
             memory = Memory(Cache(default_path() if cache else None))
@@ -90,14 +90,19 @@ def evaluate(
         runner = Runner(memory, map if sharer is None else sharer.map)
         match = Match(dataset, work, reader, name, runner, audit, forecasts=time is None)
         found = play(match, layout, gold) if time is None else _within(time, match, layout, gold)
-        run = Run(found[0] | identity | {"notices": notices}, found[1])
-        if folder is not None:
-            try:
-                run.save(folder)
-            except XgameError as error:
-                raise Unsaved(str(error), run) from error
+        run = finished(Run(found[0] | identity | {"notices": notices}, found[1]), folder)
         if memory is not None:
             memory.finish()
+    return run
+
+
+def finished(run: Run, folder: Path | None) -> Run:
+    """The run, saved if there is a folder. An error in saving still carries the results."""
+    try:
+        if folder is not None:
+            run.save(folder)
+    except XgameError as error:
+        raise Unsaved(str(error), run) from error
     return run
 
 
@@ -110,7 +115,7 @@ def _layout(dataset: Dataset) -> Layout:
     return lay_out({name: split.documents for name, split in dataset.splits.items()})
 
 
-def _executor(given: Any, workers: int | None, ray: str | None, stack: ExitStack) -> Any:
+def choose_executor(given: Any, workers: int | None, ray: str | None, stack: ExitStack) -> Any:
     if workers is not None or ray is not None:
         if given is not None:
             raise UsageError("Give either an executor, or workers and ray, and not both.")
@@ -149,7 +154,7 @@ def _identity(
     return {"settings": settings, "fingerprints": fingerprints}
 
 
-def _folder(out: str | os.PathLike[str] | bool | None, identity: Record) -> Path | None:
+def claim_folder(out: str | os.PathLike[str] | bool | None, identity: Record) -> Path | None:
     if out is None or out is False:
         return None
     folder = store.default_folder(identity) if out is True else Path(out)

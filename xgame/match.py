@@ -57,7 +57,7 @@ def play(
         "precision": precision.agreement(work, inputs, outcome, match.runner),
         "model_labelled": game.untrained,
         "audited": match.audit,
-        "versions": _versions(),
+        "versions": versions(),
     }
     return summary, partial(_documents, game, rows), seconds
 
@@ -84,6 +84,20 @@ def _rows(game: Game) -> list[Row]:
     return rows
 
 
+def describe_data(dataset: Dataset, layout: Layout, truncated: int) -> Record:
+    return {
+        "source": dataset.name,
+        "documents": layout.scored,
+        "protocol": layout.protocol,
+        "truncated": truncated,
+        "skipped": sum(dataset.splits[name].skipped for name in layout.splits),
+        "split": layout.splits[0],
+        "training_documents": layout.training or None,
+        "overlap": layout.overlap,
+        "skewed": False,
+    }
+
+
 def _summary(game: Game, rows: Sequence[Row], dataset: Dataset, layperson: str) -> Record:
     layout, model = game.layout, game.work.model
     truncated = sum(each.truncated for each in game.inputs[: layout.scored])
@@ -97,22 +111,13 @@ def _summary(game: Game, rows: Sequence[Row], dataset: Dataset, layperson: str) 
     return {
         "format": store.FORMAT,
         "run": None,
+        "task": "classification",
         "classifier": {
             "name": model.name,
             "labels": model.labels,
             "accuracy": accuracy(game.predictions[: layout.scored], game.gold[: layout.scored]),
         },
-        "data": {
-            "source": dataset.name,
-            "documents": layout.scored,
-            "protocol": layout.protocol,
-            "truncated": truncated,
-            "skipped": sum(dataset.splits[name].skipped for name in layout.splits),
-            "split": layout.splits[0],
-            "training_documents": layout.training or None,
-            "overlap": layout.overlap,
-            **counts,
-        },
+        "data": describe_data(dataset, layout, truncated) | counts,
         "results": results,
         "comparisons": comparisons,
         "conclusion": conclude(results, comparisons, game.work.ks, counts["skewed"]),
@@ -144,11 +149,11 @@ def _documents(game: Game, rows: Sequence[Row]) -> Iterator[Record]:
         }
 
 
-def _versions() -> dict[str, str]:
-    versions = {"python": platform.python_version()}
+def versions() -> dict[str, str]:
+    found = {"python": platform.python_version()}
     for package in _PACKAGES:
         try:
-            versions[package] = version(package)
+            found[package] = version(package)
         except PackageNotFoundError:
             continue
-    return versions
+    return found

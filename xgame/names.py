@@ -111,12 +111,20 @@ def build(kind: str, given: Any) -> Any:
         return target(**typed_options(target, name, options))
 
 
-def parse_name(typed: str, choices: Mapping[str, Callable[..., Any]], kind: str) -> Any:
-    """Call the choice that ``name:key=value`` names, with its options as arguments."""
+def parse_name(
+    typed: str, choices: Mapping[str, Callable[..., Any]], kind: str, references: bool = False
+) -> Any:
+    """Call the choice that ``name:key=value`` names, with its options as arguments.
+
+    With ``references``, the name may also be ``file.py:name``.
+    """
     name, options = split_options(typed)
-    if name not in choices:
+    if name not in choices and not (references and is_reference(name)):
         raise unknown(kind, name, choices)
-    return choices[name](**typed_options(choices[name], name, options))
+    target = choices[name] if name in choices else import_reference(name)
+    if name not in choices and not inspect.isclass(target) and not options:
+        return target
+    return target(**typed_options(target, name, options))
 
 
 def typed_options(

@@ -13,7 +13,8 @@ from xgame.cli import flags
     metavar="NAME",
     required=True,
     help="bow; bilstm, cnn or average, with :attention=softmax|entmax|sparsemax|uniform; "
-    "bernoulli; or hardkuma. Each takes :epochs=, :patience=, :batch= and :lr=.",
+    "bernoulli; hardkuma; or translator, with :attention= too. "
+    "Each takes :epochs=, :patience=, :batch= and :lr=.",
 )
 @click.option("--data", metavar="SOURCE", required=True, help="Labelled documents.")
 @click.option("--out", metavar="DIR", required=True, help="The folder for the model.")
@@ -37,6 +38,15 @@ def train(as_json: bool, **options: Any) -> None:
     result = training.train(**{name: value for name, value in options.items() if value is not None})
     if as_json:
         flags.print_json(result)
+        return
+    if "bleu" in result:
+        scores = ", ".join(
+            f"{x:.1f} on {name}" for name, x in result["bleu"].items() if x is not None
+        )
+        flags.print_text(
+            f"Trained for {result['epochs']} epochs. BLEU: {scores} ({result['signature']}).\n"
+            f"Next: xgame translation --model {result['out']}"
+        )
         return
     shares = [
         f"{share:.1%} on {name}" for name, share in result["accuracy"].items() if share is not None

@@ -124,6 +124,19 @@ class HardKumaRecipe(Gated):
         return HardKuma(rate, multiplier, self.pace, floor=1e-3 if pairs else 1e-6)
 
 
+@dataclass
+class Translator(BiLSTM):
+    """Its network is no classifier, so it is built and trained by `translating`."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.tune:
+            raise UsageError("A translator always trains its own word vectors. Drop :tune=.")
+
+    def usual(self, pairs: bool) -> Schedule:
+        return Schedule(epochs=10, patience=3, batch=32, lr=3e-3, decay=1e-4, clip=5)
+
+
 RECIPES: dict[str, Any] = {
     "bow": BagOfWords,
     "bilstm": BiLSTM,
@@ -131,6 +144,7 @@ RECIPES: dict[str, Any] = {
     "average": Average,
     "bernoulli": BernoulliRecipe,
     "hardkuma": HardKumaRecipe,
+    "translator": Translator,
 }
 
 

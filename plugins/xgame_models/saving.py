@@ -2,21 +2,23 @@
 
 import hashlib
 import json
+import os
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from safetensors import SafetensorError
 from safetensors.torch import load as deserialise
+from torch import nn
 
-from xgame import ClassifierOptions, XgameError
+from xgame import ClassifierOptions, UsageError, XgameError, notice
+from xgame_models import checkpoints
 from xgame_models.checkpoints import write_tensors, write_whole
 from xgame_models.classifier import TrainedClassifier
-from xgame_models.networks import Network
 from xgame_models.plugin import CARD, CHECKPOINT
 from xgame_models.recipes import Shape, recipe_for
 from xgame_models.texts import Vocabulary
-from xgame_models.vectors import open_vectors
+from xgame_models.vectors import open_vectors, pinned
 from xgame_torch import choose_device
 
 FORMAT = 1
@@ -32,7 +34,7 @@ def sample_vectors(source: str | None, words: list[str]) -> dict[str, list[float
     return dict(zip(words, open_vectors(source).lookup(words)[:, :4].tolist(), strict=True))
 
 
-def save(folder: Path, network: Network, card: Card) -> Card:
+def save(folder: Path, network: nn.Module, card: Card) -> Card:
     """Write the weights, then the card that makes the folder a model."""
     write_tensors(folder / WEIGHTS, network.state_dict())
     card = {"format": FORMAT, **card, "weights": _hash((folder / WEIGHTS).read_bytes())}
@@ -43,6 +45,43 @@ def save(folder: Path, network: Network, card: Card) -> Card:
 
 def _hash(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:16]
+
+
+def hashed(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:16]
+
+
+def remembered(data: Any, options: dict[str, Any]) -> dict[str, Any]:
+    """How to read the dataset again; no source if it was a value in memory."""
+    source = pinned(os.fspath(data)) if isinstance(data, str | os.PathLike) else None
+    kept = {k: v for k, v in options.items() if v not in (None, ()) and k != "limit"}
+    return {"source": source, "options": kept}
+
+
+def claim(folder: Path, run: dict[str, Any]) -> Card | None:
+    """The card if this very training has finished in the folder. Another's is refused."""
+    if folder.exists() and not folder.is_dir():
+        raise XgameError(f"{folder} is a file. Choose a folder for --out.")
+    finished = (folder / CARD).exists()
+    if finished:
+        stored = read_card(folder)
+    elif (folder / CHECKPOINT).exists():
+        stored = json.loads(checkpoints.notes_of(folder / CHECKPOINT)["run"])
+    elif any((folder / name).exists() for name in (WEIGHTS, "config.json")):
+        stored = {}
+    else:
+        return None
+    if changed := [key for key, value in run.items() if stored.get(key) != value]:
+        raise XgameError(
+            f"{folder} holds a different model (it differs in: {', '.join(changed)}). Choose "
+            "another --out, or delete that folder."
+        )
+    notice(
+        f"{folder} is trained already."
+        if finished
+        else f"Going on from the checkpoint in {folder}."
+    )
+    return stored if finished else None
 
 
 def _damaged(path: Path) -> XgameError:
@@ -70,9 +109,18 @@ def read_card(folder: Path) -> Card:
 def load(source: str | Path, options: ClassifierOptions) -> TrainedClassifier:
     folder = Path(source)
     card = read_card(folder)
+    if "targets" in card:
+        raise UsageError(f"{folder} holds a translator. Give it to 'xgame translation --model'.")
     vocabulary = Vocabulary(_vectors(folder, card), card["words"])
     shape = Shape(len(card["labels"]), vocabulary.width, len(vocabulary), card["pairs"])
     network = recipe_for(card["model"]).network(shape)
+    restore(network, folder, card, options.device)
+    card["labels"] = options.renamed(card["labels"], str(folder))
+    return TrainedClassifier(network, vocabulary, card, options.query_first)
+
+
+def restore(network: nn.Module, folder: Path, card: Card, device: str | None) -> None:
+    """Give the network the folder's weights, on the device."""
     try:
         content = (folder / WEIGHTS).read_bytes()
         if _hash(content) != card["weights"]:
@@ -80,9 +128,7 @@ def load(source: str | Path, options: ClassifierOptions) -> TrainedClassifier:
         network.load_state_dict(deserialise(content))
     except (OSError, SafetensorError, RuntimeError) as error:
         raise _damaged(folder / WEIGHTS) from error
-    card["labels"] = options.renamed(card["labels"], str(folder))
-    network.to(choose_device(options.device))
-    return TrainedClassifier(network, vocabulary, card, options.query_first)
+    network.to(choose_device(device)).eval()
 
 
 def _vectors(folder: Path, card: Card) -> Any:

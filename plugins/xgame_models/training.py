@@ -1,6 +1,5 @@
 """`train`: from a dataset to a saved classifier."""
 
-import hashlib
 import json
 import os
 from collections import Counter
@@ -13,12 +12,13 @@ import numpy as np
 
 import xgame
 from xgame import Document, XgameError, notice, split_words
-from xgame_models import checkpoints, saving
+from xgame_models import saving
 from xgame_models.examples import Examples, hold_out
 from xgame_models.fitting import Fitting, seeded
-from xgame_models.plugin import CARD, CHECKPOINT
-from xgame_models.recipes import BagOfWords, Shape, recipe_for
+from xgame_models.plugin import CHECKPOINT
+from xgame_models.recipes import BagOfWords, Shape, Translator, recipe_for
 from xgame_models.texts import Vocabulary
+from xgame_models.translating import train_translator
 from xgame_models.validation import check_gates, measure
 from xgame_models.vectors import DEFAULT, open_vectors, pinned
 from xgame_torch import choose_device
@@ -42,6 +42,8 @@ def train(
     ``options`` say how to read the data, as in `xgame.evaluate`.
     """
     recipe, folder, place = recipe_for(model), Path(out), choose_device(device)
+    if isinstance(recipe, Translator):
+        return train_translator(model, recipe, data, folder, seed, place, options)
     dataset = xgame.read_data(data, seed=seed, **options)
     dataset.announce()
     documents, splits = labelled(dataset)
@@ -51,7 +53,7 @@ def train(
     source = None if counting and not pairs else pinned(vectors)
     card = {"model": model, "labels": labels, "pairs": pairs, "vectors": source, "seed": seed}
     card["data"] = _fingerprint(documents, splits)
-    if (finished := _claim(folder, card)) is not None:
+    if (finished := saving.claim(folder, card)) is not None:
         return _result(folder, finished)
 
     texts = [split_words(each.text) for each in documents]
@@ -87,7 +89,7 @@ def train(
             n: scores[n]["accuracy"] if n in scores else None for n in ("validation", "test")
         },
         "history": history,
-        "dataset": _remembered(data, options),
+        "dataset": saving.remembered(data, options),
         "vector_sample": saving.sample_vectors(source, [w for w, _ in counts.most_common(20)]),
         "words": words,
     }
@@ -112,51 +114,14 @@ def labelled(dataset: Any) -> tuple[list[Document], dict[str, list[int]]]:
         )
     if "validation" not in splits:
         notice("There is no validation split, so a tenth of the training data stands in for it.")
-        keys = [_hash(documents[i].group or documents[i].text.casefold()) for i in own]
+        keys = [saving.hashed(documents[i].group or documents[i].text.casefold()) for i in own]
         kept, held = hold_out(np.array(keys))
         splits["train"], splits["validation"] = [own[i] for i in kept], [own[i] for i in held]
     return documents, splits
 
 
-def _hash(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:16]
-
-
 def _fingerprint(documents: Sequence[Document], splits: dict[str, list[int]]) -> str:
-    return _hash([[_hash([d.text, d.query, d.label]) for d in documents], splits])
-
-
-def _remembered(data: Any, options: dict[str, Any]) -> dict[str, Any]:
-    """How to read the dataset again; no source if it was a value in memory."""
-    source = pinned(os.fspath(data)) if isinstance(data, str | os.PathLike) else None
-    kept = {k: v for k, v in options.items() if v not in (None, ()) and k != "limit"}
-    return {"source": source, "options": kept}
-
-
-def _claim(folder: Path, run: dict[str, Any]) -> saving.Card | None:
-    """The card if this very training has finished in the folder. Another's is refused."""
-    if folder.exists() and not folder.is_dir():
-        raise XgameError(f"{folder} is a file. Choose a folder for --out.")
-    finished = (folder / CARD).exists()
-    if finished:
-        stored = saving.read_card(folder)
-    elif (folder / CHECKPOINT).exists():
-        stored = json.loads(checkpoints.notes_of(folder / CHECKPOINT)["run"])
-    elif any((folder / name).exists() for name in (saving.WEIGHTS, "config.json")):
-        stored = {}
-    else:
-        return None
-    if changed := [key for key, value in run.items() if stored.get(key) != value]:
-        raise XgameError(
-            f"{folder} holds a different model (it differs in: {', '.join(changed)}). Choose "
-            "another --out, or delete that folder."
-        )
-    notice(
-        f"{folder} is trained already."
-        if finished
-        else f"Going on from the checkpoint in {folder}."
-    )
-    return stored if finished else None
+    return saving.hashed([[saving.hashed([d.text, d.query, d.label]) for d in documents], splits])
 
 
 def _result(folder: Path, card: saving.Card) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from xgame_report.reliance import Reliance
 from xgame_report.rows import Record
 
 NAME = "report.html"
+_SENTENCES, _MOST_CELLS = 12, 900
 
 
 def add_report(run: Run, folder: Path) -> None:
@@ -42,24 +44,9 @@ def _view(run: Run) -> dict[str, Any]:
     """All that the template shows of one run."""
     summary = run.to_dict()
     ordered, k = rows.in_order(summary), summary["conclusion"]["k"]
-    ks = summary["settings"]["k"]
-    shown = [
-        row
-        for row in ordered
-        if not row["baseline"] or (row["explainer"] == "random" and row["k"] in ks)
-    ]
     main = [row for row in ordered if row["k"] in (k, None) or row["explainer"] == "no-words"]
-    packer = Packer(summary["classifier"]["labels"], shown)
-    reliance = {(row["explainer"], row["k"]): Reliance() for row in shown if row["k"] in (k, None)}
-    for document in run.documents():
-        if document["fold"] is not None:
-            packer.add(document)
-            for each in document["explanations"]:
-                if (key := (each["explainer"], each["k"])) in reliance and each[
-                    "guess"
-                ] is not None:
-                    reliance[key].add(each)
-    return {
+    classifying = summary["task"] == "classification"
+    return (_documents(run, summary, ordered) if classifying else _sentences(run)) | {
         "summary": summary,
         "rows": ordered,
         "main": main,
@@ -67,14 +54,42 @@ def _view(run: Run) -> dict[str, Any]:
         "axis": _axis(ordered),
         "figures": _figures(summary),
         "measures": _measures(main),
-        "reliance": {name: counts.top() for (name, _), counts in reliance.items()},
         "studies": list(_studies(summary)),
+    }
+
+
+def _documents(run: Run, summary: Record, ordered: Sequence[Record]) -> Record:
+    """A classifier's documents for the browser, and the words that the laypeople rely on."""
+    ks, k = summary["settings"]["k"], summary["conclusion"]["k"]
+    shown = [
+        row
+        for row in ordered
+        if not row["baseline"] or (row["explainer"] == "random" and row["k"] in ks)
+    ]
+    packer = Packer(summary["classifier"]["labels"], shown)
+    reliance = {(row["explainer"], row["k"]): Reliance() for row in shown if row["k"] in (k, None)}
+    for document in run.documents():
+        if document["fold"] is not None:
+            packer.add(document)
+            for each in document["explanations"]:
+                counts = reliance.get((each["explainer"], each["k"]))
+                if counts is not None and each["guess"] is not None:
+                    counts.add(each)
+    return {
+        "reliance": {name: counts.top() for (name, _), counts in reliance.items()},
         "chunks": packer.chunks(),
         "browser": {
             "labels": summary["classifier"]["labels"],
             "rows": [{key: row[key] for key in ("explainer", "k", "target")} for row in shown],
         },
     }
+
+
+def _sentences(run: Run) -> Record:
+    """The first of a translator's sentences that are short enough to draw."""
+    scored = (each for each in run.documents() if each["fold"] is not None)
+    short = (each for each in scored if 0 < len(each["words"]) * len(each["output"]) <= _MOST_CELLS)
+    return {"sentences": list(islice(short, _SENTENCES))}
 
 
 def _studies(summary: Record) -> Iterator[Record]:

@@ -38,7 +38,7 @@ def remarks(summary: Record, row: Record) -> list[str]:
         "not checked for": [name for name, state in row["checks"].items() if state == "not-run"],
     }
     notes = [
-        f"{what} {', '.join(names)}" for what, names in said.items() if names and row["k"] != 0
+        f"{what} {', '.join(names)}" for what, names in said.items() if names and row["findings"]
     ]
     notes += ["argues for the answer"] * row["argues"]
     notes += ["against the gold label"] * (row["target"] == "gold")

@@ -9,7 +9,7 @@ from typing import Any
 
 import xgame
 from xgame import Run, UsageError, XgameError, notice
-from xgame.statistics import training_noise
+from xgame.toolkit import training_noise
 from xgame_study.store import Place, Record, Study
 
 _QUESTION = "Which label do these words point to?"
@@ -40,6 +40,8 @@ def create(
             raise UsageError(f"--{name} must be {least} or more, but it is {value}.")
     run = run if isinstance(run, Run) else xgame.load(run)
     summary, generator = run.to_dict(), random.Random(seed)
+    if summary["task"] != "classification":
+        raise UsageError("A study needs a run of 'xgame evaluate', in which there are labels.")
     labels, rows = summary["classifier"]["labels"], _rows(summary, explainers, k)
     for label in set(skip_label) - set(labels):
         raise UsageError(f"There is no label {label!r}. Choose from: {', '.join(labels)}.")

@@ -13,7 +13,7 @@ from sklearn.metrics import cohen_kappa_score
 
 import xgame
 from xgame import XgameError, notice
-from xgame.statistics import share_interval
+from xgame.toolkit import share_interval
 from xgame_report.exports import export
 from xgame_report.pages import percent, write_file
 from xgame_study.store import FORMAT, Place, Record, Study

@@ -1,6 +1,6 @@
 """Classifiers made of torch modules, with gradients and without edits to the module."""
 
-from xgame_torch.base import ModuleClassifier, Observer, choose_device, scramble
+from xgame_torch.base import ModuleClassifier, Observer, choose_device, hash_of, scramble
 from xgame_torch.borrowing import exact_head, frozen
 from xgame_torch.offsets import recover_tokens
 from xgame_torch.own import TorchClassifier
@@ -16,6 +16,7 @@ __all__ = [
     "choose_device",
     "exact_head",
     "frozen",
+    "hash_of",
     "recover_tokens",
     "scramble",
 ]

@@ -132,10 +132,14 @@ class ModuleClassifier(ABC):
 
     def fingerprint(self) -> str | None:
         """A hash of the weights, the labels and the settings."""
-        described = json.dumps([self.labels, self.settings()], sort_keys=True, default=str)
-        total = hashlib.sha256(described.encode())
-        for name, tensor in self.model.state_dict().items():
-            if isinstance(tensor, Tensor) and not (tensor.is_meta or tensor.is_quantized):
-                total.update(name.encode())
-                total.update(tensor.cpu().contiguous().reshape(-1).view(torch.uint8).numpy().data)
-        return total.hexdigest()[:16]
+        return hash_of(self.model, [self.labels, self.settings()])
+
+
+def hash_of(model: nn.Module, settings: Any) -> str:
+    """A hash of a module's weights, and of some JSON values."""
+    total = hashlib.sha256(json.dumps(settings, sort_keys=True, default=str).encode())
+    for name, tensor in model.state_dict().items():
+        if isinstance(tensor, Tensor) and not (tensor.is_meta or tensor.is_quantized):
+            total.update(name.encode())
+            total.update(tensor.cpu().contiguous().reshape(-1).view(torch.uint8).numpy().data)
+    return total.hexdigest()[:16]

@@ -12,7 +12,7 @@ from xgame.options import ClassifierOptions
 Decorator = Callable[[Any], Any]
 
 
-def _together(*flags: Decorator) -> Decorator:
+def together(*flags: Decorator) -> Decorator:
     def apply(command: Any) -> Any:
         for flag in reversed(flags):
             command = flag(command)
@@ -38,9 +38,16 @@ explainer_flag = click.option(
 data_flag = click.option(
     "--data", metavar="SOURCE", help="A file, a folder of splits or classes, or hf:NAME."
 )
-player_flags = _together(classifier_flag, explainer_flag, data_flag)
+player_flags = together(classifier_flag, explainer_flag, data_flag)
 
-classifier_flags = _together(
+loading_flags = together(
+    click.option(
+        "--device", metavar="D", help="cpu, cuda, cuda:1, mps... [default: CUDA if present]"
+    ),
+    click.option("--trust-remote-code", is_flag=True, help="Let the model run code of its own."),
+)
+
+classifier_flags = together(
     click.option(
         "--labels",
         metavar="A,B",
@@ -59,10 +66,7 @@ classifier_flags = _together(
         show_default=True,
         help="The most requests to the server at one time.",
     ),
-    click.option(
-        "--device", metavar="D", help="cpu, cuda, cuda:1, mps... [default: CUDA if present]"
-    ),
-    click.option("--trust-remote-code", is_flag=True, help="Let the model run code of its own."),
+    loading_flags,
     click.option(
         "--batch-size",
         default=ClassifierOptions.batch_size,
@@ -85,7 +89,7 @@ precision_flag = click.option(
     help="fp32, bf16 or fp16; or auto, which measures what is fastest here.",
 )
 
-column_flags = _together(
+column_flags = together(
     click.option(
         "--text-column",
         metavar="C[,C]",
@@ -107,7 +111,7 @@ column_flags = _together(
     click.option("--sheet", metavar="NAME", help="The sheet of an xlsx workbook."),
 )
 
-sample_flags = _together(
+sample_flags = together(
     click.option("--limit", type=int, metavar="N", help="Use a seeded sample of each split."),
     click.option("--seed", default=0, show_default=True, help="Seeds every random choice."),
 )

@@ -1,29 +1,16 @@
 """``xgame evaluate`` and ``xgame explain``."""
 
 import sys
-from contextlib import redirect_stdout, suppress
-from decimal import Decimal
+from contextlib import redirect_stdout
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 import xgame
-from xgame.budget import Budget
-from xgame.cli import flags
+from xgame.cli import flags, playing
 from xgame.errors import UsageError
-from xgame.feedback import notice
-
-
-def _share(_: click.Context, __: click.Parameter, given: str | None) -> float | None:
-    """A fraction of 1; or a percentage, if it is above 1 or has the sign."""
-    if given is None:
-        return None
-    with suppress(ArithmeticError):
-        number = Decimal(given.removesuffix("%"))
-        share = number / 100 if given.endswith("%") or number > 1 else number
-        if 0 <= share <= 1:
-            return float(share)
-    raise UsageError(f"--fail-under takes a CSR such as 0.8 or 80%, not {given!r}.")
+from xgame.registry import registry
 
 
 @click.command()
@@ -40,86 +27,38 @@ def _share(_: click.Context, __: click.Parameter, given: str | None) -> float | 
 )
 @flags.sample_flags
 @click.option("--audit", is_flag=True, help="Add the costlier checks, and measures beside CSR.")
-@click.option(
-    "--fail-under",
-    metavar="CSR",
-    callback=_share,
-    help="Exit with 3 if an explainer's CSR is below this: 0.8, or 80%.",
-)
-@click.option(
-    "--budget",
-    metavar="TIME",
-    callback=lambda _, __, given: given and Budget.of(given),
-    help="Use as many documents as fit into this time: 90s, 5m, 1h.",
-)
-@click.option("--workers", type=int, metavar="N", help="Share the model's work among N processes.")
-@click.option("--ray", metavar="ADDRESS", help="Put the workers on this Ray cluster.")
-@click.option("--cache/--no-cache", default=True, help="Reuse and keep results. [default: cache]")
-@click.option("--out", metavar="DIR", help="The run folder. [default: one under xgame-runs]")
-@flags.json_flag
+@playing.run_flags
 @flags.column_flags
 @click.option("--label-map", metavar="0=neg,1=pos", help="The classifier's name for each label.")
 @flags.precision_flag
 @flags.classifier_flags
-def evaluate(
-    k: str, out: str | None, as_json: bool, fail_under: float | None, **options: Any
-) -> None:
+def evaluate(**options: Any) -> None:
     """Score how well explainers convey a classifier's decisions.
 
     Each explainer picks k words of every document. A simple model, the layperson, must guess
     the classifier's decision from those words alone. The share that it gets right is the
     Communication Success Rate (CSR).
     """
-    from xgame import display
-    from xgame.run import Run, Unsaved
-
-    try:
-        ks = [int(part) for part in k.split(",")]
-    except ValueError:
-        raise UsageError(f"-k takes whole numbers, as in -k 5 or -k 1,3,5, not {k!r}.") from None
-
-    def show(run: Run) -> None:
-        if as_json:
-            flags.print_json(run.to_dict())
-        else:
-            flags.show(display.results(run.to_dict()))
-
-    try:
-        with redirect_stdout(sys.stderr):  # Whatever a user's model prints is no result.
-            run = xgame.evaluate(k=ks, out=out or True, **options)
-    except KeyboardInterrupt:
-        if options["cache"]:
-            notice("Stopped. The same command goes on from here.")
-        raise
-    except Unsaved as error:
-        show(error.run)
-        raise
-    show(run)
-    notice(f"Saved the run in {run.to_dict()['run']}")
-    low = [
-        r for r in run.results if not r["baseline"] and r["csr"] < (fail_under or 0) and r["k"] != 0
-    ]
-    for row in low:
-        at = "" if row["k"] is None else f" at k = {row['k']}"
-        notice(f"The CSR of {row['explainer']}{at} is {row['csr']:.2%}, below {fail_under:.2%}.")
-    if low:
-        sys.exit(3)
+    playing.play(xgame.evaluate, **options)
 
 
 @click.command()
 @click.argument("text", required=False)
 @click.option("--query", metavar="TEXT", help="The hypothesis or question that goes with TEXT.")
 @flags.player_flags
+@click.option("--model", metavar="SPEC", help="A translator, in place of --classifier.")
 @click.option("-k", default=5, show_default=True, help="How many words a message holds.")
 @flags.sample_flags
 @flags.json_flag
 @flags.column_flags
 @flags.precision_flag
 @flags.classifier_flags
-def explain(as_json: bool, **options: Any) -> None:
+def explain(as_json: bool, model: str | None, **options: Any) -> None:
     """Show the words that explainers pick for TEXT, or for each text of --data."""
     from xgame import display
 
+    if model is not None:
+        return _explain_translation(model, as_json, options)
     with redirect_stdout(sys.stderr):
         explanations = xgame.explain(**options)
     if as_json:
@@ -127,3 +66,17 @@ def explain(as_json: bool, **options: Any) -> None:
             flags.print_json(explanation.to_dict(), indent=None)
     else:
         flags.show(display.explanations([each.to_dict() for each in explanations]))
+
+
+def _explain_translation(model: str, as_json: bool, options: dict[str, Any]) -> None:
+    context, shared = click.get_current_context(), ("text", "explainers", "k", "seed", "device")
+    given = (
+        name for name in options if context.get_parameter_source(name) != ParameterSource.DEFAULT
+    )
+    if options["text"] is None or set(given) - set(shared):
+        raise UsageError(
+            "With --model, give one TEXT, and at most --explainer, -k, --seed and --device."
+        )
+    passed = {name: options[name] for name in shared} | {"k": str(options["k"])}
+    command = registry().find("commands", "translation").load()
+    context.invoke(command, model=model, as_json=as_json, **passed)

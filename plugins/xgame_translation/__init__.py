@@ -1,0 +1,1 @@
+"""The game for translation: k source words for each output token."""

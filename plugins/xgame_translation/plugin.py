@@ -1,0 +1,9 @@
+"""The entry module. It imports nothing heavy."""
+
+from xgame import Entry, hookimpl
+
+
+@hookimpl
+def xgame_commands() -> list[Entry]:
+    line = "Score how well explainers convey a translator's decisions."
+    return [Entry("translation", "xgame_translation.command:translation", line)]

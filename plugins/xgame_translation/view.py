@@ -1,0 +1,113 @@
+"""The view of a translator that an explainer gets."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike, NDArray
+from torch import Tensor
+
+from xgame import Document, Tokens, word_spans
+from xgame.toolkit import align, content_hash
+from xgame_models.texts import padded
+
+Floats = NDArray[np.float64]
+
+ROWS = 16
+"""The most sentences in one pass. Their logits are large."""
+
+
+@dataclass(frozen=True)
+class Sentence:
+    text: str
+    tokens: Tokens
+
+    @property
+    def spans(self) -> NDArray[np.int64]:
+        """Of the words that the translator sees."""
+        spans = word_spans(self.text)
+        return spans if self.tokens.seen is None else spans[spans[:, 1] <= self.tokens.seen[1]]
+
+    @property
+    def words(self) -> list[str]:
+        return [self.text[start:end] for start, end in self.spans.tolist()]
+
+
+class View:
+    """Some sentences with their translations. Lists have an item per sentence.
+
+    An explainer's ``explain(view)`` returns ``[steps, words]`` scores for each. It may have
+    ``needs``; and with ``selects = True``, every word with a score other than 0 is sent.
+    """
+
+    def __init__(
+        self,
+        translator: Any,
+        sentences: Sequence[Sentence],
+        outputs: Sequence[list[int]],
+        seed: int,
+    ) -> None:
+        self.translator, self._ids = translator, outputs
+        self._tokens = [each.tokens for each in sentences]
+        self._shares = [align(each.tokens.spans, each.spans).toarray() for each in sentences]
+        self.words: list[list[str]] = [each.words for each in sentences]
+        self.outputs: list[list[str]] = [translator.pieces(each) for each in outputs]
+        self.generators = [
+            np.random.default_rng(content_hash(Document(s.text), seed)) for s in sentences
+        ]
+
+    def to_words(self, token_scores: Sequence[ArrayLike]) -> list[Floats]:
+        """Sum ``[steps, tokens]`` scores, padded or not, into ``[steps, words]``."""
+        rows = zip(token_scores, self._ids, self._shares, strict=True)
+        return [np.asarray(s, float)[: len(ids), : len(shares)] @ shares for s, ids, shares in rows]
+
+    @cached_property
+    @torch.no_grad()
+    def attention(self) -> NDArray[np.float32]:
+        """``[sentences, layers, heads, steps, tokens]``, padded. Needs "attention"."""
+        weights = self.translator.forward(self._tokens, self._ids, attention=True)[1]
+        return np.asarray(weights.float().cpu())
+
+    @cached_property
+    def gradients(self) -> list[Floats]:
+        """``[steps, tokens]``: ``e . gradient`` of each step's log-odds. Needs "gradients"."""
+        found = [
+            np.zeros((len(ids), len(t.ids))) for ids, t in zip(self._ids, self._tokens, strict=True)
+        ]
+        leaves: list[Tensor] = []
+
+        def swap(embeddings: Tensor) -> Tensor:
+            leaves.append(embeddings.detach().requires_grad_())
+            return leaves[-1]
+
+        with torch.inference_mode(False), torch.enable_grad():
+            logits = self.translator.forward(self._tokens, self._ids, swap)[0]
+            odds, leaf = _log_odds(logits, self._ids), leaves[-1]
+            for step in range(odds.shape[1]):  # Rows are independent, so one pass serves them all.
+                (gradient,) = torch.autograd.grad(odds[:, step].sum(), leaf, retain_graph=True)
+                for scores, row in zip(found, (gradient * leaf).sum(2).tolist(), strict=True):
+                    scores[step : step + 1] = row[: scores.shape[1]]
+        return found
+
+    @torch.no_grad()
+    def log_odds_without(self, masks: Sequence[ArrayLike]) -> list[Floats]:
+        """``[copies, steps]`` log-odds of the output, for ``[copies, words]`` masks that delete."""
+        found = []
+        for tokens, ids, shares, mask in zip(
+            self._tokens, self._ids, self._shares, masks, strict=True
+        ):
+            copies = [tokens.take(~gone) for gone in np.asarray(mask, float) @ shares.T > 0]
+            rows: list[list[float]] = []
+            for start in range(0, len(copies), ROWS):
+                outputs = [ids] * len(some := copies[start : start + ROWS])
+                rows += _log_odds(self.translator.forward(some, outputs)[0], outputs).tolist()
+            found.append(np.array(rows).reshape(-1, len(ids)))
+        return found
+
+
+def _log_odds(logits: Tensor, outputs: Sequence[Sequence[int]]) -> Tensor:
+    logits, chosen = logits.float(), padded(outputs, logits.device)[..., None]
+    return logits.gather(2, chosen)[..., 0] - logits.scatter(2, chosen, -torch.inf).logsumexp(2)

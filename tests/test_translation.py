@@ -1,0 +1,217 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from captum import attr
+
+import tiny
+import xgame
+from toys import FILLER, by_name, figures
+from xgame import Tokens, UsageError, XgameError
+from xgame_models.training import train
+from xgame_translation.evaluation import evaluate, explain
+
+WORDS = FILLER[:12]
+
+
+def sentences(count, seed=0):
+    generator = np.random.default_rng(seed)
+    return [" ".join(generator.choice(WORDS, 5 + n % 3)) for n in range(count)]
+
+
+class WordForWord:
+    """Writes each word backwards, in upper case."""
+
+    translated = 0
+
+    def fingerprint(self):
+        return "1"
+
+    def tokenize(self, texts):
+        ids = (np.array([WORDS.index(word) for word in text.split()]) for text in texts)
+        return list(map(Tokens, ids, map(xgame.word_spans, texts)))
+
+    def translate(self, tokens, limits):
+        self.translated += len(tokens)
+        return [each.ids.tolist() for each in tokens]
+
+    def pieces(self, ids):
+        return [WORDS[each][::-1].upper() + "<b>" for each in ids]
+
+    def text(self, ids):
+        return " ".join(self.pieces(ids))
+
+
+class Alignment:
+    def explain(self, view):
+        return [np.eye(len(words)) for words in view.words]
+
+
+class Spy:
+    """Guesses from a one-word message alone, and notes all that it is shown."""
+
+    seen = []
+
+    def fit(self, lessons, seed):
+        self.seen.append(lessons)
+        self.known = {
+            m: t for each in lessons for m, t in zip(each.messages, each.tokens, strict=True)
+        }
+        return self
+
+    def predict(self, rounds):
+        self.seen.append(rounds)
+        return [self.known.get(each.words, "?") for each in rounds]
+
+
+@pytest.mark.parametrize("ordered", ["false", "true"])
+def test_the_true_alignment_conveys_all_and_random_little(ordered, glove):
+    data = {"train": sentences(240), "test": sentences(40, 1)}
+    layperson = f"paper:vectors={glove}:ordered={ordered}"
+    run = evaluate(WordForWord(), data, Alignment, k=[0, 1], layperson=layperson)
+    rows = by_name(run)
+    assert rows["Alignment"]["csr"] > 0.95
+    assert rows["random"]["csr"] < 0.4
+    assert rows["no-words"]["csr"] < 0.2
+    assert rows["Alignment"]["beats_random"] is rows["Alignment"]["beats_no_words"] is True
+    assert run.conclusion["best"] == ["Alignment"]
+
+
+def test_the_layperson_never_sees_the_token_that_it_must_guess():
+    Spy.seen.clear()
+    run = evaluate(WordForWord(), sentences(30), Alignment, k=3, layperson=Spy())
+    documents, calls = list(run.documents()), iter(Spy.seen)
+    for fold in range(5):
+        own = [tuple(each["output"]) for each in documents if each["fold"] == fold]
+        lessons = next(calls)
+        assert len(lessons) == 30 - len(own)
+        assert not {each.tokens for each in lessons} & set(own)
+        for step in range(max(map(len, own))):
+            expected = sorted(output[:step] for output in own if step < len(output))
+            assert sorted(each.earlier for each in next(calls)) == expected
+    assert all(list(r.words) == sorted(r.words) for c in Spy.seen for r in c if hasattr(r, "words"))
+
+
+def test_csr_is_pooled_over_tokens_and_copies_of_a_sentence_add_no_certainty():
+    once, twice = (
+        evaluate(WordForWord(), sentences(40) * n, [], k=1, layperson=Spy()) for n in (1, 2)
+    )
+    hits = [
+        guess == token
+        for each in once.documents()
+        for sent in each["explanations"]
+        if sent["explainer"] == "random"
+        for guess, token in zip(sent["guesses"], each["output"], strict=True)
+    ]
+    row = by_name(once)["random"]
+    assert (row["csr"], row["tokens"], row["documents"]) == (np.mean(hits), len(hits), 40)
+    assert np.ptp(by_name(twice)["random"]["csr_interval"]) > 0.85 * np.ptp(row["csr_interval"])
+
+
+def test_it_decodes_once():
+    first, second = WordForWord(), WordForWord()
+    runs = [
+        evaluate(each, sentences(20), Alignment, k=1, layperson=Spy()) for each in (first, second)
+    ]
+    assert (first.translated, second.translated) == (20, 0)
+    assert figures(runs[0]) == figures(runs[1])
+
+
+@pytest.mark.parametrize("family", ["t5", "bart"])
+def test_hugging_face_scores_equal_the_plain_model_and_captum(family):
+    model, words = tiny.build(family, transformers.AutoModelForSeq2SeqLM)
+    model.generation_config.suppress_tokens = [2]  # Or it might end at once.
+    model.generation_config.forced_eos_token_id = None
+    names = "topk-attention:layer=0:heads=1,topk-grad,leave-one-out"
+    attention, gradient, occlusion = explain((model, words), "a film", names, k=9, prefix="good ")
+    assert {word for step in attention["messages"] for word in step} == {"a", "film"}
+    inputs = words("good a film", return_tensors="pt")
+    token = words.convert_tokens_to_ids(attention["output"][2])
+    start = [model.generation_config.decoder_start_token_id]
+    earlier = torch.tensor([start + words.convert_tokens_to_ids(attention["output"][:2])])
+    last = [
+        i
+        for i in range(inputs["input_ids"].shape[1])
+        if inputs.token_to_chars(i) and inputs.token_to_chars(i).end > 6
+    ]
+
+    def odds(**given):
+        logits = model(**given, decoder_input_ids=earlier).logits[:, 2].double()
+        return logits.softmax(1)[:, token].logit()
+
+    model.set_attn_implementation("eager")
+    plain = model(**inputs, decoder_input_ids=earlier, output_attentions=True)
+    assert attention["scores"][2][1] == pytest.approx(
+        plain.cross_attentions[0][0, 1, 2, last].sum().item(), abs=1e-5
+    )
+    embeddings = (
+        model.get_encoder().get_input_embeddings()(inputs["input_ids"]).detach().requires_grad_()
+    )
+    expected = attr.InputXGradient(lambda e: odds(inputs_embeds=e)).attribute(embeddings)
+    assert gradient["scores"][2][1] == pytest.approx(expected[0, last].sum().item(), abs=1e-4)
+    drop = odds(**inputs) - odds(**words("good a", return_tensors="pt"))
+    assert occlusion["scores"][2][1] == pytest.approx(drop.item(), abs=1e-4)
+
+
+def test_hugging_face_results_do_not_depend_on_the_batch():
+    parts = tiny.build("t5", transformers.AutoModelForSeq2SeqLM)
+    parts[0].generation_config.suppress_tokens = [2]
+    *_, document = evaluate(parts, sentences(10), "all", k=1, layperson=Spy()).documents()
+    for alone in explain(parts, document["text"], "all"):
+        assert alone["output"] == document["output"]
+        np.testing.assert_allclose(
+            alone["scores"], document["scores"][alone["explainer"]], atol=1e-4
+        )
+
+
+def test_a_recurrent_translator_from_training_to_its_report(cli, visit):
+    Path("pairs").mkdir()
+    for seed, (name, count) in enumerate({"train": 400, "validation": 20, "test": 20}.items()):
+        rows = [
+            {"source": s, "target": " ".join(w[::-1] + "x" for w in s.split()[:4])}
+            for s in sentences(count, seed)
+        ]
+        Path(f"pairs/{name}.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    name = "translator:attention=sparsemax:epochs=8:batch=16"
+    trained = json.loads(
+        cli("train", "--model", name, "--data", "pairs", "--out", "m", "--json").stdout
+    )
+    assert trained["bleu"]["test"] > 60
+    assert train(name, "pairs", "m") == trained
+    command = ["translation", "--model", "m", "--layperson", "test_translation:Spy", "--limit", 40]
+    found = json.loads(cli(*command, "--out", "run", "--json").stdout)
+    rows = {(row["explainer"], row["k"]): row for row in found["results"]}
+    assert {k for name, k in rows if name == "topk-grad"} == {1, 3, 5}
+    assert rows["selective-attention", None]["mean_words"] < rows["all-words", None]["mean_words"]
+    assert rows["topk-grad", 1]["csr"] > rows["random", 1]["csr"] + 0.1
+    assert "output token" in cli(*command, "--out", "run").stdout
+    page = visit("run/report.html", width=360)
+    first = next(xgame.load("run").documents())
+    assert page.locator(".map").first.locator("tbody th").all_inner_texts() == first["output"]
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    cli("report", "run", "--out", "t.tex")
+    lines = cli(
+        "explain", "--model", "m", "-k", 1, "--explainer", "topk-grad", first["text"]
+    ).stdout
+    assert lines.startswith(f"topk-grad: {first['translation']}\n")
+    assert "holds a translator" in cli("evaluate", "--classifier", "m", code=2).stderr
+    assert "xgame evaluate" in cli("study", "create", "run", "--out", "s", code=2).stderr
+
+
+def test_markup_stays_text_and_bad_input_is_refused(visit):
+    evaluate(WordForWord(), sentences(20), Alignment, k=1, layperson=Spy(), out="run")
+    assert "<b>" in visit("run/report.html").inner_text(".map tbody th")
+
+    class Flat:
+        def explain(self, view):
+            return [[1] * len(words) for words in view.words]
+
+    with pytest.raises(XgameError, match="a row for each output token"):
+        evaluate(WordForWord(), sentences(20), Flat, layperson=Spy())
+    with pytest.raises(UsageError, match="needs attention"):
+        evaluate(WordForWord(), sentences(20), "topk-attention", layperson=Spy())
+    with pytest.raises(UsageError, match="--data"):
+        evaluate(WordForWord(), layperson=Spy())
