@@ -29,6 +29,7 @@ class EncoderDecoder:
         if not model.config.is_encoder_decoder:
             raise UsageError(f"A {type(model).__name__} is no encoder-decoder. Choose one like T5.")
         self.model, self.tokenizer, self.name = model, tokenizer, model.config.name_or_path
+        self.head = model.get_output_embeddings()
         tasks = getattr(model.config, "task_specific_params", None) or {}
         if prefix is None and (prefix := tasks.get(_USUAL_TASK, {}).get("prefix", "")):
             notice(f"Each sentence follows {prefix!r}. For another task, give --prefix.")

@@ -15,6 +15,7 @@ class Translator(Protocol):
     earlier steps, and returns ``[sentences, steps, vocabulary]`` logits and, if asked,
     ``[sentences, layers, heads, steps, tokens]`` cross-attention. ``swap`` is applied to the
     source's embeddings. Its ``offers`` may hold "attention", "sparse-attention" and "gradients".
+    Naming the module that makes the logits as ``head`` speeds the gradients up.
     """
 
     def tokenize(self, sentences: Sequence[str]) -> list[Tokens]:

@@ -1,6 +1,7 @@
 """The view of a translator that an explainer gets."""
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -83,11 +84,19 @@ class View:
             leaves.append(embeddings.detach().requires_grad_())
             return leaves[-1]
 
-        with torch.inference_mode(False), torch.enable_grad():
+        read: list[Tensor] = []
+        with torch.inference_mode(False), torch.enable_grad(), ExitStack() as stack:
+            if (head := getattr(self.translator, "head", None)) is not None:
+                stack.enter_context(head.register_forward_pre_hook(lambda _, x: read.append(x[0])))
             logits = self.translator.forward(self._tokens, self._ids, swap)[0]
             odds, leaf = _log_odds(logits, self._ids), leaves[-1]
+            # The head treats each step alone, so its costly gradient is taken once for all.
+            top = read[-1] if read else odds
+            (slopes,) = torch.autograd.grad(odds.sum(), top, retain_graph=True)
             for step in range(odds.shape[1]):  # Rows are independent, so one pass serves them all.
-                (gradient,) = torch.autograd.grad(odds[:, step].sum(), leaf, retain_graph=True)
+                place, own = top.shape[1] - odds.shape[1] + step, torch.zeros_like(slopes)
+                own[:, place] = slopes[:, place]
+                (gradient,) = torch.autograd.grad(top, leaf, own, retain_graph=True)
                 for scores, row in zip(found, (gradient * leaf).sum(2).tolist(), strict=True):
                     scores[step : step + 1] = row[: scores.shape[1]]
         return found
