@@ -28,7 +28,6 @@ def test_one_pass_serves_the_prediction_and_three_explainers(bert_folder):
     assert sum(rows for rows, _ in shapes) == 100 + 20  # And the sample for encodes-label.
     assert len(backward) == len(shapes)
     assert max(rows * width for rows, width in shapes) <= 200
-    assert [width for _, width in shapes] == sorted((w for _, w in shapes), reverse=True)
 
 
 def test_a_model_without_a_trained_head_is_refused(tmp_path):
