@@ -5,8 +5,8 @@
 A size is SCORED/TRAINING, and a training size of 0 means cross-fitting. Each trial samples
 documents from a labelled dataset, and a classifier looks the gold label up. Three strong
 explainers and three weak ones are equal by construction. A seventh mixes the two kinds so as to
-be 5 points under the strong ones, by a pilot; for the power, its differences are then moved to a
-mean of exactly 5. A row's true CSR is the mean of its kind.
+be 5 points under the strong ones, by a pilot. If that misses by over half a point, its differences
+are moved to a mean of 5 for the power. A row's true CSR is the mean of its kind.
 """
 
 import gc
@@ -89,6 +89,7 @@ def figures(trials):
     equal = [run[pair] for _, run in trials for n in KINDS.values() for pair in combinations(n, 2)]
     unequal = [run[name, "mixed"] for _, run in trials for name in KINDS["strong"]]
     shift, covered = 0.05 - np.mean([pair["difference"] for pair in unequal]), []
+    shift *= abs(shift) > 0.005
     for names in KINDS.values():
         rows = [run[name] for run, _ in trials for name in names]
         truth = np.mean([row["csr"] for row in rows])

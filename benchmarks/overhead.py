@@ -28,8 +28,9 @@ def main(context):
 
 @main.command()
 @click.argument("data")
+@click.option("--out", help="Keep the run here.")
 @click.pass_obj
-def share(folder, data):
+def share(folder, data, out):
     """The share of a default run that is not DistilBERT's passes. Start-up is left out."""
     from xgame.explaining import Work
 
@@ -43,7 +44,7 @@ def share(folder, data):
         return outcome
 
     Work.__call__, started = timed, perf_counter()
-    run = xgame.evaluate(classifier, data, out=f"{folder}/run")
+    run = xgame.evaluate(classifier, data, out=out or f"{folder}/run")
     total = perf_counter() - started
     click.echo(f"{run}\n\n{total:.1f} s, of which {1 - sum(inside) / total:.1%} outside the model.")
 

@@ -71,6 +71,7 @@ class Model:
             raise UsageError(
                 f"{name} is a black box, so xgame cannot set its precision. Drop --precision."
             )
+        self.spares_padding = self.opened is not None
         self._halvings = 0
         self._fingerprint: list[str | None] = []
         self.rows = 0
@@ -176,7 +177,7 @@ class Model:
         """The indexes of each batch: inputs of like length, within the limits, longest first."""
         key = getattr(self.opened, "batch_key", lambda tokens: None)
         rows, tokens = self._limits(halved)
-        enough = _FULL_ENOUGH.get(self.device, tokens) if self.opened else tokens
+        enough = _FULL_ENOUGH.get(self.device, tokens) if self.spares_padding else tokens
         batches: list[list[int]] = []
         filling: dict[Hashable, list[int]] = {}
         for index in sorted(range(len(inputs)), key=lambda i: -inputs[i].length):

@@ -1,5 +1,6 @@
 """A classifier with its data, opened as every command opens them."""
 
+import copy
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -48,14 +49,19 @@ class Task:
         """The split to score: the test split, where there is one."""
 
     def batches(
-        self, documents: Sequence[Document], title: str
+        self, documents: Sequence[Document], title: str, full: bool = False
     ) -> Iterator[tuple[list[int], Batch]]:
-        """The documents that have words, as an explainer gets them, with their indexes."""
-        inputs = self.model.prepare(documents)
+        """The documents that have words, as an explainer gets them, with their indexes.
+
+        ``full`` is for work that costs by the batch: each is filled, whatever the padding.
+        """
+        model = copy.copy(self.model)
+        model.spares_padding &= not full
+        inputs = model.prepare(documents)
         worded = [i for i, each in enumerate(inputs) if len(each.spans)]
         with progress(title, sum(inputs[i].length for i in worded)) as advance:
-            for shard in self.model.shards([inputs[i] for i in worded]):
+            for shard in model.shards([inputs[i] for i in worded]):
                 indexes = [worded[place] for place in shard]
-                recording = Recording(self.model, [inputs[i] for i in indexes])
+                recording = Recording(model, [inputs[i] for i in indexes])
                 yield indexes, Batch(recording, Turn(self.options.seed))
                 advance(sum(inputs[i].length for i in indexes))

@@ -107,7 +107,7 @@ class TrainedClassifier:
         width = own.shape[1]
 
         def replay(weights: Tensor) -> Tensor:
-            with frozen(network):
+            with frozen(network.output):
                 return network.decide(weights[:, :, 0, :width], *cached)
 
         def rerun(weights: Tensor, embeddings: Tensor | None) -> Tensor:
