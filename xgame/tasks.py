@@ -1,6 +1,5 @@
 """A classifier with its data, opened as every command opens them."""
 
-import copy
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -55,7 +54,7 @@ class Task:
 
         ``full`` is for work that costs by the batch: each is filled, whatever the padding.
         """
-        model = copy.copy(self.model)
+        model = self.model.with_classifier(self.classifier)
         model.spares_padding &= not full
         inputs = model.prepare(documents)
         worded = [i for i, each in enumerate(inputs) if len(each.spans)]
