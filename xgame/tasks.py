@@ -1,6 +1,7 @@
 """A classifier with its data, opened as every command opens them."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from xgame.batch import Batch, Turn
@@ -9,7 +10,7 @@ from xgame.data import Dataset, default_source, read
 from xgame.documents import Document
 from xgame.feedback import progress
 from xgame.folds import choose_splits
-from xgame.options import sort_options
+from xgame.options import ClassifierOptions, sort_options
 from xgame.protocols import Classifier
 from xgame.recording import Recording
 
@@ -52,10 +53,14 @@ class Task:
     ) -> Iterator[tuple[list[int], Batch]]:
         """The documents that have words, as an explainer gets them, with their indexes.
 
-        ``full`` is for work that costs by the batch: each is filled, whatever the padding.
+        ``full`` is for work that costs by the batch: each is filled, whatever the padding, and
+        limits that the user has left alone are four times as large.
         """
         model = self.model.with_classifier(self.classifier)
         model.spares_padding &= not full
+        rows, tokens = ClassifierOptions.batch_size, ClassifierOptions.batch_tokens
+        if full and (model.options.batch_size, model.options.batch_tokens) == (rows, tokens):
+            model.options = replace(model.options, batch_size=4 * rows, batch_tokens=4 * tokens)
         inputs = model.prepare(documents)
         worded = [i for i, each in enumerate(inputs) if len(each.spans)]
         with progress(title, sum(inputs[i].length for i in worded)) as advance:

@@ -116,13 +116,13 @@ def study_table(work, datasets, ks):
     def shown(figures):
         return " / ".join(f"{each:.1f}" for each in figures)
 
-    rows = []
+    rows, datasets = [], [each for each in datasets if each in ("sst2", "imdb", "snli")]
     for name, theirs in published.STUDY.items():
         rows.append([name])
         for dataset in datasets:
-            ours = study_figures(work, dataset, name, min(5, ks[dataset]))
             paper = dict(zip(("imdb", "snli"), theirs, strict=True)).get(dataset)
             wanted = paper or name.startswith("Joint")
+            ours = wanted and study_figures(work, dataset, name, min(5, ks[dataset]))
             cell = (shown(ours) if ours else "not run") + (f" ({shown(paper)})" if paper else "")
             rows[-1].append(cell if wanted else "")
     heads = ["", *map(published.DATASETS.get, datasets)]

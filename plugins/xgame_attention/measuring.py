@@ -59,7 +59,9 @@ def measure(task: Task, documents: Sequence[Document], settings: Settings) -> li
     usual = None if site.steering.cheap else _COSTLY_ADVERSARIES
     chosen = sorted(lots, key=lots.__getitem__)
     chosen = chosen[: usual if settings.adversaries is None else settings.adversaries]
-    for places, batch in task.batches([documents[i] for i in chosen], "Adversaries", full=True):
+    for places, batch in task.batches(
+        [documents[i] for i in chosen], "Adversaries", full=site.steering.cheap
+    ):
         site = settings.site(batch)
         assert site is not None
         for place, found in zip(places, experiments.adversary(site, settings.epsilon), strict=True):
