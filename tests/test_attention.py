@@ -213,6 +213,8 @@ def test_refusals_and_a_model_that_cannot_be_steered(bilstm, bert_folder):
         diagnose(Keywords(), reviews(5))
     with pytest.raises(UsageError, match="Evaluate this classifier"):
         diagnose(bilstm, reviews(5), run=play())
+    with pytest.raises(UsageError, match="Drop --limit"):
+        diagnose(bilstm, splits(), retrain=True, limit=50)
     with pytest.raises(UsageError, match="one layer"):
         diagnose(bilstm, reviews(5), layer=2)
     found = diagnose(tiny.build("t5"), reviews(3), out="out").to_dict()

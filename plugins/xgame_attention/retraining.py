@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 from torch.nn.utils.rnn import pad_sequence
 
-from xgame import Task, UsageError, split_words
+from xgame import Task, UsageError, notice, split_words
 from xgame_attention.distances import jsd, kl, tvd
 from xgame_models import layers
 from xgame_models.examples import Examples
@@ -56,6 +56,11 @@ class Retraining:
         classifier: Any = task.classifier
         if not isinstance(getattr(classifier, "network", None), Attentive):
             raise UsageError("--retrain needs a bilstm, cnn or average model from 'xgame train'.")
+        if task.options.limit is not None:
+            raise UsageError(
+                "With --limit, the models of --retrain would learn from less than this one did, "
+                "and lose to it for that reason alone. Drop --limit."
+            )
         documents, self._splits = labelled(task.dataset)
         if "test" not in self._splits or not {d.label for d in documents} <= {*classifier.labels}:
             raise UsageError(
@@ -72,6 +77,11 @@ class Retraining:
             classifier.device,
         )
         schedule = recipe_for(classifier.name).schedule(pairs)
+        if effort.epochs < schedule.epochs:
+            notice(
+                f"The models of --retrain get {effort.epochs} epochs, where this one had up to "
+                f"{schedule.epochs}, so they may lose to it for that reason."
+            )
         self._schedule = replace(schedule, epochs=min(schedule.epochs, effort.epochs))
         self._shape = classifier.vocabulary.width, len(classifier.labels)
         self._folder: Path | None = None

@@ -1,4 +1,4 @@
-"""A language model as the layperson. It is never trained, so it can share no private code."""
+"""A language model as the layperson. It is never trained, so it can learn no private code."""
 
 import random
 import re
