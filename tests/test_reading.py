@@ -415,7 +415,7 @@ def test_short_rows_are_reported():
         ("a.jsonl", '{"text": ["a", "b"]}\n' * 2, "line 1: 'text' is not text"),
         ("a.jsonl", '{"text": "a", "highlights": [[0, 9]]}\n' * 2, "outside the text"),
         ("a.txt", "__label__a __label__b text\n", "several labels"),
-        ("a.csv.gz", gzip.compress(CSV.encode())[:-30], "cut short"),
+        ("a.csv.gz", gzip.compress(CSV.encode(), mtime=0)[:-30], "cut short"),
         ("a.parquet", FRAME.to_parquet()[:-9], "cannot be read as Parquet"),
         ("a.xlsx", b"PK\x03\x04 broken", "cannot be read as xlsx"),
         ("a.xls", b"\xd0\xcf\x11\xe0", "old or password-protected"),
