@@ -109,3 +109,8 @@ def visit(chromium):
     for page in pages:
         page.close()
     assert not faults
+
+
+def pytest_collection_modifyitems(items):
+    """The longest tests go first, so that no worker is left alone with one at the end."""
+    items.sort(key=lambda item: item.path.stem not in ("test_installed_plugins", "test_ray"))
