@@ -39,13 +39,15 @@ class Setting:
 
 
 SHORT = {"epochs": 5, "patience": 3}
+STEPS = {"batch": 10}
+"""On long reviews, gates need more steps than a few epochs of the paper's batches give."""
 SETTINGS = {
     "sst2": Setting(5, 8, 0.01, 0.3, seeds=3, sweep=(1, 3, 5, 10)),
     "agnews": Setting(10, 16, 0.01, 0.3, plain=SHORT, classes=("World", "Business")),
     "snli": Setting(4, 64, 0.0003, 0.1, sweep=(1, 2, 4)),
     # The paper's batches of 128 and 256 suit its millions of reviews, and not a sample.
-    "yelp": Setting(10, 16, 0.01, 0.3, plain=SHORT, gated={"lr": 1e-3, "epochs": 10}),
-    "imdb": Setting(10, 16, 0.001, 0.1, sweep=(1, 3, 5, 10)),
+    "yelp": Setting(10, 16, 0.01, 0.3, plain=SHORT, gated=STEPS | {"lr": 1e-3, "epochs": 10}),
+    "imdb": Setting(10, 16, 0.001, 0.1, sweep=(1, 3, 5, 10), gated=STEPS),
 }
 MODELS = ("softmax", "entmax", "sparsemax", "bow", "hardkuma", "bernoulli")
 SELECTIVE = "topk-attention,selective-attention"
