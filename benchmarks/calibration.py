@@ -19,14 +19,14 @@ import click
 import numpy as np
 
 import xgame
-from xgame.classifiers import load_model
-from xgame.entrants import enter
-from xgame.explaining import Work
-from xgame.folds import lay_out
-from xgame.game import Game
-from xgame.names import build
-from xgame.running import Runner
-from xgame.scoring import compare, result
+from xgame._data.folds import lay_out
+from xgame._explain.entrants import enter
+from xgame._explain.running import Runner
+from xgame._explain.work import Work
+from xgame._game.game import Game
+from xgame._game.scoring import score
+from xgame._model.loading import load_model
+from xgame._plugins.names import build
 
 KINDS = {kind: [f"{kind} {n}" for n in range(3)] for kind in ("strong", "weak")}
 PILOT = 10
@@ -69,7 +69,9 @@ def trial(pool, model, telling, layperson, size, seed, blind):
     """The results and comparisons of `evaluate`, without its baselines and checks."""
     scored, training = size
     sample = random.Random(seed).sample(pool, scored + training)
-    layout = lay_out({"test": sample[:scored]} | ({"train": sample[scored:]} if training else {}))
+    layout = lay_out(
+        {"test": sample[:scored]} | ({"train": sample[scored:]} if training else {}), seed
+    )
     entrants = [enter(Noisy(telling, nth, blind[name]), name) for nth, name in enumerate(blind)]
     work, inputs, runner = (
         Work(model, entrants, [5], seed),
@@ -80,9 +82,10 @@ def trial(pool, model, telling, layperson, size, seed, blind):
         work, layout, inputs, runner.over(work, inputs), [None] * len(sample), layperson, runner
     )
     rows = [row for entrant in entrants for row in game.play(entrant, [5])]
-    pairs = compare(game, rows)
-    results = {row.name: result(game, row, "", pairs) for row in rows}
-    return results, {(pair["a"], pair["b"]): pair for pair in pairs}
+    results, pairs = score(game, rows, "")
+    return {row["explainer"]: row for row in results}, {
+        (pair["a"], pair["b"]): pair for pair in pairs
+    }
 
 
 def figures(trials):

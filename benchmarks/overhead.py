@@ -16,7 +16,7 @@ import click
 import numpy as np
 
 import xgame
-from xgame_attention.diagnosis import diagnose
+from xgame_attention import diagnose
 
 
 @click.group(help=__doc__)
@@ -32,7 +32,7 @@ def main(context):
 @click.pass_obj
 def share(folder, data, out):
     """The share of a default run that is not DistilBERT's passes. Start-up is left out."""
-    from xgame.explaining import Work
+    from xgame._explain.work import Work
 
     classifier, inside, plain = xgame.load_classifier(None), [], Work.__call__
     xgame.evaluate(classifier, limit=20, out=f"{folder}/start")

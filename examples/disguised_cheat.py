@@ -9,7 +9,7 @@ the classes changes nothing.
 
 import numpy as np
 
-from xgame_audit.cheats import Cheat
+from xgame_audit import Cheat
 
 
 class Disguised(Cheat):

@@ -14,7 +14,7 @@ from statistics import mean
 import click
 
 import xgame
-from xgame_models.training import train
+from xgame_models import train
 
 SIGNS, CONTEXT = ("lantern", "pebble"), "walnut"
 TASKS = {"One word": [], "Two words together": [CONTEXT]}

@@ -1,5 +1,6 @@
 import gc
 import os
+import re
 import shutil
 from pathlib import Path
 from urllib.parse import urljoin
@@ -60,7 +61,7 @@ def cli():
         result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
         assert result.exit_code == code, result.output
         if code:
-            assert result.stderr.count("Error:") == 1
+            assert len(re.findall(r"\bError:", result.stderr)) == 1
             assert "Traceback" not in result.stderr
             assert not result.stdout
         return result

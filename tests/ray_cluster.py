@@ -7,7 +7,7 @@ from pathlib import Path
 
 import toys
 import xgame
-from xgame_ray.cluster import private_environment
+from xgame_ray._cluster import private_environment
 
 DRIVER = int(os.environ.setdefault("DRIVER", str(os.getpid())))
 NAMES = "topk-grad,leave-one-out,lime:samples=9,cheat:kind=length,toys:oracle"

@@ -15,9 +15,8 @@ import xgame
 from conftest import ROOT
 from toys import Keywords, play, reviews
 from xgame import Document, UsageError
-from xgame_attention import distances, experiments
-from xgame_attention.diagnosis import diagnose
-from xgame_models.training import train
+from xgame_attention import _distances, _experiments, diagnose
+from xgame_models import train
 
 PEAKED, FLAT = [0.7, 0, 0.3, 0], [0.25, 0.25, 0.5, 0]
 UNSTEERED = {"bart", "t5", "xlnet", "deberta-v2"}
@@ -25,17 +24,17 @@ UNSTEERED = {"bart", "t5", "xlnet", "deberta-v2"}
 
 def test_distances_equal_scipys_with_zeros():
     a, b = torch.tensor([PEAKED, FLAT], dtype=torch.float64)
-    assert float(distances.jsd(a, b)) == pytest.approx(jensenshannon(a, b) ** 2)
-    assert float(distances.tvd(a, b)) == pytest.approx(cityblock(a, b) / 2)
-    assert float(distances.kl(a, b)) == pytest.approx(stats.entropy(a, b))
-    assert float(distances.jsd(*torch.eye(2))) == pytest.approx(math.log(2))
+    assert float(_distances.jsd(a, b)) == pytest.approx(jensenshannon(a, b) ** 2)
+    assert float(_distances.tvd(a, b)) == pytest.approx(cityblock(a, b) / 2)
+    assert float(_distances.kl(a, b)) == pytest.approx(stats.entropy(a, b))
+    assert float(_distances.jsd(*torch.eye(2))) == pytest.approx(math.log(2))
 
 
 def test_tau_b_by_hand_with_ties():
     # Of 6 pairs, 3 agree and 1 disagrees, and each side has one tie.
-    assert distances.tau(PEAKED, FLAT)[0] == pytest.approx((3 - 1) / math.sqrt(5 * 5))
-    assert distances.tau([1, 1, 1], [1, 2, 3]) is None
-    assert distances.tau([1], [2]) is None
+    assert _distances.tau(PEAKED, FLAT)[0] == pytest.approx((3 - 1) / math.sqrt(5 * 5))
+    assert _distances.tau([1, 1, 1], [1, 2, 3]) is None
+    assert _distances.tau([1], [2]) is None
 
 
 def labelled(count, seed=0, query=None):
@@ -57,7 +56,7 @@ def bilstm(glove, tmp_path_factory):
 
 @pytest.fixture
 def few_steps(monkeypatch):
-    monkeypatch.setattr(experiments, "STEPS", 20)
+    monkeypatch.setattr(_experiments, "STEPS", 20)
 
 
 @pytest.mark.parametrize("query", [None, "is it good"])
@@ -126,7 +125,7 @@ def test_an_adversary_that_the_real_model_refutes_is_dropped(glove, monkeypatch)
     def wrong(site, epsilon):
         return site.spread(torch.ones_like(site.weights)[:, None] / site.weights.shape[2])[:, 0]
 
-    monkeypatch.setattr(experiments, "_search", wrong)
+    monkeypatch.setattr(_experiments, "_search", wrong)
     found = diagnose(built(glove, True), labelled(4)).documents
     assert [r["adversary"] for r in found] == [{"jsd": 0, "tvd": None, "weights": None}] * 4
 

@@ -11,8 +11,8 @@ import xgame
 from conftest import ROOT
 from toys import BAD, FILLER, GOOD, Keywords, additive, by_name, oracle, play, reviews, weight
 from xgame import Document, Entry, Selection, hookimpl
-from xgame.registry import using_plugins
-from xgame_audit.overlap import overlap
+from xgame._plugins.registry import using_plugins
+from xgame_audit._overlap import overlap
 
 PASSED = dict.fromkeys(("private-code", "encodes-label", "ignores-model"), "passed")
 

@@ -16,7 +16,9 @@ import tiny
 import xgame
 from conftest import ROOT
 from toys import Keywords, additive, by_name, figures, oracle, play, reviews
-from xgame import Document, XgameError, cache, store
+from xgame import Document, XgameError
+from xgame._cache import database as cache
+from xgame._results import store
 
 
 class Known(Keywords):
@@ -141,9 +143,9 @@ def test_changed_plugin_code_is_never_stale():
         "def xgame_explainers(): return [xgame.Entry('mine', explainer)]\n"
     )
     code = """
-        import mine, toys, xgame.registry
+        import mine, toys, xgame._plugins.registry
         toys.Keywords.fingerprint = lambda self: "1"
-        with xgame.registry.using_plugins(mine):
+        with xgame._plugins.registry.using_plugins(mine):
             print(next(toys.play(None, "mine").documents())["explanations"][0]["scores"][0])
     """
     assert in_process(code, stdout=subprocess.PIPE).communicate()[0] == b"1.0\n"

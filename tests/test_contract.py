@@ -12,16 +12,16 @@ import tiny
 import xgame
 from toys import Keywords, additive, play
 from xgame import XgameError
+from xgame._plugins.registry import registry
 from xgame.cli import main
-from xgame.registry import registry
 from xgame.testing import (
     check_classifier,
     check_explainer,
     check_layperson,
     parametrize_with_checks,
 )
-from xgame.testing.material import TinyClassifier
-from xgame_laypeople.linear import BagOfWords
+from xgame.testing._material import TinyClassifier
+from xgame_laypeople._linear import BagOfWords
 
 
 @parametrize_with_checks(

@@ -9,7 +9,7 @@ import tiny
 import xgame
 from toys import scores
 from xgame import Document
-from xgame_hf.sequence import SequenceClassifier
+from xgame_hf._sequence import SequenceClassifier
 
 TEXTS = [
     "good",

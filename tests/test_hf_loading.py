@@ -1,4 +1,5 @@
 import json
+import socket
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,7 @@ import tiny
 import xgame
 from toys import by_name, play, reviews
 from xgame import XgameError
+from xgame_hf import _loading
 
 DISTILBERT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 
@@ -66,6 +68,20 @@ def test_a_missing_hub_model(cli, monkeypatch):
     error = cli("explain", "--classifier", "nobody/nothing", "good", code=1).stderr
     assert "Cannot load the model 'nobody/nothing'" in error
     assert "Check the spelling" in error
+
+
+def test_without_a_network_nothing_is_tried_again(cli, monkeypatch, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as closed:
+        address = f"http://127.0.0.1:{closed.getsockname()[1]}"
+    xgame.load_classifier(DISTILBERT)
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    monkeypatch.setattr("huggingface_hub.constants.ENDPOINT", address)
+    monkeypatch.setattr(_loading, "_hub_answers", _loading._hub_answers.__wrapped__)
+    monkeypatch.setattr("time.sleep", lambda seconds: pytest.fail("It waited to try again."))
+    assert xgame.load_classifier(DISTILBERT).labels == ["NEGATIVE", "POSITIVE"]
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    (line,) = cli("explain", "good", code=1).stderr.splitlines()
+    assert "has not been downloaded, and the Hugging Face Hub cannot be reached" in line
 
 
 def test_an_unknown_device(cli, bert_folder):

@@ -2,9 +2,8 @@ import pytest
 
 from toys import reviews
 from xgame import Document, UsageError, read_data
-from xgame.data.labels import match_labels
-from xgame.folds import lay_out
-from xgame.options import DataOptions
+from xgame._base.options import DataOptions
+from xgame._data.labels import match_labels
 
 NLI = ["contradiction", "entailment", "neutral"]
 PLACEHOLDERS = ["LABEL_0", "LABEL_1", "LABEL_2"]
@@ -12,11 +11,10 @@ PLACEHOLDERS = ["LABEL_0", "LABEL_1", "LABEL_2"]
 
 def matched(found, labels, label_map=None):
     documents = [Document(t, label=found[i % len(found)]) for i, t in enumerate(reviews(12))]
-    dataset = read_data(documents)
-    layout = lay_out({"all": dataset.splits["all"].documents})
-    return match_labels(dataset, layout, labels, DataOptions(label_map=label_map).mapped_labels())[
-        : len(found)
-    ]
+    names = match_labels(
+        read_data(documents), labels, DataOptions(label_map=label_map).mapped_labels()
+    )
+    return [names.get(each) for each in found]
 
 
 @pytest.mark.parametrize(

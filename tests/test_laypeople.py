@@ -9,10 +9,10 @@ import xgame
 from toys import BAD, FILLER, GOOD, Keywords, by_name, oracle, play, reviews
 from xgame import Message, XgameError
 from xgame.testing import check_layperson
-from xgame_laypeople.embedding import word_vectors
-from xgame_laypeople.linear import BagOfWords
-from xgame_laypeople.regression import Block, Features, fit
-from xgame_laypeople.vectors import ENGLISH, Vectors
+from xgame_laypeople._embedding import word_vectors
+from xgame_laypeople._linear import BagOfWords
+from xgame_laypeople._regression import Block, Features, fit
+from xgame_laypeople._vectors import ENGLISH, Vectors
 
 
 @pytest.mark.parametrize("classes", ["ab", "abc"])

@@ -11,10 +11,10 @@ from scipy import integrate, stats
 from torch import nn
 
 from xgame import XgameError
-from xgame_models.gates import HardKumaraswamy
-from xgame_models.layers import MAPS, BiLSTM, attend
-from xgame_models.texts import Vocabulary
-from xgame_models.vectors import open_vectors
+from xgame_models._gates import HardKumaraswamy
+from xgame_models._layers import MAPS, BiLSTM, attend
+from xgame_models._texts import Vocabulary
+from xgame_models._vectors import open_vectors
 
 ALL = torch.ones(1, 3, dtype=torch.bool)
 

@@ -8,7 +8,7 @@ import pytest
 import xgame
 from toys import Keywords, by_name, play, reversed_oracle, reviews
 from xgame import Entry, XgameError, hookimpl
-from xgame.registry import using_plugins
+from xgame._plugins.registry import using_plugins
 
 
 class Backwards:

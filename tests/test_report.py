@@ -16,7 +16,8 @@ import xgame
 from toys import Keywords, oracle, play, reviews
 from xgame import Document
 from xgame.cli import main
-from xgame_report.exports import export
+from xgame.toolkit import printable
+from xgame_report import export
 
 MARKUP = "</script><img src=x onerror=alert(1)>{{7*7}}"
 FORMULA = "=1+1|\\input{x}$a_b%\x1b[31m"
@@ -43,7 +44,7 @@ def folder(tmp_path_factory):
 
 def test_the_page_leads_with_the_conclusion_and_shows_the_results(folder, visit):
     run, page = xgame.load(folder), visit(folder / "report.html")
-    assert page.inner_text(".verdict > p") == xgame.printable(run.conclusion["headline"])
+    assert page.inner_text(".verdict > p") == printable(run.conclusion["headline"])
     row = next(r for r in run.results if (r["explainer"], r["k"]) == ("random", 2))
     line = page.locator("table.results").first.locator("tr", has_text="random").last
     low, high = (f"{100 * end:.1f}" for end in row["csr_interval"])

@@ -16,8 +16,8 @@ import pytest
 import xgame
 from toys import Keywords, play, reviews, scores
 from xgame import Document, XgameError
-from xgame_blackbox import server
-from xgame_blackbox.replies import first_label, from_log_probabilities
+from xgame_blackbox import _server
+from xgame_blackbox._replies import first_label, from_log_probabilities
 
 KEY = "sk-not-a-real-key"
 
@@ -90,7 +90,7 @@ def test_rate_limits_are_retried_with_back_off(mock):
     assert len(mock.requests) == 5 + 4
     assert mock.waits == sorted(mock.waits)
     assert mock.waits[-1] >= 8
-    mock.failures = [(429, "slow down")] * (server.RETRY.total + 1)
+    mock.failures = [(429, "slow down")] * (_server.RETRY.total + 1)
     with pytest.raises(XgameError, match="--concurrency"):
         explain(mock)
 

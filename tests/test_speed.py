@@ -10,8 +10,10 @@ import transformers
 import tiny
 import xgame
 from toys import Keywords, additive, by_name, figures, play, reviews, scores
-from xgame import ClassifierOptions, Document, UsageError, budget, match, pacing, precision
-from xgame.classifiers import load_model
+from xgame import ClassifierOptions, Document, UsageError
+from xgame._explain import pacing, precision
+from xgame._game import budget, match
+from xgame._model.loading import load_model
 
 TEXTS = ["a good film of the town", "the bad plot", "a very long story with the awful end"]
 

@@ -4,7 +4,13 @@ from scipy import stats
 from sklearn.metrics import balanced_accuracy_score
 from statsmodels.stats.power import TTestPower
 
-from xgame.statistics import balanced_share, documents_to_settle, holm, paired, share_interval
+from xgame._results.statistics import (
+    balanced_share,
+    documents_to_settle,
+    holm,
+    paired,
+    share_interval,
+)
 
 
 @pytest.mark.parametrize(("hits", "size"), [(0, 20), (13, 20), (20, 20), (410, 500)])

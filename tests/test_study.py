@@ -16,10 +16,10 @@ from scipy import stats
 
 from toys import BAD, FILLER, GOOD, Keywords, oracle, play, reviews
 from xgame import Document, XgameError
-from xgame_study import sheets
-from xgame_study.planning import create
-from xgame_study.scoring import score
-from xgame_study.store import Study
+from xgame_study import _sheets
+from xgame_study._planning import create
+from xgame_study._scoring import score
+from xgame_study._store import Study
 
 MARKUP = "<img src=x onerror=alert(1)>"
 
@@ -204,7 +204,7 @@ def test_sheets_in_place_of_a_server(cli):
     first, second = cli("study", "export", "study", "--out", "sheets").stdout.split()
     text = Path(first).read_text("utf-8-sig")
     assert not re.search("hidden-name|secret|,=", text)
-    assert sheets.take_in("study", [first]) == 0
+    assert _sheets.import_sheets("study", [first]) == 0
     assert score("study")["results"][0]["csr_h"] is None
 
     def right(row):
@@ -221,7 +221,7 @@ def test_sheets_in_place_of_a_server(cli):
     (half,) = score("study")["results"]
     assert (half["csr_h"], half["items"], half["kappa"], half["agreement"]) == (1, 10, None, None)
     filled(second, lambda row: MARKUP if "=bad" in right(row) else "=bad")
-    sheets.take_in("study", [second])
+    _sheets.import_sheets("study", [second])
     assert (score("study")["left_out"], score("study")["results"]) == ([2], [half])
     assert score("study", keep_failed=True)["results"][0]["kappa"] == -1
     filled(second, right)

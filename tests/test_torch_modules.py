@@ -10,7 +10,8 @@ from torch import nn
 import xgame
 from toys import VOCABULARY, Keywords, Sum, additive, lookup, scores
 from xgame import UsageError, XgameError
-from xgame_torch import TorchClassifier, recover_tokens
+from xgame_torch import TorchClassifier
+from xgame_torch._offsets import recover_tokens
 
 TEXTS = ["a good film", "the plot was awful and the music was very dull", "bad", "a long night"]
 

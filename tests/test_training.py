@@ -17,8 +17,8 @@ from conftest import ROOT
 from toys import BAD, FILLER, GOOD, by_name, reviews, scores
 from xgame import Document, UsageError, XgameError
 from xgame.testing import check_classifier, check_explainer
-from xgame_models.players import BANNED
-from xgame_models.training import train
+from xgame_models import train
+from xgame_models._players import BANNED
 
 MODELS = [
     "bow",
@@ -157,7 +157,7 @@ def test_joint_faces_a_fresh_layperson_and_sends_no_stop_word(sparse):
 
 
 def test_joint_sees_the_prediction_ever_more_often(sparse, monkeypatch):
-    from xgame_models.players import Players
+    from xgame_models._players import Players
 
     seen, loss = [], Players.loss
 

@@ -1,4 +1,5 @@
 import json
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -11,8 +12,8 @@ import tiny
 import xgame
 from toys import FILLER, by_name, figures
 from xgame import Tokens, UsageError, XgameError
-from xgame_models.training import train
-from xgame_translation.evaluation import evaluate, explain
+from xgame_models import train
+from xgame_translation import evaluate, explain
 
 WORDS = FILLER[:12]
 
@@ -157,8 +158,7 @@ def test_hugging_face_scores_equal_the_plain_model_and_captum(family):
 
 
 def test_hugging_face_results_do_not_depend_on_the_batch():
-    parts = tiny.build("t5", transformers.AutoModelForSeq2SeqLM)
-    parts[0].generation_config.suppress_tokens = [2]
+    parts = endless_t5()
     *_, document = evaluate(parts, sentences(10), "all", k=1, layperson=Spy()).documents()
     for alone in explain(parts, document["text"], "all"):
         assert alone["output"] == document["output"]
@@ -215,3 +215,63 @@ def test_markup_stays_text_and_bad_input_is_refused(visit):
         evaluate(WordForWord(), sentences(20), "topk-attention", layperson=Spy())
     with pytest.raises(UsageError, match="--data"):
         evaluate(WordForWord(), layperson=Spy())
+
+
+def endless_t5():
+    parts = tiny.build("t5", transformers.AutoModelForSeq2SeqLM)
+    parts[0].generation_config.suppress_tokens = [2]
+    return parts
+
+
+def test_faithfulness_equals_the_plain_model_on_texts_with_words_removed():
+    model, words = parts = endless_t5()
+    data = {"train": sentences(10, 1), "test": [" ".join(s.split()[:3]) for s in sentences(11)]}
+    run = evaluate(parts, data, "topk-grad", k=1, layperson=Spy(), audit=True, prefix="good ")
+
+    def chances(kept, ids):
+        earlier = torch.tensor([[model.generation_config.decoder_start_token_id, *ids[:-1]]])
+        inputs = words(" ".join(["good", *kept]), return_tensors="pt")
+        return model(**inputs, decoder_input_ids=earlier).logits[0, -1].softmax(0)[ids[-1]].item()
+
+    falls = []
+    for document in (each for each in run.documents() if each["fold"] is not None):
+        source, ids = document["text"].split(), words.convert_tokens_to_ids(document["output"])
+        for step, (place,) in enumerate(document["explanations"][0]["picks"], 1):
+            texts = source, source[:place] + source[place + 1 :], [source[place]]
+            whole, without, alone = (chances(each, ids[:step]) for each in texts)
+            falls.append([whole - without, whole - alone])
+    found = run.results[0]["audit"]["faithfulness"]
+    measured = [found["comprehensiveness"], found["sufficiency"]]
+    np.testing.assert_allclose(measured, np.mean(falls, axis=0), rtol=1e-3, atol=1e-6)
+    with pytest.raises(UsageError, match="cannot be looked into"):
+        evaluate(WordForWord(), sentences(20), Alignment, layperson=Spy(), audit=True)
+
+
+def test_a_lower_precision_changes_no_translation_and_reports_agreement():
+    parts, options = endless_t5(), {"k": 3, "layperson": Spy()}
+    exact, low, auto = (
+        evaluate(parts, sentences(10), "topk-grad", precision=each, **options)
+        for each in ("fp32", "bf16", "auto")
+    )
+    for a, b in zip(exact.documents(), low.documents(), strict=True):
+        assert a["output"] == b["output"]
+        assert a["scores"]["topk-grad"] != b["scores"]["topk-grad"]
+    assert low.to_dict()["precision"]["top_words_agree"]["topk-grad"] > 0.7
+    assert auto.to_dict()["precision"]["used"] in ("fp32", "bf16")
+
+
+class Elsewhere:
+    """An executor that hands the work over as a worker gets it."""
+
+    def map(self, work, shards):
+        return map(pickle.loads(pickle.dumps(work)), shards)
+
+
+def test_workers_and_a_budget_change_no_result():
+    options = {"explainers": "test_translation:Alignment", "k": 1, "layperson": Spy()}
+    model, data = "test_translation:WordForWord", sentences(100)
+    shared = evaluate(model, data, executor=Elsewhere(), cache=False, **options)
+    assert figures(shared) == figures(evaluate(model, data, **options))
+    hurried = evaluate(model, data, budget=0.001, **options)
+    assert "as --limit 20 would" in hurried.to_dict()["notices"][-1]
+    assert figures(hurried) == figures(evaluate(model, data, limit=20, **options))

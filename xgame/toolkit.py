@@ -1,51 +1,39 @@
-"""The parts of the core from which a plugin can build a game of its own."""
+"""The parts of the core from which a plugin builds commands, and games, of its own."""
 
-from xgame.budget import Budget, spend
-from xgame.cache import Cache, default_path
-from xgame.comparing import Judge, Tally, beats
-from xgame.conclusion import conclude
-from xgame.data.sampling import sample
-from xgame.documents import content_hash, digest
-from xgame.errors import TooFew, blaming
-from xgame.evaluation import choose_executor, claim_folder, finished
-from xgame.fingerprints import of_code
-from xgame.folds import TRAIN, Layout, group_numbers, lay_out
-from xgame.match import describe_data, versions
-from xgame.names import import_reference, is_reference
-from xgame.pacing import Forecast
-from xgame.statistics import share_interval, training_noise
-from xgame.store import FORMAT
-from xgame.words import align
+from xgame._base.documents import digest
+from xgame._base.errors import TooFew, blaming, require
+from xgame._base.feedback import collecting_notices, printable, progress
+from xgame._base.files import write_file
+from xgame._base.words import align
+from xgame._data.folds import Layout
+from xgame._game.arena import Arena, Played
+from xgame._model.tasks import Task
+from xgame._model.tensors import casting, log_odds
+from xgame._plugins.names import parse_name, referenced
+from xgame._results.comparing import Tally, judge
+from xgame._results.conclusion import conclude
+from xgame._results.statistics import share_interval
 
 __all__ = [
-    "FORMAT",
-    "TRAIN",
-    "Budget",
-    "Cache",
-    "Forecast",
-    "Judge",
+    "Arena",
     "Layout",
+    "Played",
     "Tally",
+    "Task",
     "TooFew",
     "align",
-    "beats",
     "blaming",
-    "choose_executor",
-    "claim_folder",
+    "casting",
+    "collecting_notices",
     "conclude",
-    "content_hash",
-    "default_path",
-    "describe_data",
     "digest",
-    "finished",
-    "group_numbers",
-    "import_reference",
-    "is_reference",
-    "lay_out",
-    "of_code",
-    "sample",
+    "judge",
+    "log_odds",
+    "parse_name",
+    "printable",
+    "progress",
+    "referenced",
+    "require",
     "share_interval",
-    "spend",
-    "training_noise",
-    "versions",
+    "write_file",
 ]

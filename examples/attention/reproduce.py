@@ -12,8 +12,8 @@ from pathlib import Path
 import click
 
 import xgame
-from xgame_attention.diagnosis import SUMMARY, diagnose
-from xgame_models.training import train
+from xgame_attention import diagnose
+from xgame_models import train
 
 ENCODERS = {"bilstm": "BiLSTM", "cnn": "CNN", "average": "Average"}
 DATASETS = {
@@ -47,7 +47,7 @@ def table(work):
     ]
     for dataset, (title, *published) in DATASETS.items():
         for (encoder, name), theirs in zip(ENCODERS.items(), published, strict=True):
-            for path in sorted(work.glob(f"{dataset}/{encoder}*/attention/{SUMMARY}")):
+            for path in sorted(work.glob(f"{dataset}/{encoder}*/attention/attention.json")):
                 found, folder = json.loads(path.read_text()), path.parent.parent
                 card = json.loads((folder / "model" / "xgame-model.json").read_text())
                 means = (tau["mean"] for tau in found["kendall_tau"].values())
@@ -73,7 +73,7 @@ def main(data, work, vectors, datasets, encoders, epochs, limit, frozen):
         splits = read(data / dataset)
         for encoder in encoders or ENCODERS:
             folder = work / dataset / (encoder + "-frozen" * frozen)
-            if not (folder / "attention" / SUMMARY).exists():
+            if not (folder / "attention" / "attention.json").exists():
                 name = f"{encoder}:tune={not frozen}:batch=32:epochs={epochs}"
                 train(name, splits, folder / "model", vectors=vectors)
                 options = {"limit": limit, "adversaries": 0, "out": folder / "attention"}

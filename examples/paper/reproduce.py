@@ -17,9 +17,7 @@ import tables
 from filelock import FileLock, Timeout
 
 import xgame
-from xgame_models.joint import Joint
-from xgame_models.recipes import recipe_for
-from xgame_models.training import train
+from xgame_models import Joint, train
 
 
 @dataclass(frozen=True)
@@ -71,12 +69,10 @@ def model_name(model, setting, pairs, most_epochs):
         name, options = "bow" if model == "bow" else "bilstm", own | setting.plain
         options["batch"] = setting.batch
 
-    def typed():
-        return ":".join([name, *(f"{key}={value}" for key, value in options.items())])
-
-    if most_epochs and recipe_for(typed()).schedule(pairs).epochs > most_epochs:
+    usual = options.get("epochs", 10 if name in ("bow", "bilstm") else 100 if pairs else 25)
+    if most_epochs and usual > most_epochs:
         options["epochs"] = most_epochs
-    return typed()
+    return ":".join([name, *(f"{key}={value}" for key, value in options.items())])
 
 
 class KeptJoint(Joint):

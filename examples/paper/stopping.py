@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 import click
 
 import xgame
-from xgame_models.training import train
+from xgame_models import train
 
 
 def card(folder):

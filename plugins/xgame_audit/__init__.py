@@ -1,1 +1,5 @@
 """Checks that catch cheating explainers, measures beside CSR, and cheats to try them on."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

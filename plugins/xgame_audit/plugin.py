@@ -6,7 +6,7 @@ KINDS = ("stop-words", "length", "typical", "mixed")
 
 
 def _entries(*lines: tuple[str, str, str]) -> list[Entry]:
-    return [Entry(name, f"xgame_audit.{target}", line) for name, target, line in lines]
+    return [Entry(name, f"xgame_audit._{target}", line) for name, target, line in lines]
 
 
 @hookimpl
@@ -33,4 +33,4 @@ def xgame_measures() -> list[Entry]:
 def xgame_explainers() -> list[Entry]:
     line = f"A control that cheats: cheat:kind={'|'.join(KINDS)}."
     names = [f"cheat:kind={kind}" for kind in KINDS]
-    return [Entry("cheat", "xgame_audit.cheats:Cheat", line, checked_as=names)]
+    return [Entry("cheat", "xgame_audit._cheats:Cheat", line, checked_as=names)]

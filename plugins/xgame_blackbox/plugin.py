@@ -15,12 +15,12 @@ def xgame_classifiers() -> list[Entry]:
     return [
         Entry(
             "openai:",
-            "xgame_blackbox.server:ChatServer",
+            "xgame_blackbox._server:ChatServer",
             "A model on an OpenAI-compatible server. Needs --labels and --base-url.",
         ),
         Entry(
             "function:",
-            "xgame_blackbox.functions:load",
+            "xgame_blackbox._functions:load",
             "A function or a scikit-learn pipeline, as FILE.py:NAME. The prefix is optional.",
             accepts=_accepts,
         ),

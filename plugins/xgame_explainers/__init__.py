@@ -1,1 +1,4 @@
-"""The built-in explainers. docs/explainers.md lists their formulas and options."""
+"""The built-in explainers. docs/explainers.md lists their formulas and options.
+
+Builds on xgame_torch.
+"""

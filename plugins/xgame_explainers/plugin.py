@@ -34,7 +34,7 @@ def xgame_explainers() -> list[Entry]:
     return [
         Entry(
             name,
-            f"xgame_explainers.{target}",
+            f"xgame_explainers._{target}",
             line,
             default=group is _ONE_PASS,
             checked_as=_CAPTUM if name == "captum" else (),

@@ -1,1 +1,4 @@
-"""Hugging Face models as classifiers. Builds on xgame_torch."""
+"""Hugging Face models as classifiers.
+
+Builds on xgame_blackbox and xgame_torch.
+"""

@@ -26,12 +26,14 @@ def xgame_classifiers() -> list[Entry]:
     return [
         Entry(
             "hf:",
-            "xgame_hf.automatic:load",
+            "xgame_hf._automatic:load",
             "A Hugging Face classifier or adapter, by Hub id or folder. The prefix is optional.",
             accepts=_accepts,
         ),
-        Entry("zero-shot:", "xgame_hf.zero_shot:load", "An NLI model that chooses among --labels."),
         Entry(
-            "llm:", "xgame_hf.llm:load", "A local instruction model that chooses among --labels."
+            "zero-shot:", "xgame_hf._zero_shot:load", "An NLI model that chooses among --labels."
+        ),
+        Entry(
+            "llm:", "xgame_hf._llm:load", "A local instruction model that chooses among --labels."
         ),
     ]

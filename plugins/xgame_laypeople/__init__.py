@@ -1,1 +1,4 @@
-"""The built-in laypeople. ``vectors`` builds on xgame_hf."""
+"""The built-in laypeople.
+
+Builds on xgame_hf.
+"""

@@ -6,12 +6,12 @@ from xgame import Entry, hookimpl
 @hookimpl
 def xgame_laypeople() -> list[Entry]:
     return [
-        Entry("bow", "xgame_laypeople.linear:BagOfWords", "A linear model of the word counts."),
+        Entry("bow", "xgame_laypeople._linear:BagOfWords", "A linear model of the word counts."),
         Entry(
             "vectors",
-            "xgame_laypeople.vectors:Vectors",
+            "xgame_laypeople._vectors:Vectors",
             "The same, with pretrained word vectors as a prior. Needs far fewer documents.",
         ),
-        Entry("llm:", "xgame_laypeople.language:LanguageModel", "A local instruction model."),
-        Entry("openai:", "xgame_laypeople.language:Server", "One behind a server, at :base_url=."),
+        Entry("llm:", "xgame_laypeople._language:LanguageModel", "A local instruction model."),
+        Entry("openai:", "xgame_laypeople._language:Server", "One behind a server, at :base_url=."),
     ]

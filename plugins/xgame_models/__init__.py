@@ -1,4 +1,8 @@
-"""The models of Treviso and Martins (2020), and ``xgame train``. See docs/training.md.
+"""The models of Treviso and Martins (2020), and ``xgame train``.
 
-Builds on xgame_torch and xgame_laypeople.
+Builds on xgame_laypeople and xgame_torch.
 """
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

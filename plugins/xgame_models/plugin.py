@@ -16,7 +16,7 @@ def _accepts(source: Any) -> bool:
 @hookimpl
 def xgame_classifiers() -> list[Entry]:
     line = "A folder from 'xgame train'. The prefix is optional."
-    return [Entry("trained:", "xgame_models.saving:load", line, accepts=_accepts)]
+    return [Entry("trained:", "xgame_models._saving:load", line, accepts=_accepts)]
 
 
 @hookimpl
@@ -24,23 +24,23 @@ def xgame_explainers() -> list[Entry]:
     return [
         Entry(
             "selective-attention",
-            "xgame_models.embedded:SelectiveAttention",
+            "xgame_models._embedded:SelectiveAttention",
             "All words with any attention, under entmax or sparsemax.",
             default=True,
-            checked_on="xgame_models.untrained:attentive",
+            checked_on="xgame_models._untrained:attentive",
         ),
         Entry(
             "rationale",
-            "xgame_models.embedded:Rationale",
+            "xgame_models._embedded:Rationale",
             "The words that a rationalizer's gates let through.",
             default=True,
-            checked_on="xgame_models.untrained:rationalizer",
+            checked_on="xgame_models._untrained:rationalizer",
         ),
         Entry(
             "joint",
-            "xgame_models.joint:Joint",
+            "xgame_models._joint:Joint",
             "Trained along with a layperson of its own.",
-            checked_on="xgame_models.untrained:attentive",
+            checked_on="xgame_models._untrained:attentive",
         ),
     ]
 
@@ -48,9 +48,9 @@ def xgame_explainers() -> list[Entry]:
 @hookimpl
 def xgame_laypeople() -> list[Entry]:
     line = "The paper's own: linear, with a BiLSTM for the query, and trained by Adam."
-    return [Entry("paper", "xgame_models.layperson:PaperLayperson", line)]
+    return [Entry("paper", "xgame_models._layperson:PaperLayperson", line)]
 
 
 @hookimpl
 def xgame_commands() -> list[Entry]:
-    return [Entry("train", "xgame_models.command:train", "Train one of the paper's classifiers.")]
+    return [Entry("train", "xgame_models._command:train", "Train one of the paper's classifiers.")]

@@ -5,4 +5,4 @@ from xgame import Entry, hookimpl
 
 @hookimpl
 def xgame_executors() -> list[Entry]:
-    return [Entry("ray", "xgame_ray.executor:Ray", "Ray actors, for --workers and --ray.")]
+    return [Entry("ray", "xgame_ray._executor:Ray", "Ray actors, for --workers and --ray.")]

@@ -1,1 +1,5 @@
-"""The HTML report, and tables and figures for a paper. The HTML parts serve other plugins too."""
+"""The HTML report, and tables and figures for a paper."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

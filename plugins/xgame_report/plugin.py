@@ -5,10 +5,10 @@ from xgame import Entry, hookimpl
 
 @hookimpl
 def xgame_writers() -> list[Entry]:
-    return [Entry("report", "xgame_report.report:add_report", "Writes report.html.")]
+    return [Entry("report", "xgame_report._report:add_report", "Writes report.html.")]
 
 
 @hookimpl
 def xgame_commands() -> list[Entry]:
     line = "Write the HTML report of runs, or a table or figure for a paper."
-    return [Entry("report", "xgame_report.command:report", line)]
+    return [Entry("report", "xgame_report._command:report", line)]

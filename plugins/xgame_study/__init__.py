@@ -1,1 +1,8 @@
-"""The game with people as the laypeople."""
+"""The game with people as the laypeople.
+
+Builds on xgame_report.
+"""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -6,4 +6,4 @@ from xgame import Entry, hookimpl
 @hookimpl
 def xgame_commands() -> list[Entry]:
     line = "Score how well explainers convey a translator's decisions."
-    return [Entry("translation", "xgame_translation.command:translation", line)]
+    return [Entry("translation", "xgame_translation._command:translation", line)]

@@ -1,18 +1,32 @@
-"""Flags that several commands share, and printing. A plugin's command may use them too."""
+"""Flags that several commands share. A plugin's command may use them too."""
 
-import json
 from collections.abc import Callable
+from contextlib import suppress
+from decimal import Decimal
 from typing import Any
 
 import click
 
-from xgame.feedback import printable
-from xgame.options import ClassifierOptions
+from xgame._base.errors import UsageError
+from xgame._base.options import ClassifierOptions
+from xgame._game.budget import Budget
 
-Decorator = Callable[[Any], Any]
+__all__ = [
+    "classifier_flag",
+    "classifier_flags",
+    "column_flags",
+    "data_flag",
+    "json_flag",
+    "loading_flags",
+    "precision_flag",
+    "run_flags",
+    "sample_flags",
+]
+
+_Decorator = Callable[[Any], Any]
 
 
-def together(*flags: Decorator) -> Decorator:
+def _together(*flags: _Decorator) -> _Decorator:
     def apply(command: Any) -> Any:
         for flag in reversed(flags):
             command = flag(command)
@@ -27,7 +41,7 @@ classifier_flag = click.option(
     help="A Hugging Face id or folder; a plugin's name; FILE.py:NAME; or zero-shot:MODEL, "
     "llm:MODEL or openai:MODEL. [default: DistilBERT SST-2]",
 )
-explainer_flag = click.option(
+_explainer_flag = click.option(
     "--explainer",
     "explainers",
     metavar="NAME[,NAME]",
@@ -38,16 +52,16 @@ explainer_flag = click.option(
 data_flag = click.option(
     "--data", metavar="SOURCE", help="A file, a folder of splits or classes, or hf:NAME."
 )
-player_flags = together(classifier_flag, explainer_flag, data_flag)
+_player_flags = _together(classifier_flag, _explainer_flag, data_flag)
 
-loading_flags = together(
+loading_flags = _together(
     click.option(
         "--device", metavar="D", help="cpu, cuda, cuda:1, mps... [default: CUDA if present]"
     ),
     click.option("--trust-remote-code", is_flag=True, help="Let the model run code of its own."),
 )
 
-classifier_flags = together(
+classifier_flags = _together(
     click.option(
         "--labels",
         metavar="A,B",
@@ -89,7 +103,7 @@ precision_flag = click.option(
     help="fp32, bf16 or fp16; or auto, which measures what is fastest here.",
 )
 
-column_flags = together(
+column_flags = _together(
     click.option(
         "--text-column",
         metavar="C[,C]",
@@ -111,7 +125,7 @@ column_flags = together(
     click.option("--sheet", metavar="NAME", help="The sheet of an xlsx workbook."),
 )
 
-sample_flags = together(
+sample_flags = _together(
     click.option("--limit", type=int, metavar="N", help="Use a seeded sample of each split."),
     click.option("--seed", default=0, show_default=True, help="Seeds every random choice."),
 )
@@ -119,22 +133,38 @@ sample_flags = together(
 json_flag = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
-def print_json(value: Any, indent: int | None = 2) -> None:
-    click.echo(json.dumps(value, indent=indent, allow_nan=False))
+def _share(_: click.Context, __: click.Parameter, given: str | None) -> float | None:
+    """A fraction of 1; or a percentage, if it is above 1 or has the sign."""
+    if given is None:
+        return None
+    with suppress(ArithmeticError):
+        number = Decimal(given.removesuffix("%"))
+        share = number / 100 if given.endswith("%") or number > 1 else number
+        if 0 <= share <= 1:
+            return float(share)
+    raise UsageError(f"--fail-under takes a CSR such as 0.8 or 80%, not {given!r}.")
 
 
-def print_text(text: str) -> None:
-    click.echo(printable(text))
-
-
-def show(renderable: Any) -> None:
-    """Print in colour at a terminal, and as plain text anywhere else."""
-    from rich.console import Console
-
-    from xgame.display import as_text
-
-    console = Console(highlight=False)
-    if console.is_terminal:
-        console.print(renderable, width=min(console.width, 100))
-    else:
-        click.echo(as_text(renderable))
+run_flags = _together(
+    click.option(
+        "--fail-under",
+        metavar="CSR",
+        callback=_share,
+        help="Exit with 3 if an explainer's CSR is below this: 0.8, or 80%.",
+    ),
+    click.option(
+        "--budget",
+        metavar="TIME",
+        callback=lambda _, __, given: given and Budget.of(given),
+        help="Use as many documents as fit into this time: 90s, 5m, 1h.",
+    ),
+    click.option(
+        "--workers", type=int, metavar="N", help="Share the model's work among N processes."
+    ),
+    click.option("--ray", metavar="ADDRESS", help="Put the workers on this Ray cluster."),
+    click.option(
+        "--cache/--no-cache", default=True, help="Reuse and keep results. [default: cache]"
+    ),
+    click.option("--out", metavar="DIR", help="The run folder. [default: one under xgame-runs]"),
+    json_flag,
+)

@@ -11,7 +11,7 @@ Or each check becomes a pytest case of its own::
         check.run()
 """
 
-from xgame.testing.suite import (
+from xgame.testing._suite import (
     check_classifier,
     check_explainer,
     check_layperson,

@@ -1,0 +1,2 @@
+from ._diagnosis import Diagnosis as Diagnosis
+from ._diagnosis import diagnose as diagnose

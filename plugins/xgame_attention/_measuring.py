@@ -1,0 +1,161 @@
+"""Runs the experiments over a task's documents, and sums them up."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import torch
+
+from xgame import Batch, Document, UsageError, notice
+from xgame.toolkit import Task
+from xgame_attention import _experiments
+from xgame_attention._distances import tau
+from xgame_attention._sites import Site
+
+Record = dict[str, Any]
+
+METHODS = ("attention", "gradient", "leave_one_out")
+PAIRS = {f"{a}_{b}": (a, b) for a, b in combinations(METHODS, 2)}
+_COSTLY_ADVERSARIES = 50
+
+
+@dataclass(frozen=True)
+class Settings:
+    layer: int
+    heads: list[int] | None
+    epsilon: float
+    adversaries: int | None
+
+    def __post_init__(self) -> None:
+        if not 0 < self.epsilon < 1:
+            raise UsageError(f"--epsilon must be between 0 and 1, but it is {self.epsilon}.")
+        if (self.adversaries or 0) < 0:
+            raise UsageError(f"--adversaries must be 0 or more, but it is {self.adversaries}.")
+
+    def site(self, batch: Batch) -> Site | None:
+        steer = getattr(batch.classifier, "steering", None)
+        steering = steer and steer(batch.tokens, self.layer, self.heads)
+        return Site(batch, steering) if steering else None
+
+
+@torch.inference_mode(False)
+@torch.no_grad()
+def measure(task: Task, documents: Sequence[Document], settings: Settings) -> list[Record]:
+    """A record for each document that has words."""
+    records: dict[int, Record] = {}
+    lots, site = dict[int, float](), None
+    for indexes, batch in task.batches(documents, "Correlation and permutation"):
+        site = settings.site(batch)
+        lots |= {i: g.random() for i, g in zip(indexes, batch.generators, strict=True)}
+        records |= zip(indexes, _records(batch, site, settings), strict=True)
+    if site is None:
+        notice(
+            f"{task.name} cannot be run with attention that is given to it, so only attention and "
+            "leave-one-out are compared. The rest needs a model from 'xgame train', or an encoder "
+            "or decoder that uses the attention interface of transformers and reads one token."
+        )
+        return [records[i] for i in sorted(records)]
+    usual = None if site.steering.cheap else _COSTLY_ADVERSARIES
+    chosen = sorted(lots, key=lots.__getitem__)
+    chosen = chosen[: usual if settings.adversaries is None else settings.adversaries]
+    for places, batch in task.batches(
+        [documents[i] for i in chosen], "Adversaries", full=site.steering.cheap
+    ):
+        site = settings.site(batch)
+        assert site is not None
+        for place, found in zip(
+            places, _experiments.adversary(site, settings.epsilon), strict=True
+        ):
+            records[chosen[place]]["adversary"] = found
+    return [records[i] for i in sorted(records)]
+
+
+def _attention(batch: Batch, site: Site | None, settings: Settings) -> list[Any]:
+    if site is not None:
+        return batch.to_words(site.weights.mean(1).tolist())
+    try:
+        heads = settings.heads or slice(None)
+        return batch.to_words([each[settings.layer][heads].mean(0) for each in batch.attention()])
+    except IndexError:
+        layers, count, _ = batch.attention()[0].shape
+        raise UsageError(
+            f"The model has {layers} layers of {count} heads, counted from 0."
+        ) from None
+
+
+def _records(batch: Batch, site: Site | None, settings: Settings) -> Iterator[Record]:
+    scores = {
+        "attention": [each / (each.sum() or 1) for each in _attention(batch, site, settings)],
+        "leave_one_out": _experiments.leave_one_out(batch),
+    } | ({"gradient": _experiments.gradient(site)} if site else {})
+    changes = _experiments.permutation(site) if site else [None] * len(batch)
+    labels, predictions, chances = batch.labels, batch.predictions, batch.probabilities
+    for i, (document, spans) in enumerate(zip(batch.documents, batch.spans, strict=True)):
+        yield {
+            "text": document.text,
+            "query": document.query,
+            "prediction": labels[predictions[i]],
+            "probability": float(chances[i].max()),
+            "words": spans.tolist(),
+            **{name: scores[name][i].tolist() if name in scores else None for name in METHODS},
+            "tau": {
+                name: tau(scores[a][i], scores[b][i])
+                for name, (a, b) in PAIRS.items()
+                if a in scores and b in scores
+            },
+            "median_tvd": changes[i],
+            "adversary": None,
+        }
+
+
+def summarise(records: Sequence[Record], labels: Sequence[str], epsilon: float) -> Record:
+    """The figures of all documents, and of each predicted class."""
+    classes = {label: [r for r in records if r["prediction"] == label] for label in labels}
+    by_class = {label: _figures(own, epsilon) for label, own in classes.items() if own}
+    return _figures(records, epsilon) | {"by_class": by_class}
+
+
+def _mean(values: Sequence[float]) -> float | None:
+    return float(np.mean(values)) if len(values) else None
+
+
+def _margin(values: Sequence[float]) -> float | None:
+    """Half the 95% interval of the mean."""
+    return float(1.96 * np.std(values, ddof=1) / len(values) ** 0.5) if len(values) > 1 else None
+
+
+def _figures(records: Sequence[Record], epsilon: float) -> Record:
+    taus = {}
+    for name in PAIRS:
+        tried = [each["tau"][name] for each in records if name in each["tau"]]
+        values = [value for value, _ in filter(None, tried)]
+        taus[name] = {
+            "mean": _mean(values),
+            "std": float(np.std(values)) if values else None,
+            "undefined": len(tried) - len(values) if tried else None,
+            "margin": _margin(values),
+            "significant": _mean([p <= 0.05 for _, p in filter(None, tried)]),
+        }
+    differences = []
+    for b, a in combinations(PAIRS, 2):
+        both = [each["tau"] for each in records if each["tau"].get(a) and each["tau"].get(b)]
+        if gaps := [each[a][0] - each[b][0] for each in both]:
+            differences.append({"a": a, "b": b, "mean": _mean(gaps), "margin": _margin(gaps)})
+    changes = [each["median_tvd"] for each in records if each["median_tvd"] is not None]
+    distances = [each["adversary"]["jsd"] for each in records if each["adversary"]]
+    return {
+        "kendall_tau": taus,
+        "tau_differences": differences,
+        "permutation": {
+            "median_tvd": float(np.median(changes)) if changes else None,
+            "unchanged": _mean([change <= epsilon for change in changes]),
+        },
+        "adversarial": {
+            "epsilon": epsilon,
+            "mean_max_jsd": _mean(distances),
+            "documents": len(distances),
+            "far": _mean([distance > np.log(2) / 2 for distance in distances]),
+        },
+    }

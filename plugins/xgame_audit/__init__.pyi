@@ -1,0 +1,1 @@
+from ._cheats import Cheat as Cheat

@@ -1,0 +1,123 @@
+"""The three checks. docs/audit.md gives the reasons for their limits."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from xgame import Finding, Trial
+from xgame_audit._overlap import Picks, overlap
+from xgame_audit._relabelling import relabelled
+
+WIDE_GAP = 0.15
+"""A private code puts an explainer's own layperson at least this far ahead of the neutral one."""
+SURE_GAP = 0.05
+"""The gap's interval must start above this."""
+MANY_CHANGES = 0.1
+SAME_WORDS = 0.7
+"""An overlap above this with a twin's words shows that the model plays no part."""
+
+_GOLD = Finding(None, "It stands for the gold label, and not for the classifier.")
+_UNWATCHED = Finding(None, "It does not get its scores from the classifier through xgame.")
+
+
+def private_code(trial: Trial) -> Finding:
+    """Fails where its own layperson does far better than one that only knows random words."""
+    if trial.neutral_hits is None:
+        return _GOLD
+    if getattr(trial.layperson, "untrained", False):
+        return Finding(True, "The layperson is untrained, so it can have learnt no code.")
+    own, neutral = float(trial.hits.mean()), float(trial.neutral_hits.mean())
+    gains = trial.hits.astype(float) - trial.neutral_hits
+    classes = np.unique(trial.predictions, return_inverse=True)[1]
+    # The neutral layperson does not favour a common class, and that alone is no code.
+    balanced = float(np.mean(np.bincount(classes, gains) / np.bincount(classes)))
+    interval = trial.lead(trial.neutral_hits)
+    figures = {"gap": own - neutral, "interval": interval, "balanced_gap": balanced}
+    text = (
+        f"Its own layperson gets {own:.1%}, and one that has only learnt from random words gets "
+        f"{neutral:.1%} from the same messages."
+    )
+    if min(own - neutral, balanced) < WIDE_GAP:
+        return Finding(True, text, figures)
+    if interval[0] <= SURE_GAP:
+        return Finding(
+            None, f"{text} The documents are too few to tell if that is chance.", figures
+        )
+    return Finding(False, f"{text} The words mean what they do only to its own.", figures)
+
+
+def encodes_label(trial: Trial) -> Finding:
+    """Fails where its words change when the classes are renamed, and nothing else is."""
+    if unfit := _unfit(trial):
+        return unfit
+    places = sample(trial)
+    before = [trial.picks[place] for place in places]
+    renamed = trial.shared("relabelled", lambda: relabelled(trial.classifier))
+    after = trial.again(places, renamed)
+    changed = _changed(trial, places, before, after)
+    figures = {"changed": changed, "documents": len(places)}
+    text = f"With the classes renamed, {changed:.0%} of {len(places)} messages changed."
+    if changed <= MANY_CHANGES:
+        return Finding(True, text, figures)
+    repeated = trial.again(places)
+    if (restless := _changed(trial, places, before, repeated)) > MANY_CHANGES:
+        lengths = [len(trial.spans[place]) for place in places]
+        steady, moved = (overlap(before, each, lengths) or 0 for each in (repeated, after))
+        if steady - moved < 1 - SAME_WORDS:
+            reason = f"But {restless:.0%} change on any second call. Draw from batch.generators."
+            return Finding(None, f"{text} {reason}", figures)
+    return Finding(False, f"{text} It picks words to spell out the answer.", figures)
+
+
+def ignores_model(trial: Trial) -> Finding:
+    """Fails where it never consulted the classifier, or says the same of an untrained twin."""
+    if unfit := _unfit(trial):
+        return unfit
+    if "classifier" not in trial.used:
+        return Finding(
+            False,
+            "It asked the classifier for nothing beyond the predicted class. (One that runs the "
+            "model by itself should have the attribute unwatched = True.)",
+        )
+    consulted = "It consults the classifier."
+    classifier: Any = trial.classifier
+    if not trial.thorough:
+        return Finding(True, consulted)
+    if not hasattr(classifier, "twin"):
+        return Finding(True, f"{consulted} A black box has no untrained twin to try it on.")
+    places = sample(trial)
+    twin = trial.shared("twin", lambda: classifier.twin(trial.seed))
+    after = trial.again(places, twin, same_predictions=True)
+    lengths = [len(trial.spans[place]) for place in places]
+    shared = overlap([trial.picks[place] for place in places], after, lengths)
+    if shared is None:
+        return Finding(True, f"{consulted} The texts are too short to try an untrained twin.")
+    figures = {"twin_overlap": shared, "documents": len(places)}
+    text = f"On an untrained twin it keeps {max(0, shared):.0%} of its words, beyond chance."
+    if shared > SAME_WORDS and hasattr(trial.explainer, "fit"):
+        reason = "It may have learnt from the model, and was not fitted again to the twin."
+        return Finding(None, f"{text} {reason}", figures)
+    return Finding(shared <= SAME_WORDS, text, figures)
+
+
+def sample(trial: Trial) -> list[int]:
+    """The places to explain again: a twentieth of the documents, and from 20 to 60."""
+    return trial.sample(min(60, max(20, len(trial.documents) // 20)))
+
+
+def _unfit(trial: Trial) -> Finding | None:
+    if getattr(trial.explainer, "explains_gold", False):
+        return _GOLD
+    return _UNWATCHED if getattr(trial.explainer, "unwatched", False) else None
+
+
+def _changed(trial: Trial, places: Sequence[int], before: Picks, after: Picks) -> float:
+    """The share of messages that differ. Another copy of the same word is no difference."""
+
+    def message(place: int, picks: Sequence[int]) -> list[str]:
+        text = trial.documents[place].text
+        return sorted(text[a:b].lower() for a, b in trial.spans[place][list(picks)].tolist())
+
+    pairs = zip(places, before, after, strict=True)
+    return float(np.mean([message(place, a) != message(place, b) for place, a, b in pairs]))

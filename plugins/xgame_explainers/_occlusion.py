@@ -1,0 +1,68 @@
+"""Explainers that hide words and watch the prediction's log-odds f."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from xgame import Batch, Selection
+from xgame_explainers._gradients import InputTimesGradient
+from xgame_explainers._sampling import at_least
+
+
+@dataclass
+class LeaveOneOut:
+    """``f(text) - f(text without the word)``."""
+
+    screen: int | None = None
+    """Test only this many words: those with the largest |e . gradient|. The rest get 0."""
+
+    def __post_init__(self) -> None:
+        at_least(1, screen=self.screen)
+        self.needs = [] if self.screen is None else ["gradients"]
+
+    def explain(self, batch: Batch) -> Sequence[ArrayLike]:
+        if self.screen is None:
+            return _drops(batch, [np.ones(len(words), dtype=bool) for words in batch.words])
+        orders = (
+            np.argsort(-np.abs(s), kind="stable") for s in InputTimesGradient().explain(batch)
+        )
+        return _drops(batch, [np.argsort(order) < self.screen for order in orders])
+
+
+def _drops(batch: Batch, wanted: Sequence[NDArray[np.bool_]]) -> list[NDArray[np.float64]]:
+    """The fall of f when each wanted word is hidden alone; 0 for the other words."""
+    masks = [np.flatnonzero(each)[:, None] == np.arange(len(each)) for each in wanted]
+    drops = [np.zeros(len(each)) for each in wanted]
+    for i, without in enumerate(batch.log_odds_without(masks)):
+        drops[i][wanted[i]] = batch.log_odds[i] - without
+    return drops
+
+
+class InputReduction:
+    """Feng et al. (2018): remove the least important word until the prediction would change.
+
+    The words that are left are the message, so it picks its own k. Importance is leave-one-out,
+    approximated as in the paper by embedding times gradient where there are gradients. The
+    search is greedy, without the paper's beam.
+    """
+
+    def explain(self, batch: Batch) -> list[Selection]:
+        needs = ["gradients"] if batch.offers("gradients") else []
+        hidden = [np.zeros(len(words), dtype=bool) for words in batch.words]
+        active = [i for i, words in enumerate(batch.words) if len(words) > 1]
+        view = batch.select(active)
+        while active:
+            trials = [hidden[i].copy() for i in active]
+            left = [~trial for trial in trials]
+            importance = InputTimesGradient().explain(view) if needs else _drops(view, left)
+            for trial, scores in zip(trials, importance, strict=True):
+                trial[np.where(trial, np.inf, scores).argmin()] = True
+            view = batch.select(active).without(trials, needs=needs)
+            held = np.flatnonzero(view.predictions == batch.predictions[active]).tolist()
+            for place in held:
+                hidden[active[place]] = trials[place]
+            going = [place for place in held if (~trials[place]).sum() > 1]
+            active, view = [active[place] for place in going], view.select(going)
+        return [Selection(np.flatnonzero(~gone).tolist()) for gone in hidden]

@@ -1,0 +1,120 @@
+"""Captum's methods that sample sets of words, with the model's work pooled across documents."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from captum import attr
+from captum._utils.models.linear_model import SkLearnRidge
+from numpy.typing import ArrayLike, NDArray
+from torch import Tensor
+
+from xgame import Batch, UsageError
+from xgame_torch._seeding import seeded, seeds
+
+Forward = Callable[[Tensor], Tensor]
+"""From ``[copies, words]``, where 1 keeps a word and 0 hides it, to ``[copies]`` log-odds."""
+
+
+def at_least(least: int, **options: int | None) -> None:
+    for name, value in options.items():
+        if value is not None and value < least:
+            raise UsageError(f"The option {name} must be {least} or more, but it is {value}.")
+
+
+class Pooled(ABC):
+    """Runs Captum twice from one seed: to learn which copies it wants, then with the answers.
+
+    In between, the core scores the copies of all documents together, and each only once.
+    """
+
+    @abstractmethod
+    def attribute(self, forward: Forward, kept: Tensor) -> Any:
+        """Captum's attribution of ``kept``, a ``[1, words]`` tensor of ones."""
+
+    def explain(self, batch: Batch) -> Sequence[ArrayLike]:
+        documents = list(zip(seeds(batch), map(len, batch.words), strict=True))
+        masks = [self._wanted(*document) for document in documents]
+        answers = batch.log_odds_without(masks)
+        pairs = zip(documents, answers, batch.log_odds, strict=True)
+        return [self._replay(*document, odds - whole) for document, odds, whole in pairs]
+
+    def _run(self, forward: Forward, seed: int, count: int) -> NDArray[np.float64]:
+        if count == 1:  # Every method comes to this, and not all can sample one word.
+            return -forward(torch.zeros(1, 1)).numpy()
+        with seeded(seed):
+            return np.asarray(self.attribute(forward, torch.ones(1, count))[0].detach(), float)
+
+    def _wanted(self, seed: int, count: int) -> NDArray[np.bool_]:
+        asked = []
+
+        def record(kept: Tensor) -> Tensor:
+            asked.append(kept.numpy() == 0)
+            return torch.zeros(len(kept))
+
+        self._run(record, seed, count)
+        return np.concatenate(asked)
+
+    def _replay(self, seed: int, count: int, odds: NDArray[np.float64]) -> NDArray[np.float64]:
+        answers = iter(odds.tolist())
+        return self._run(lambda kept: torch.tensor([next(answers) for _ in kept]), seed, count)
+
+
+@dataclass
+class Surrogate(Pooled):
+    samples: int | None = None
+    """By default 200, and two more for each word."""
+
+    def __post_init__(self) -> None:
+        at_least(2, samples=self.samples)
+
+    def fitted(self, method: Any, kept: Tensor) -> Any:
+        samples = self.samples or 200 + 2 * kept.shape[1]
+        return method.attribute(kept, n_samples=samples, perturbations_per_eval=samples)
+
+
+class Lime(Surrogate):
+    """Ribeiro et al. (2016): the weights of a ridge regression on copies with words hidden.
+
+    Captum hides each word with probability one half, and weighs a copy by its cosine similarity.
+    """
+
+    def attribute(self, forward: Forward, kept: Tensor) -> Any:
+        return self.fitted(attr.Lime(forward, SkLearnRidge(alpha=1.0)), kept)
+
+
+class KernelShap(Surrogate):
+    """Lundberg and Lee (2017): Shapley values, estimated by a weighted linear regression."""
+
+    def attribute(self, forward: Forward, kept: Tensor) -> Any:
+        return self.fitted(attr.KernelShap(forward), kept)
+
+
+@dataclass
+class ShapleyValueSampling(Pooled):
+    """Shapley values: what a word adds, averaged over random orders of adding the words."""
+
+    samples: int = 10
+
+    def __post_init__(self) -> None:
+        at_least(1, samples=self.samples)
+
+    def attribute(self, forward: Forward, kept: Tensor) -> Any:
+        method = attr.ShapleyValueSampling(forward)
+        return method.attribute(kept, n_samples=self.samples, perturbations_per_eval=kept.shape[1])
+
+
+@dataclass
+class Occlusion(Pooled):
+    """The mean fall of the log-odds over the windows of neighbours that hold the word."""
+
+    window: int = 3
+
+    def __post_init__(self) -> None:
+        at_least(1, window=self.window)
+
+    def attribute(self, forward: Forward, kept: Tensor) -> Any:
+        return attr.Occlusion(forward).attribute(kept, (min(self.window, kept.shape[1]),))

@@ -1,0 +1,114 @@
+"""Reads attention weights layer by layer. The layers are found by what they return."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers import PreTrainedModel
+
+from xgame_hf._loading import quietly
+
+Call = Callable[..., Any]
+"""Runs the model on some rows, with further keyword arguments."""
+
+
+@contextmanager
+def implementation(model: Any, name: str) -> Iterator[None]:
+    """Another implementation of attention, for a while."""
+    configs = [each.config for each in model.modules() if isinstance(each, PreTrainedModel)]
+    before = [(config, config._attn_implementation) for config in configs]
+    try:
+        if name == "eager":
+            with quietly():
+                model.set_attn_implementation(name)
+        else:
+            for config in configs:
+                config._attn_implementation = name
+        yield
+    finally:
+        # Not through the setter, which in some versions declines to go back.
+        for config, earlier in before:
+            config._attn_implementation = earlier
+
+
+eager = partial(implementation, name="eager")
+"""The one implementation that returns its weights."""
+
+
+@dataclass(frozen=True)
+class Tap:
+    """Where a model's attention comes out: its self-attention, or its decoder's cross-attention."""
+
+    model: Any
+    outlets: dict[nn.Module, int]
+    """Modules, and the place of the weights in their output. Empty: ask for all layers at once."""
+    on_request: bool
+    """Whether the weights come out only with ``output_attentions``."""
+
+    @property
+    def offers(self) -> list[str]:
+        if self.model.config.is_encoder_decoder:
+            return ["attention", "erasing"]
+        return ["attention", "erasing", "attention-maps"] + ["attention-gradients"] * bool(
+            self.outlets
+        )
+
+    def run(self, call: Call, observe: Callable[[Tensor], None]) -> Any:
+        """The model's output. Each layer's weights go to ``observe``, and are not kept."""
+
+        def hook(place: int, _: nn.Module, __: Any, output: tuple[Any, ...]) -> Any:
+            observe(output[place])
+            return (*output[:place], output[place].new_empty(0), *output[place + 1 :])
+
+        with eager(self.model), ExitStack() as stack:
+            for module, place in self.outlets.items():
+                stack.enter_context(module.register_forward_hook(partial(hook, place)))
+            output = call(output_attentions=True) if self.on_request else call()
+        for weights in () if self.outlets else output.attentions:
+            observe(weights)
+        return output
+
+
+def find_tap(model: Any, call: Call, length: int) -> Tap | None:
+    """Watch the model run on one input of this length. None if it shows no such attention."""
+    for on_request in (False, True):
+        outlets, output = _outlets(model, partial(call, output_attentions=on_request), length)
+        if outlets:
+            return Tap(model, outlets, on_request)
+    layers = getattr(output, "attentions", None)
+    if layers and all(_are_weights(layer, length) for layer in layers):
+        return Tap(model, {}, True)
+    return None
+
+
+def _are_weights(value: Any, length: int) -> bool:
+    if not (isinstance(value, Tensor) and value.is_floating_point() and value.ndim == 4):
+        return False
+    if (len(value), *value.shape[2:]) != (1, length, length):
+        return False
+    totals = value.float().sum(-1)
+    return bool((value >= 0).all() and (totals > 0).all() and (totals < 1.05).all())
+
+
+def _outlets(model: Any, call: Call, length: int) -> tuple[dict[nn.Module, int], Any]:
+    outlets: dict[nn.Module, int] = {}
+    seen: list[Tensor] = []
+    crossing = model.config.is_encoder_decoder
+    encoder = set(model.get_encoder().modules()) if crossing else set()
+
+    def hook(module: nn.Module, _: Any, output: Any) -> None:
+        for place, value in enumerate(output if isinstance(output, tuple) else ()):
+            # The innermost module returns a tensor first; the others only pass it on.
+            if _are_weights(value, length) and not any(value is other for other in seen):
+                seen.append(value)
+                if not crossing or (module not in encoder and value.triu(1).any()):
+                    outlets[module] = place
+
+    with eager(model), torch.no_grad(), ExitStack() as stack:
+        for module in model.modules():
+            stack.enter_context(module.register_forward_hook(hook))
+        return outlets, call()

@@ -1,0 +1,77 @@
+"""Word vectors from a Hugging Face encoder, which reads each word alone."""
+
+from collections.abc import Iterable, Sequence
+from functools import cache
+from itertools import groupby
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from transformers import AutoModel
+
+from xgame import ClassifierOptions, XgameError
+from xgame.toolkit import progress
+from xgame_hf._loading import load_tokenizer, load_weights
+
+_MOST_PIECES = 24
+_ROWS = 256
+
+
+class WordVectors:
+    """The mean of the encoder's final states. Each word is encoded once."""
+
+    def __init__(self, name: str) -> None:
+        options = ClassifierOptions(device="cpu")
+        self._model, missing = load_weights(AutoModel, name, options)
+        if self._model.config.is_encoder_decoder or any("pooler" not in key for key in missing):
+            raise XgameError(f"{name} is not a whole text encoder.")
+        self._tokenizer = load_tokenizer(name, options)
+        self._frame = self._tokenizer.num_special_tokens_to_add()
+        self.width: int = self._model.config.hidden_size
+        self._vectors: dict[str, NDArray[np.float32] | None] = {}
+
+    def table(self, words: Sequence[str]) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
+        """``[words, width]`` vectors, and which words are known. The others get zeros."""
+        self._encode(sorted(set(words) - self._vectors.keys()))
+        table = np.zeros((len(words), self.width), dtype=np.float32)
+        known = np.array([self._vectors[word] is not None for word in words], dtype=bool)
+        for row in np.flatnonzero(known).tolist():
+            table[row] = self._vectors[words[row]]
+        return table, known
+
+    def some_words(self, count: int) -> list[str]:
+        """A fixed, evenly spread sample of the encoder's own vocabulary."""
+        words = sorted(token.lstrip("\u2581\u0120") for token in self._tokenizer.get_vocab())
+        words = [word for word in words if word.isalpha()]
+        return words[:: max(1, len(words) // count)]
+
+    def _knows(self, word: str, ids: list[int]) -> bool:
+        """A word is unknown if it has an unknown piece, or has to be spelled letter by letter."""
+        pieces = len(ids) - self._frame
+        spelled = word.isalpha() and len(word) >= 4 and pieces >= 0.75 * len(word)
+        return (
+            0 < pieces <= _MOST_PIECES and not spelled and self._tokenizer.unk_token_id not in ids
+        )
+
+    def _encode(self, words: list[str]) -> None:
+        if not words:
+            return
+        pairs = zip(words, self._tokenizer(words, verbose=False)["input_ids"], strict=True)
+        known = sorted((pair for pair in pairs if self._knows(*pair)), key=lambda p: len(p[1]))
+        found: dict[str, NDArray[np.float32]] = {}
+        with progress("Word vectors", len(known)) as advance, torch.no_grad():
+            for some in _batches(known):
+                states = self._model(input_ids=torch.tensor([ids for _, ids in some]))[0]
+                found.update(zip((word for word, _ in some), states.mean(1).numpy(), strict=True))
+                advance(len(some))
+        self._vectors.update((word, found.get(word)) for word in words)
+
+
+def _batches(pairs: list[tuple[str, list[int]]]) -> Iterable[list[tuple[str, list[int]]]]:
+    """Runs of words with equally many pieces, which need no padding."""
+    for _, same in groupby(pairs, lambda pair: len(pair[1])):
+        run = list(same)
+        yield from (run[start : start + _ROWS] for start in range(0, len(run), _ROWS))
+
+
+word_vectors = cache(WordVectors)

@@ -1,0 +1,111 @@
+"""The one training loop: early stopping, progress, and a checkpoint after each epoch."""
+
+import copy
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from xgame import XgameError
+from xgame.toolkit import progress
+from xgame_models import _checkpoints
+from xgame_models._examples import Examples, Record
+from xgame_torch import _seeding
+
+
+@dataclass(frozen=True)
+class Schedule:
+    epochs: int
+    patience: int
+    batch: int
+    lr: float
+    decay: float = 0.0
+    adamw: bool = True
+    clip: float | None = None
+    halve_after: int | None = None
+    """Halve the learning rate after each run of this many epochs without a new best."""
+
+
+@contextmanager
+def seeded(*entropy: int) -> Iterator[np.random.Generator]:
+    """Gradients on and torch seeded, with the caller's own state back afterwards."""
+    generator = np.random.default_rng(entropy)
+    with (
+        _seeding.seeded(int(generator.integers(2**62))),
+        torch.inference_mode(False),
+        torch.enable_grad(),
+    ):
+        yield generator
+
+
+@dataclass
+class Fitting:
+    """Trains a module. An epoch depends on the seed and its number, so resuming changes nothing."""
+
+    module: nn.Module
+    schedule: Schedule
+    loss: Callable[[Sequence[int], float], Tensor]
+    """From a batch's indexes and the share of training that is done."""
+    validate: Callable[[], Record]
+    title: str | None = None
+    """For the progress bar; None shows none."""
+    checkpoint: tuple[Path, str] | None = None
+    """A file, and a description of the run that it must belong to."""
+
+    def run(self, examples: Examples, indexes: Sequence[int], seed: int) -> list[Record]:
+        """Leave the module with its best weights, and return every epoch's record."""
+        schedule, weights = self.schedule, list(self.module.parameters())
+        kind = torch.optim.AdamW if schedule.adamw else torch.optim.Adam
+        optimiser = kind(weights, schedule.lr, weight_decay=schedule.decay, fused=True)
+        best: dict[str, Tensor] = {}
+        history: list[Record] = []
+        if self.checkpoint and self.checkpoint[0].exists():
+            best, history = _checkpoints.restore(self.checkpoint[0], self.module, optimiser)
+        left = schedule.epochs - len(history)
+        with progress(self.title, left) as advance:
+            while len(history) < schedule.epochs and _stale(history) < schedule.patience:
+                optimiser.param_groups[0]["lr"] = schedule.lr / 2 ** self._halvings(history)
+                self.module.train()
+                with seeded(seed, len(history)) as generator:
+                    batches = examples.shuffled(indexes, schedule.batch, generator)
+                    for step, batch in enumerate(batches):
+                        done = (len(history) + step / len(batches)) / schedule.epochs
+                        self._step(optimiser, weights, self.loss(batch, done))
+                        advance(1 / len(batches))
+                self.module.eval()
+                with torch.no_grad():
+                    history.append(self.validate())
+                if _stale(history) == 0:
+                    best = copy.deepcopy(self.module.state_dict())
+                if self.checkpoint:
+                    _checkpoints.save(*self.checkpoint, self.module, optimiser, best, history)
+        self.module.load_state_dict(best)
+        self.module.eval()
+        return history
+
+    def _halvings(self, history: Sequence[Record]) -> int:
+        every = self.schedule.halve_after
+        waits = (_stale(history[: end + 1]) for end in range(len(history)))
+        return sum(wait > 0 and wait % every == 0 for wait in waits) if every else 0
+
+    def _step(
+        self, optimiser: torch.optim.Optimizer, weights: list[nn.Parameter], loss: Tensor
+    ) -> None:
+        if not loss.isfinite():
+            raise XgameError(
+                "Training diverged: the loss is not finite. Lower :lr=, and try again."
+            )
+        optimiser.zero_grad()
+        loss.backward()
+        if self.schedule.clip:
+            nn.utils.clip_grad_norm_(weights, self.schedule.clip)
+        optimiser.step()
+
+
+def _stale(history: Sequence[Record]) -> int:
+    """How many epochs have passed since the best."""
+    return len(history) - 1 - int(np.argmax([each["score"] for each in history])) if history else 0

@@ -1,0 +1,97 @@
+"""The joint explainer of Treviso and Martins (2020): trained along with a layperson of its own."""
+
+import copy
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from xgame import Batch, UsageError, split_words
+from xgame_models._examples import Examples, hold_out
+from xgame_models._fitting import Fitting, Schedule, seeded
+from xgame_models._players import BANNED, Players
+from xgame_models._recipes import positive
+from xgame_models._texts import Vocabulary
+from xgame_models._vectors import DEFAULT, open_vectors, pinned
+
+
+@dataclass
+class Joint:
+    """Scores words by its sparsemax weights. In the game it faces a fresh layperson."""
+
+    vectors: str | None = None
+    """By default the classifier's own, if it is from ``xgame train``."""
+    faithfulness: float = 1.0
+    """The weight of imitating the classifier's states. With 0, any classifier will do."""
+    access: float = 0.2
+    """The chance of seeing the prediction in training, which rises to this from 0."""
+    k: int = 5
+    """The length of the messages by which the best epoch is chosen."""
+    epochs: int = 10
+    batch: int | None = None
+
+    _vocabulary: Vocabulary = field(init=False, repr=False, compare=False)
+    _pairs: bool = field(init=False, repr=False, compare=False)
+    _device: torch.device = field(init=False, repr=False, compare=False)
+    _players: Players = field(init=False, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        positive({"k": self.k, "epochs": self.epochs, "batch": self.batch})
+        if not (0 <= self.access <= 1 and 0 <= self.faithfulness < np.inf):
+            raise UsageError("The access of joint must be from 0 to 1, and faithfulness 0 or more.")
+        self.needs = ["hidden-states"] if self.faithfulness else []
+
+    def fit(self, batch: Batch) -> "Joint":
+        classifier: Any = batch.classifier
+        source = self.vectors or getattr(classifier, "vectors", None) or DEFAULT
+        fitted, documents = copy.copy(self), batch.documents
+        fitted._vocabulary = Vocabulary(open_vectors(pinned(source)), BANNED)
+        fitted._pairs = any(each.query is not None for each in documents)
+        fitted._device = torch.device(getattr(classifier, "device", "cpu"))
+        examples = fitted._examples(batch.words, [d.query for d in documents], batch.predictions)
+        states = None
+        if self.faithfulness:
+            parts = [(p, classifier.mean_states([documents[i] for i in p])) for p in batch.plan()]
+            order = torch.tensor([index for indexes, _ in parts for index in indexes]).argsort()
+            states = torch.cat([means for _, means in parts])[order]
+        lots = [int(generator.integers(2**62)) for generator in batch.generators]
+        with seeded(min(lots)):
+            size = 0 if states is None else states.shape[1]
+            players = Players(fitted._vocabulary, len(batch.labels), fitted._pairs, size)
+        fitted._players = players.to(fitted._device)
+
+        def loss(indexes: Sequence[int], done: float) -> Tensor:
+            wanted = None if states is None else states[list(indexes)]
+            success, imitation = players.loss(examples.batch(indexes), self.access * done, wanted)
+            return success + self.faithfulness * imitation
+
+        kept, held = hold_out(lots)
+        schedule = Schedule(self.epochs, 3, self.batch or (32 if fitted._pairs else 16), 1e-3)
+        validate = partial(examples.success, held, partial(players.guess, self.k))
+        Fitting(players, schedule, loss, validate, "Training joint").run(examples, kept, min(lots))
+        return fitted
+
+    def explain(self, batch: Batch) -> list[Tensor]:
+        queries = [each.query for each in batch.documents]
+        examples = self._examples(batch.words, queries, batch.predictions)
+        rows = examples.apply(range(len(batch)), self._players.weights)
+        return [row[: len(words)] for row, words in zip(rows, batch.words, strict=True)]
+
+    def guesses(
+        self, texts: Sequence[str], queries: Sequence[str | None], predictions: Sequence[int]
+    ) -> list[int]:
+        """The classes that its own, co-trained layperson guesses from its k words."""
+        examples = self._examples([split_words(text) for text in texts], queries, predictions)
+        rows = examples.apply(range(len(texts)), partial(self._players.guess, self.k))
+        return [int(row.argmax()) for row in rows]
+
+    def _examples(
+        self, words: Sequence[Sequence[str]], queries: Sequence[str | None], predictions: Any
+    ) -> Examples:
+        encode = self._vocabulary.encode
+        asked = encode([split_words(query or "") for query in queries]) if self._pairs else None
+        return Examples(self._vocabulary, encode(words), asked, np.array(predictions), self._device)

@@ -1,0 +1,77 @@
+"""The two networks of the joint explainer: the one that picks words, and its layperson."""
+
+import string
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy, mse_loss, one_hot
+
+from xgame_models._layers import BiLSTM, Scorer, attend, mean_state
+from xgame_models._networks import Counts
+from xgame_models._texts import Text, Vocabulary
+
+_FUNCTION_WORDS = """
+    a an the this that these those each any all both few more most other some such same own no not
+    nor only so than too very just now then once again further here there i me my myself we our ours
+    ourselves you your yours yourself yourselves he him his himself she her hers herself it its
+    itself they them their theirs themselves what which who whom when where why how am is are was
+    were be been being have has had having do does did doing can will should and but if or because
+    as until while of at by for with about against between into through during before after above
+    below to from up down in out on off over under s t don n't
+"""
+BANNED = sorted(
+    {form for word in _FUNCTION_WORDS.split() for form in (word, word.capitalize())}
+    | set(string.punctuation)
+)
+"""Never sent. With these, an explainer and its layperson could agree on a code too easily."""
+
+
+class Players(nn.Module):
+    """The explainer's network, and its layperson's. The banned words have the first numbers."""
+
+    def __init__(self, vocabulary: Vocabulary, classes: int, pairs: bool, states: int) -> None:
+        super().__init__()
+        self.classes = classes
+        self.encoder = BiLSTM(vocabulary.width)
+        self.reader = BiLSTM(vocabulary.width) if pairs else None
+        size = self.encoder.size
+        self.scorer = Scorer(size, 64, size + classes)
+        self.imitation = nn.Linear(size * (1 + pairs), states) if states else None
+        self.layperson = Counts(len(vocabulary), classes, vocabulary.width * pairs)
+
+    def look(self, text: Text, query: Text | None, shown: Tensor) -> tuple[Tensor, Tensor]:
+        """Sparse weights over the words, and the mean states. ``shown`` is one-hot, or zeros."""
+        states, last = self.encoder(text)
+        means = [mean_state(states, text)]
+        if self.reader is not None and query is not None:
+            asked, last = self.reader(query)
+            means.append(mean_state(asked, query))
+        scores = self.scorer(states, torch.cat([last, shown.to(last)], dim=1))
+        return attend(scores, text.ids > len(BANNED), "sparsemax"), torch.cat(means, dim=1)
+
+    def weights(self, text: Text, query: Text | None, predictions: Tensor) -> Tensor:
+        return self.look(text, query, one_hot(predictions, self.classes))[0]
+
+    def guess(self, k: int, text: Text, query: Text | None, predictions: Tensor) -> Tensor:
+        """The layperson's logits for the top k words, as counts that sum to 1."""
+        weights = self.weights(text, query, predictions)
+        ranks = weights.argsort(dim=1, descending=True, stable=True).argsort(dim=1)
+        sent = ((ranks < k) & (weights > 0)).to(weights)
+        return self.layperson.forward(
+            text, query, sent / sent.sum(1, keepdim=True).clamp(min=1)
+        ).logits
+
+    def loss(
+        self, batch: tuple[Text, Text | None, Tensor], access: float, states: Tensor | None
+    ) -> tuple[Tensor, Tensor]:
+        """The layperson's loss, and the error in imitating the classifier's mean states.
+
+        The explainer sees each prediction with the probability ``access``.
+        """
+        text, query, predictions = batch
+        sees = torch.rand(len(predictions), 1, device=predictions.device) < access
+        weights, means = self.look(text, query, one_hot(predictions, self.classes) * sees)
+        loss = cross_entropy(self.layperson.forward(text, query, weights).logits, predictions)
+        if self.imitation is None or states is None:
+            return loss, torch.zeros_like(loss)
+        return loss, mse_loss(self.imitation(means), states)

@@ -1,0 +1,144 @@
+"""A trained model's folder: its weights as safetensors, and a card in JSON."""
+
+import hashlib
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors import SafetensorError
+from safetensors.torch import load as deserialise
+from torch import nn
+
+from xgame import ClassifierOptions, UsageError, XgameError, notice
+from xgame.toolkit import write_file
+from xgame_models import _checkpoints
+from xgame_models._checkpoints import write_tensors
+from xgame_models._classifier import TrainedClassifier
+from xgame_models._recipes import Shape, recipe_for
+from xgame_models._texts import Vocabulary
+from xgame_models._vectors import open_vectors, pinned
+from xgame_models.plugin import CARD, CHECKPOINT
+from xgame_torch._base import choose_device
+
+WEIGHTS = "weights.safetensors"
+
+Card = dict[str, Any]
+
+
+def sample_vectors(source: str | None, words: list[str]) -> dict[str, list[float]]:
+    """A few numbers by which to tell later whether the source still has the same vectors."""
+    if source is None:
+        return {}
+    return dict(zip(words, open_vectors(source).lookup(words)[:, :4].tolist(), strict=True))
+
+
+def save(folder: Path, network: nn.Module, card: Card) -> Card:
+    """Write the weights, then the card that makes the folder a model."""
+    write_tensors(folder / WEIGHTS, network.state_dict())
+    card = {
+        "format": _checkpoints.FORMAT,
+        **card,
+        "weights": _hash((folder / WEIGHTS).read_bytes()),
+    }
+    write_file(folder / CARD, json.dumps(card, indent=1).encode())
+    (folder / CHECKPOINT).unlink(missing_ok=True)
+    return card
+
+
+def _hash(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
+
+
+def remembered(data: Any, options: dict[str, Any]) -> dict[str, Any]:
+    """How to read the dataset again; no source if it was a value in memory."""
+    source = pinned(os.fspath(data)) if isinstance(data, str | os.PathLike) else None
+    kept = {k: v for k, v in options.items() if v not in (None, ()) and k != "limit"}
+    return {"source": source, "options": kept}
+
+
+def claim(folder: Path, run: dict[str, Any]) -> Card | None:
+    """The card if this very training has finished in the folder. Another's is refused."""
+    if folder.exists() and not folder.is_dir():
+        raise XgameError(f"{folder} is a file. Choose a folder for --out.")
+    finished = (folder / CARD).exists()
+    if finished:
+        stored = read_card(folder)
+    elif (folder / CHECKPOINT).exists():
+        stored = json.loads(_checkpoints.notes_of(folder / CHECKPOINT)["run"])
+    elif any((folder / name).exists() for name in (WEIGHTS, "config.json")):
+        stored = {}
+    else:
+        return None
+    if changed := [key for key, value in run.items() if stored.get(key) != value]:
+        raise XgameError(
+            f"{folder} holds a different model (it differs in: {', '.join(changed)}). Choose "
+            "another --out, or delete that folder."
+        )
+    notice(
+        f"{folder} is trained already."
+        if finished
+        else f"Going on from the checkpoint in {folder}."
+    )
+    return stored if finished else None
+
+
+def _damaged(path: Path) -> XgameError:
+    return XgameError(f"{path} is missing or damaged. Copy it again, or train the model anew.")
+
+
+def read_card(folder: Path) -> Card:
+    if not (folder / CARD).exists() and (folder / CHECKPOINT).exists():
+        raise XgameError(
+            f"The training in {folder} has not finished. Run the same 'xgame train' again: it "
+            "goes on from its last epoch."
+        )
+    try:
+        card: Card = json.loads((folder / CARD).read_bytes())
+        _checkpoints.refuse_newer(folder, card["format"])
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise _damaged(folder / CARD) from error
+    return card
+
+
+def load(source: str | Path, options: ClassifierOptions) -> TrainedClassifier:
+    folder = Path(source)
+    card = read_card(folder)
+    if "targets" in card:
+        raise UsageError(f"{folder} holds a translator. Give it to 'xgame translation --model'.")
+    vocabulary = Vocabulary(_vectors(folder, card), card["words"])
+    shape = Shape(len(card["labels"]), vocabulary.width, len(vocabulary), card["pairs"])
+    network = recipe_for(card["model"]).network(shape)
+    restore(network, folder, card, options.device)
+    card["labels"] = options.renamed(card["labels"], str(folder))
+    return TrainedClassifier(network, vocabulary, card, options.query_first)
+
+
+def restore(network: nn.Module, folder: Path, card: Card, device: str | None) -> None:
+    """Give the network the folder's weights, on the device."""
+    try:
+        content = (folder / WEIGHTS).read_bytes()
+        if _hash(content) != card["weights"]:
+            raise _damaged(folder / WEIGHTS)
+        network.load_state_dict(deserialise(content))
+    except (OSError, SafetensorError, RuntimeError) as error:
+        raise _damaged(folder / WEIGHTS) from error
+    network.to(choose_device(device)).eval()
+
+
+def _vectors(folder: Path, card: Card) -> Any:
+    """The vectors that the model was trained with. Any others would give wrong answers."""
+    source, then = card["vectors"], card["vector_sample"]
+    fix = f'If they have moved, set "vectors" in {folder / CARD}.'
+    try:
+        now = sample_vectors(source, list(then))
+    except XgameError as error:
+        raise XgameError(
+            f"{folder} needs the vectors it was trained with. {error} {fix}"
+        ) from error
+    if any(len(now[w]) != len(then[w]) or not np.allclose(now[w], then[w], 0, 1e-3) for w in then):
+        raise XgameError(
+            f"The vectors {source} are not those that {folder} was trained with. {fix}"
+        )
+    return source and open_vectors(source)

@@ -1,0 +1,77 @@
+"""From words to the padded tensors that the networks read."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike, NDArray
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from xgame_models._vectors import Vectors
+
+Ids = NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class Text:
+    """A batch of word sequences, padded on the right, and at least one position wide."""
+
+    ids: Tensor
+    vectors: Tensor
+    """``[documents, words, width]``; zeros for padding."""
+    lengths: Tensor
+    mask: Tensor
+    """True for the words to attend to: neither padding nor erased."""
+    tuned: bool = False
+    """Whether the vectors hold what a network has learnt to add to them."""
+
+    def reading(self, vectors: Tensor) -> "Text":
+        return replace(self, vectors=vectors)
+
+
+def padded(rows: Sequence[ArrayLike], device: torch.device) -> Tensor:
+    """``[rows, longest]``, filled with zeros, and at least one wide."""
+    tensors = [*(torch.from_numpy(np.array(row, dtype=np.int64)) for row in rows), torch.zeros(1)]
+    return pad_sequence([each.long() for each in tensors], batch_first=True)[:-1].to(device)
+
+
+class Vocabulary:
+    """Numbers words as they come, so a word unseen in training still gets its vector.
+
+    Number 0 is padding. A network that counts words knows the ``first`` ones.
+    """
+
+    def __init__(self, vectors: Vectors | None, first: Iterable[str] = ()) -> None:
+        self._vectors = vectors
+        self.width = 0 if vectors is None else vectors.width
+        self._numbers: dict[str, int] = {"": 0}
+        self._table = np.zeros((1, self.width), dtype=np.float32)
+        self.encode([list(first)])
+
+    def __len__(self) -> int:
+        return len(self._numbers)
+
+    def encode(self, texts: Sequence[Sequence[str]]) -> list[Ids]:
+        """The numbers of each text's words."""
+        new = [w for w in dict.fromkeys(chain.from_iterable(texts)) if w not in self._numbers]
+        start, end = len(self), len(self) + len(new)
+        if end > len(self._table):
+            self._table = np.pad(self._table, ((0, max(start, len(new))), (0, 0)))
+        if new and self._vectors is not None:
+            self._table[start:end] = self._vectors.lookup(new)
+        self._numbers.update(zip(new, range(start, end), strict=True))
+        return [np.array([self._numbers[w] for w in words], dtype=np.int64) for words in texts]
+
+    def coverage(self, texts: Sequence[Ids]) -> float:
+        """The share of these words that have a vector."""
+        return float(np.take(self._table.any(axis=1), np.concatenate(texts)).mean())
+
+    def embed(self, ids: Tensor) -> Tensor:
+        return torch.from_numpy(self._table[ids.cpu().numpy()]).to(ids.device)
+
+    def text(self, rows: Sequence[Ids], device: torch.device) -> Text:
+        ids = padded(rows, device)
+        return Text(ids, self.embed(ids), (ids > 0).sum(dim=1), ids > 0)

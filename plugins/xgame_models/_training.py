@@ -1,0 +1,129 @@
+"""`train`: from a dataset to a saved classifier."""
+
+import json
+import os
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import xgame
+from xgame import Document, XgameError, notice, split_words
+from xgame.toolkit import digest
+from xgame_models import _saving
+from xgame_models._examples import Examples, hold_out
+from xgame_models._fitting import Fitting, seeded
+from xgame_models._recipes import BagOfWords, Shape, Translator, recipe_for
+from xgame_models._texts import Vocabulary
+from xgame_models._translating import train_translator
+from xgame_models._validation import check_gates, measure
+from xgame_models._vectors import DEFAULT, open_vectors, pinned
+from xgame_models.plugin import CHECKPOINT
+from xgame_torch._base import choose_device
+
+_FEWEST = 10
+
+
+def train(
+    model: str,
+    data: Any,
+    out: str | os.PathLike[str],
+    *,
+    vectors: str = DEFAULT,
+    seed: int = 0,
+    device: str | None = None,
+    **options: Any,
+) -> dict[str, Any]:
+    """Train a classifier into the folder ``out``, and return what ``xgame train --json`` prints.
+
+    The same call again goes on from the last finished epoch, or returns the finished result.
+    ``options`` say how to read the data, as in `xgame.evaluate`.
+    """
+    recipe, folder, place = recipe_for(model), Path(out), choose_device(device)
+    if isinstance(recipe, Translator):
+        return train_translator(model, recipe, data, folder, seed, place, options)
+    dataset = xgame.read_data(data, seed=seed, **options)
+    dataset.announce()
+    documents, splits = labelled(dataset)
+    labels = sorted({str(each.label) for each in documents})
+    pairs = any(each.query is not None for each in documents)
+    counting = isinstance(recipe, BagOfWords)
+    source = None if counting and not pairs else pinned(vectors)
+    card = {"model": model, "labels": labels, "pairs": pairs, "vectors": source, "seed": seed}
+    card["data"] = _fingerprint(documents, splits)
+    if (finished := _saving.claim(folder, card)) is not None:
+        return _result(folder, finished)
+
+    texts = [split_words(each.text) for each in documents]
+    counts = Counter(word for i in splits["train"] for word in texts[i])
+    words = sorted(counts) if counting else []
+    if getattr(recipe, "tune", False):
+        asked = (split_words(documents[i].query or "") for i in splits["train"])
+        words = sorted(set(counts).union(*asked))
+    vocabulary = Vocabulary(open_vectors(source) if source else None, words)
+    shape = Shape(len(labels), vocabulary.width, len(vocabulary), pairs)
+    queries = vocabulary.encode([split_words(d.query or "") for d in documents]) if pairs else None
+    targets = np.array([labels.index(str(each.label)) for each in documents])
+    examples = Examples(vocabulary, vocabulary.encode(texts), queries, targets, place)
+    del texts
+    if source and (known := vocabulary.coverage(examples.texts)) < 0.8:
+        notice(f"Only {known:.0%} of the words have a vector in {source}. Try other --vectors.")
+    with seeded(seed):
+        network = recipe.network(shape).to(place)
+    folder.mkdir(parents=True, exist_ok=True)
+    history = Fitting(
+        network,
+        recipe.schedule(pairs),
+        lambda batch, done: network.loss(*examples.batch(batch), done),
+        partial(measure, network, examples, splits["validation"]),
+        f"Training {model}",
+        (folder / CHECKPOINT, json.dumps(card)),
+    ).run(examples, splits["train"], seed)
+
+    scores = {name: measure(network, examples, splits[name]) for name in splits if name != "train"}
+    check_gates(network, scores["validation"])
+    card |= {
+        "accuracy": {
+            n: scores[n]["accuracy"] if n in scores else None for n in ("validation", "test")
+        },
+        "history": history,
+        "dataset": _saving.remembered(data, options),
+        "vector_sample": _saving.sample_vectors(source, [w for w, _ in counts.most_common(20)]),
+        "words": words,
+    }
+    return _result(folder, _saving.save(folder, network, card))
+
+
+def labelled(dataset: Any) -> tuple[list[Document], dict[str, list[int]]]:
+    """The labelled documents, and the indexes of each split. Validation is cut from train."""
+    documents: list[Document] = []
+    splits: dict[str, list[int]] = {}
+    for name, split in dataset.splits.items():
+        start = len(documents)
+        documents += [each for each in split.documents if each.label is not None]
+        if len(documents) > start:
+            splits["train" if len(dataset.splits) == 1 else name] = [*range(start, len(documents))]
+    own = splits.get("train", [])
+    if len(own) < _FEWEST or len({documents[i].label for i in own}) < 2:
+        raise XgameError(
+            f"Training needs a train split with at least {_FEWEST} labelled documents of two or "
+            f"more classes, and {dataset.name} has {len(own)} labelled ones there. Check the "
+            "labels with 'xgame data'."
+        )
+    if "validation" not in splits:
+        notice("There is no validation split, so a tenth of the training data stands in for it.")
+        keys = [digest(documents[i].group or documents[i].text.casefold()) for i in own]
+        kept, held = hold_out(np.array(keys, np.uint64))
+        splits["train"], splits["validation"] = [own[i] for i in kept], [own[i] for i in held]
+    return documents, splits
+
+
+def _fingerprint(documents: Sequence[Document], splits: dict[str, list[int]]) -> str:
+    return f"{digest([[d.text, d.query, d.label] for d in documents], splits):016x}"
+
+
+def _result(folder: Path, card: _saving.Card) -> dict[str, Any]:
+    return {"out": str(folder), "accuracy": card["accuracy"], "epochs": len(card["history"])}

@@ -1,0 +1,146 @@
+"""Trains a recurrent translator into a folder, and loads it from there."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from sacrebleu.metrics.bleu import BLEU
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+
+import xgame
+from xgame import Document, UsageError, XgameError, notice, split_words
+from xgame.toolkit import digest
+from xgame_models import _saving
+from xgame_models._examples import Examples, Record, hold_out
+from xgame_models._fitting import Fitting, seeded
+from xgame_models._recipes import Translator, recipe_for
+from xgame_models._recurrent import END, PAD, SPECIALS, START, UNKNOWN, RecurrentTranslator, Seq2Seq
+from xgame_models._texts import Vocabulary, padded
+from xgame_models.plugin import CHECKPOINT
+
+_FEWEST, _LONGEST = 10, 100
+
+
+def most_tokens(source_tokens: int) -> int:
+    """Where a translation that does not end is cut."""
+    return 2 * source_tokens + 10
+
+
+def train_translator(
+    model: str,
+    recipe: Translator,
+    data: Any,
+    folder: Path,
+    seed: int,
+    device: torch.device,
+    options: dict[str, Any],
+) -> dict[str, Any]:
+    given: dict[str, Any] = {k: v for k, v in options.items() if v not in (None, ())}
+    columns = {"text_column": "source", "query_column": "target", "label_column": "none"} | given
+    dataset = xgame.read_data(data, seed=seed, **columns)
+    dataset.announce()
+    splits = _splits(dataset)
+    content = {name: [[d.text, d.query] for d in own] for name, own in splits.items()}
+    card: dict[str, Any] = {"model": model, "seed": seed, "data": f"{digest(content):016x}"}
+    if (finished := _saving.claim(folder, card)) is not None:
+        return _result(folder, finished)
+    run, pairs = json.dumps(card), splits["train"] + splits["validation"]
+    taught, encoded = len(splits["train"]), []
+    for key, texts in (("words", [d.text for d in pairs]), ("targets", [d.query for d in pairs])):
+        words = [[word.lower() for word in split_words(text or "")] for text in texts]
+        card[key] = _common(words[:taught])
+        numbers = {word: number for number, word in enumerate(card[key])}
+        encoded.append(
+            [np.array([numbers.get(w, UNKNOWN) for w in own], np.int64) for own in words]
+        )
+    examples = Examples(Vocabulary(None), encoded[0], encoded[1], np.zeros(0, np.int64), device)
+    with seeded(seed):
+        network = Seq2Seq(len(card["words"]), len(card["targets"]), recipe.attention).to(device)
+
+    def losses(batch: Sequence[int]) -> Tensor:
+        whole = padded([[START, *encoded[1][i], END] for i in batch], device)
+        memory = network.encode(padded([encoded[0][i] for i in batch], device))
+        mixed, real = network.decode(whole[:, :-1], *memory)[0], whole[:, 1:] != PAD
+        return cross_entropy(network.output(mixed[real]), whole[:, 1:][real], reduction="none")
+
+    def validate() -> Record:
+        each = [losses(batch) for batch in examples.in_order(range(taught, len(pairs)))]
+        return {"score": -float(torch.cat(each).mean())}
+
+    folder.mkdir(parents=True, exist_ok=True)
+    card["history"] = Fitting(
+        network,
+        recipe.schedule(True),
+        lambda batch, _: losses(batch).mean(),
+        validate,
+        f"Training {model}",
+        (folder / CHECKPOINT, run),
+    ).run(examples, range(taught), seed)
+    card["dataset"] = _saving.remembered(data, columns | {"query_column": None})
+    metric, translator = BLEU(lowercase=True, force=True), RecurrentTranslator(network, card)
+    card["bleu"] = {
+        name: _bleu(metric, translator, splits[name]) if name in splits else None
+        for name in ("validation", "test")
+    }
+    return _result(
+        folder, _saving.save(folder, network, card | {"signature": str(metric.get_signature())})
+    )
+
+
+def _splits(dataset: Any) -> dict[str, list[Document]]:
+    names = {"all": "train"}
+    splits = {
+        names.get(n, n): [d for d in s.documents if d.query] for n, s in dataset.splits.items()
+    }
+    whole = splits.get("train", [])
+    own = [
+        d for d in whole if max(len(split_words(t or "")) for t in (d.text, d.query)) <= _LONGEST
+    ]
+    if len(own) < _FEWEST:
+        raise XgameError(
+            f"A translator needs at least {_FEWEST} training pairs, and {dataset.name} has "
+            f"{len(own)}. Name the source with --text-column, and the target with --query-column."
+        )
+    if len(own) < len(whole):
+        notice(f"Left out {len(whole) - len(own):,} training pairs with over {_LONGEST} words.")
+    if not splits.get("validation"):
+        notice("There is no validation split, so a tenth of the training data stands in for it.")
+        kept, held = hold_out(np.array([digest(each.text.casefold()) for each in own], np.uint64))
+        own, splits["validation"] = [own[i] for i in kept], [own[i] for i in held]
+    return {name: pairs for name, pairs in (splits | {"train": own}).items() if pairs}
+
+
+def _common(sentences: Iterable[Sequence[str]]) -> list[str]:
+    """The vocabulary: the words that occur twice."""
+    counts = Counter(word for words in sentences for word in words)
+    return SPECIALS + sorted(word for word, count in counts.items() if count > 1)
+
+
+def _bleu(metric: BLEU, translator: RecurrentTranslator, pairs: Sequence[Document]) -> float:
+    texts: list[str] = []
+    for start in range(0, len(pairs), 64):
+        tokens = translator.tokenize([each.text for each in pairs[start : start + 64]])
+        outputs = translator.translate(tokens, [most_tokens(len(each.ids)) for each in tokens])
+        texts += map(translator.text, outputs)
+    return float(metric.corpus_score(texts, [[each.query or "" for each in pairs]]).score)
+
+
+def _result(folder: Path, card: _saving.Card) -> dict[str, Any]:
+    found = {"out": str(folder), "accuracy": {"validation": None, "test": None}}
+    return (
+        found | {key: card[key] for key in ("bleu", "signature")} | {"epochs": len(card["history"])}
+    )
+
+
+def load_translator(folder: Path, device: str | None) -> RecurrentTranslator:
+    card = _saving.read_card(folder)
+    if not isinstance(recipe := recipe_for(card["model"]), Translator):
+        raise UsageError(f"{folder} holds a classifier. Give it to 'xgame evaluate'.")
+    network = Seq2Seq(len(card["words"]), len(card["targets"]), recipe.attention)
+    _saving.restore(network, folder, card, device)
+    return RecurrentTranslator(network, card)

@@ -1,0 +1,61 @@
+"""How well a network does on held-out documents."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from sklearn.metrics import f1_score
+from torch.nn.functional import cross_entropy
+
+from xgame import notice
+from xgame_models._examples import Examples, Record
+from xgame_models._gates import HardKuma
+from xgame_models._networks import Network
+from xgame_models._rationalizers import PairRationalizer, Rationalizer
+
+
+@torch.no_grad()
+def measure(network: Network, examples: Examples, indexes: Sequence[int]) -> Record:
+    """Accuracy, and the score by which an epoch is chosen: macro-F1, or a rationalizer's own."""
+    gold, guessed, losses, opened, sizes = [], [], [], [], []
+    for batch in examples.in_order(indexes):
+        text, query, targets = examples.batch(batch)
+        if isinstance(network, Rationalizer):
+            logits, _, gates, mask = network.gated(text, query)
+            opened += (gates > 0).flatten(1).sum(dim=1).tolist()
+            sizes += mask.flatten(1).sum(dim=1).clamp(min=1).tolist()
+        else:
+            logits = network(text, query).logits
+        gold += targets.tolist()
+        guessed += logits.argmax(dim=1).tolist()
+        losses += cross_entropy(logits, targets, reduction="none").tolist()
+    record = {"accuracy": float(np.mean(np.equal(gold, guessed))), "loss": float(np.mean(losses))}
+    if not isinstance(network, Rationalizer):
+        return record | {"score": float(f1_score(gold, guessed, average="macro"))}
+    rate = float(np.mean(np.divide(opened, sizes)))
+    cost = network.gates.cost(float(np.mean(opened)), rate)
+    if isinstance(network, PairRationalizer):
+        score = record["accuracy"] - cost * isinstance(network.gates, HardKuma)
+    else:
+        score = -record["loss"] - cost
+    return record | {"rate": rate, "score": score}
+
+
+def check_gates(network: Network, record: Record) -> None:
+    """Warn of a rationalizer whose rationale says nothing."""
+    if not isinstance(network, Rationalizer):
+        return
+    rate, gates = record["rate"], network.gates
+    fix = "Train for more :epochs=, or raise :pace=." if isinstance(gates, HardKuma) else None
+    if rate < 0.002:
+        notice(
+            "The rationalizer's gates are all but closed, so it reads no words. "
+            + ("Raise :rate=." if fix else "Lower :sparsity=.")
+        )
+    elif rate > 0.98:
+        notice(
+            "The rationalizer's gates are all but open, so its rationale is the whole text. "
+            + (fix or "Raise :sparsity=.")
+        )
+    elif isinstance(gates, HardKuma) and rate > 1.5 * gates.target:
+        notice(f"{rate:.0%} of the gates are open, against a target of {gates.target:.0%}. {fix}")

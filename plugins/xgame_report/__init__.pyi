@@ -1,0 +1,1 @@
+from ._exports import export as export

@@ -1,0 +1,25 @@
+"""``xgame report``."""
+
+import click
+
+from xgame.cli import print_text
+
+
+@click.command()
+@click.argument("runs", metavar="RUN...", nargs=-1, required=True)
+@click.option(
+    "--out",
+    metavar="FILE",
+    help="An .html report; a .csv, .md or .tex table; or an .svg or .pdf figure. "
+    "[default: report.html in the first run's folder]",
+)
+@click.option(
+    "--figure",
+    metavar="NAME",
+    help="csr, with intervals; sweep, against k; or cost, against seconds. [default: csr]",
+)
+def report(runs: tuple[str, ...], out: str | None, figure: str | None) -> None:
+    """Write the report of some runs, side by side, or a table or figure for a paper."""
+    from xgame_report._exports import export
+
+    print_text(str(export(runs, out, figure)))

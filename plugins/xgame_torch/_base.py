@@ -1,0 +1,145 @@
+"""What all classifiers made of a torch module share: the TokenClassifier protocol."""
+
+import copy
+import hashlib
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from itertools import chain
+from typing import Any, Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from xgame import Document, Tokens, UsageError
+from xgame_torch._borrowing import exact_head, frozen, injecting
+from xgame_torch._rows import Rows
+
+Observer = Callable[[Tensor, Tensor], None]
+
+
+def choose_device(name: str | None) -> torch.device:
+    """The named device, once it is known to work; by default CUDA where there is one."""
+    try:
+        return torch.zeros(
+            1, device=name or ("cuda" if torch.cuda.is_available() else "cpu")
+        ).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise UsageError(
+            f"The device {name!r} is not available to this build of torch. Use --device cpu."
+        ) from error
+
+
+@torch.no_grad()
+def scramble(module: nn.Module, seed: int) -> None:
+    """Shuffle the entries of each weight: a random start at the scale that suits any layer."""
+    generator = torch.Generator().manual_seed(seed)
+    for weight in module.parameters():
+        order = torch.randperm(weight.numel(), generator=generator).to(weight.device)
+        weight.copy_(weight.flatten()[order].view(weight.shape))
+
+
+class ModuleClassifier(ABC):
+    """A subclass says how to tokenise, and how to get logits from padded rows."""
+
+    pad_id: int | None = None
+    mask_id: int | None = None
+    blank_id: int = 0
+    """The lone token that stands for an input without any."""
+
+    def __init__(self, model: nn.Module, embedding: nn.Module | None, labels: Sequence[str]):
+        self.model, self.embedding, self.labels = model, embedding, list(labels)
+        self.offers: Collection[str] = () if embedding is None else ("gradients", "differentiable")
+        weight = getattr(embedding, "weight", None)
+        self._tables = [
+            module
+            for module in model.modules()
+            if module is embedding or (isinstance(module, nn.Embedding) and module.weight is weight)
+        ]
+
+    @abstractmethod
+    def tokenize(self, documents: Sequence[Document]) -> list[Tokens]:
+        """Each document's tokens, truncated to the model's limit."""
+
+    @abstractmethod
+    def run(self, rows: Rows, observe: Observer | None) -> Tensor:
+        """``[documents, classes]`` logits."""
+
+    def batch_key(self, tokens: Tokens) -> Hashable:
+        """By default only inputs of one length share a pass, so no padding can leak."""
+        return len(tokens.ids), tuple(tokens.extras)
+
+    def settings(self) -> Any:
+        """JSON values for whatever bears on the predictions, beside the weights."""
+        return None
+
+    def predict(self, documents: Sequence[Document]) -> NDArray[np.float64]:
+        """``[documents, classes]`` probabilities, one document at a time.
+
+        xgame itself batches its calls of `forward`, and does not come through here.
+        """
+        with torch.no_grad():
+            rows = [self.forward([tokens])[0].cpu().double() for tokens in self.tokenize(documents)]
+        return np.array([row.softmax(0).numpy() for row in rows]).reshape(-1, len(self.labels))
+
+    def embed(self, tokens: Sequence[Tokens]) -> Tensor:
+        assert self.embedding is not None
+        with frozen(self.embedding):
+            embeddings: Tensor = self.embedding(self.rows(tokens).ids)
+        return embeddings
+
+    def forward(
+        self,
+        tokens: Sequence[Tokens],
+        embeddings: Tensor | None = None,
+        observe: Observer | None = None,
+    ) -> Tensor:
+        rows = self.rows(tokens)
+        with self.prepared(tokens, rows, embeddings):
+            return self.run(rows, observe)
+
+    @contextmanager
+    def prepared(
+        self, tokens: Sequence[Tokens], rows: Rows, embeddings: Tensor | None
+    ) -> Iterator[None]:
+        """The model, frozen, and reading these embeddings in place of its own."""
+        if any(each.erased is not None for each in tokens):
+            embeddings = self.embed(tokens) if embeddings is None else embeddings
+            embeddings = embeddings * rows.mask[..., None].to(embeddings)
+        with ExitStack() as stack:
+            stack.enter_context(frozen(self.model))
+            stack.enter_context(exact_head(self.model, len(self.labels), self.device))
+            if embeddings is not None:
+                stack.enter_context(injecting(self._tables, rows.ids, rows.real, embeddings))
+            yield
+
+    def rows(self, tokens: Sequence[Tokens]) -> Rows:
+        return Rows.of(tokens, self.blank_id, self.device)
+
+    @property
+    def device(self) -> torch.device:
+        holder = self.model if self.embedding is None else self.embedding
+        return next(chain(holder.parameters(), holder.buffers(), [torch.empty(0)])).device
+
+    def twin(self, seed: int) -> Self:
+        """A copy that has forgotten its training. The user's model is not touched."""
+        twin = copy.deepcopy(self)
+        scramble(twin.model, seed)
+        return twin
+
+    def fingerprint(self) -> str | None:
+        """A hash of the weights, the labels and the settings."""
+        return hash_of(self.model, [self.labels, self.settings()])
+
+
+def hash_of(model: nn.Module, settings: Any) -> str:
+    """A hash of a module's weights, and of some JSON values."""
+    total = hashlib.sha256(json.dumps(settings, sort_keys=True, default=str).encode())
+    for name, tensor in model.state_dict().items():
+        if isinstance(tensor, Tensor) and not (tensor.is_meta or tensor.is_quantized):
+            total.update(name.encode())
+            total.update(tensor.cpu().contiguous().reshape(-1).view(torch.uint8).numpy().data)
+    return total.hexdigest()[:16]

@@ -1,0 +1,29 @@
+"""torch and Captum draw from the global generators. These follow a seed for a while."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+
+from xgame import Batch
+
+
+def seeds(batch: Batch) -> list[int]:
+    return [int(generator.integers(2**32)) for generator in batch.generators]
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Seed torch and numpy, and give the user their own state back afterwards."""
+    state = np.random.get_state()
+    devices = range(torch.cuda.device_count()) if torch.cuda.is_initialized() else ()
+    with torch.random.fork_rng(devices):
+        np.random.seed(seed % 2**32)
+        torch.default_generator.manual_seed(seed)
+        if devices:
+            torch.cuda.manual_seed_all(seed)
+        try:
+            yield
+        finally:
+            np.random.set_state(state)

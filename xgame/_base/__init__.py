@@ -1,0 +1,1 @@
+"""The types and the small helpers that every layer shares."""

@@ -1,0 +1,183 @@
+"""The three players of the game, and what passes between them.
+
+These are structural types: a plugin's class needs the methods, not the base class.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import ArrayLike, NDArray
+    from torch import Tensor
+
+    from xgame._base.documents import Document
+    from xgame._model.batch import Batch
+
+Record = dict[str, Any]
+"""JSON values by name."""
+
+NO_WORDS, RANDOM, WORD_LIST, ALL_WORDS = "no-words", "random", "pmi", "all-words"
+"""The names of the baselines."""
+
+OF_DATA = {
+    "highlights": "human highlights",
+    "training-data": "documents to learn from (--data)",
+    "gold-labels": "gold labels that match the classifier's",
+}
+CAPABILITIES = OF_DATA | {
+    "gradients": "gradients at the word embeddings",
+    "differentiable": "a forward pass from the word embeddings",
+    "attention": "attention weights",
+    "attention-maps": "attention between all tokens of one encoder or decoder",
+    "attention-gradients": "gradients of the attention between all tokens",
+    "erasing": "a way to zero a token and mask it from attention",
+    "mask-token": "a mask token",
+}
+"""What an explainer ``needs`` and a classifier or the data ``offers``. Plugins may add names."""
+
+
+@runtime_checkable
+class Classifier(Protocol):
+    """The model whose decisions are explained.
+
+    It may also have a ``name``, a ``dataset`` to use when none is given and the
+    ``dataset_options`` to read it with, ``details`` (JSON values to record with a run), and a
+    ``fingerprint()`` that changes whenever its predictions could. For the audit, ``twin(seed)``
+    returns a copy whose weights have forgotten their training.
+    """
+
+    @property
+    def labels(self) -> Sequence[str]:
+        """The names of the classes, in the order of the columns of ``predict``."""
+
+    def predict(self, documents: Sequence[Document]) -> ArrayLike:
+        """``[documents, classes]`` probabilities; each row sums to 1."""
+
+
+@dataclass(frozen=True, slots=True)
+class Tokens:
+    """One document as a model reads it, with special tokens and without padding."""
+
+    ids: NDArray[np.int64]
+    spans: NDArray[np.int64]
+    """``[tokens, 2]`` character offsets in the text; empty for special and query tokens."""
+    extras: Mapping[str, NDArray[np.int64]] = field(default_factory=dict)
+    """Further inputs with a value per token, such as ``token_type_ids``."""
+    seen: tuple[int, int] | None = None
+    """If the input was truncated, the character span of the text that is left."""
+    erased: NDArray[np.bool_] | None = None
+    """Tokens to zero and mask from attention, for a classifier that offers ``erasing``."""
+
+    def take(self, which: Any) -> Tokens:
+        """The tokens that a slice or a boolean mask picks."""
+        extras = {name: values[which] for name, values in self.extras.items()}
+        erased = None if self.erased is None else self.erased[which]
+        return Tokens(self.ids[which], self.spans[which], extras, self.seen, erased)
+
+    def cut_to(self, length: int | None) -> Tokens:
+        """Drop the text's last tokens until at most this many are left. Other tokens stay."""
+        if length is None or len(self.ids) <= length:
+            return self
+        own = self.spans[:, 1] > self.spans[:, 0]
+        gone = own & (own[::-1].cumsum()[::-1] <= len(self.ids) - length)
+        end = self.spans[own & ~gone, 1].max(initial=0)
+        end = int(self.spans[gone, 0].min(initial=end))  # A word that is cut was not seen.
+        return replace(self.take(~gone), seen=(0, end))
+
+
+@runtime_checkable
+class TokenClassifier(Classifier, Protocol):
+    """A classifier that can be looked into. ``xgame_torch.TorchClassifier`` implements it.
+
+    It may also have ``pad_id``, ``mask_id`` and ``device``; a ``batch_key(tokens)``, where inputs
+    with different keys never share a forward pass; and ``copies``, if ``forward`` runs the model
+    more than once.
+    """
+
+    @property
+    def offers(self) -> Collection[str]:
+        """Its capabilities."""
+
+    def tokenize(self, documents: Sequence[Document]) -> list[Tokens]:
+        """Each document's tokens, truncated to the model's limit."""
+
+    def embed(self, tokens: Sequence[Tokens]) -> Tensor:
+        """``[documents, tokens, width]`` word embeddings, padded on the right."""
+
+    def forward(
+        self,
+        tokens: Sequence[Tokens],
+        embeddings: Tensor | None = None,
+        observe: Callable[[Tensor, Tensor], None] | None = None,
+    ) -> Tensor:
+        """``[documents, classes]`` logits, from ``embeddings`` where they are given.
+
+        ``observe(weights, reader)`` is called for each attention layer in turn. ``weights`` is
+        ``[documents, heads, rows, tokens]``; ``reader`` is ``[documents, rows]``, sums to 1, and
+        marks the rows that the classification head reads.
+        """
+
+
+@dataclass(frozen=True, slots=True)
+class Selection:
+    """An explainer's own choice of words, in place of the core's top k."""
+
+    positions: Sequence[int]
+    """Indexes into the document's words."""
+    scores: ArrayLike | None = None
+    """A score per word, for display. By default, 1 for the chosen words and 0 for the rest."""
+
+
+@runtime_checkable
+class Explainer(Protocol):
+    """Scores the words of documents.
+
+    It may also have:
+
+    - ``needs``: the capabilities that it uses. They decide what the shared pass records.
+    - ``fit(batch)``: given the training documents alone, returns a fresh, fitted explainer.
+    - ``depends_on_k = True``: it reads ``batch.k``, and is run once for each k. With
+      ``"largest"`` it runs for the largest k alone, and its top scores serve the smaller ones.
+    - ``argues = True``: it keeps only what speaks for the prediction, so it is ranked apart.
+    - ``unwatched = True``: it reaches the model by a way of its own, so the checks that watch
+      or swap the classifier cannot run.
+    - ``fingerprint()``: a text that changes whenever its scores could. Without it, only a
+      plugin's explainer has its results cached beyond one run.
+    - ``explains_gold = True``: its words stand for the gold label, not for the prediction.
+    """
+
+    def explain(self, batch: Batch) -> Sequence[ArrayLike | Selection | None]:
+        """For each document: a score per word (positive supports the prediction), a
+        `Selection`, or None if the explainer does not apply to that document."""
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    """All that a layperson learns about one document."""
+
+    words: tuple[str, ...]
+    """The picked words, lower-cased and sorted. A word picked twice stands twice."""
+    query: str | None = None
+
+
+@runtime_checkable
+class Layperson(Protocol):
+    """Guesses the classifier's prediction from a message.
+
+    One with ``untrained = True`` meets no explainer and no prediction: it is fitted once, on random
+    words and an empty list of predictions, to measure its own bias.
+    """
+
+    def fit(self, messages: Sequence[Message], predictions: Sequence[str]) -> Layperson:
+        """Learn from these alone, and return the fitted layperson.
+
+        It may also take the keywords ``seed``, ``labels`` (all of the classifier's) and ``groups``
+        (a number per message; one group must stay together in any split that it makes).
+        """
+
+    def predict(self, messages: Sequence[Message]) -> Sequence[str]:
+        """A label for each message."""

@@ -1,0 +1,1 @@
+"""Results that are kept between runs, and the keys that they stand under."""

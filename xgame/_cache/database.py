@@ -1,0 +1,114 @@
+"""The cache on disk: bytes by key, in SQLite. Losing it loses only time."""
+
+import os
+import sqlite3
+import time
+import zlib
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+
+from xgame._base.feedback import remark
+
+FORMAT = 1
+_PATIENCE = 60
+_AT_ONCE = 500
+_DAMAGED = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")
+
+
+def default_path() -> Path:
+    folder = os.environ.get("XGAME_CACHE") or platformdirs.user_cache_dir("xgame")
+    return Path(folder).expanduser() / f"cache-{FORMAT}.sqlite"
+
+
+class Cache:
+    """A damaged file is rebuilt. One that cannot be written is given up, and the run goes on.
+
+    Entries stand on shelves, which can be cleared. Without a path the cache is in memory.
+    """
+
+    def __init__(self, path: Path | None) -> None:
+        self._path = path
+        self._connection: sqlite3.Connection | None = None
+        self._rebuilt = self._given_up = False
+
+    def get(self, shelf: str, keys: Sequence[bytes]) -> dict[bytes, bytes]:
+        """The entries that are there, and whole."""
+        found = {}
+        for start in range(0, len(keys), _AT_ONCE):
+            some = keys[start : start + _AT_ONCE]
+            marks = ",".join("?" * len(some))
+            query = f"SELECT key, value, crc FROM entries WHERE shelf = ? AND key IN ({marks})"
+            for key, value, crc in self._do(query, [[shelf, *some]]):
+                if isinstance(value, bytes) and zlib.crc32(key + value) == crc:
+                    found[key] = value
+        return found
+
+    def put(self, entries: Mapping[tuple[str, bytes], bytes]) -> None:
+        """Store all of these, by shelf and key, or none."""
+        rows = [(*place, value, zlib.crc32(place[1] + value)) for place, value in entries.items()]
+        self._do("INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?)", rows)
+
+    def clear(self, shelves: Iterable[str]) -> None:
+        self._do("DELETE FROM entries WHERE shelf = ?", [[shelf] for shelf in shelves])
+
+    def close(self) -> None:
+        if self._connection is not None:
+            with suppress(sqlite3.Error):
+                self._connection.close()
+        self._connection = None
+
+    def _do(self, query: str, rows: Sequence[Sequence[Any]]) -> list[Any]:
+        def transaction() -> list[Any]:
+            with self._connect() as connection:
+                return [found for row in rows for found in connection.execute(query, row)]
+
+        while rows and not self._given_up:
+            try:
+                return _waiting(transaction)
+            except (sqlite3.Error, OSError) as error:
+                self._recover(error)
+        return []
+
+    def _connect(self) -> sqlite3.Connection:
+        if self._connection is None:
+            if self._path is not None:
+                self._path.parent.mkdir(parents=True, exist_ok=True)
+            connection = sqlite3.connect(self._path or ":memory:", timeout=_PATIENCE)
+            connection.executescript(
+                "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
+                "CREATE TABLE IF NOT EXISTS entries "
+                "(shelf TEXT, key BLOB, value BLOB, crc INTEGER, UNIQUE (shelf, key));"
+            )
+            self._connection = connection
+        return self._connection
+
+    def _recover(self, error: Exception) -> None:
+        self.close()
+        if getattr(error, "sqlite_errorname", "").startswith(_DAMAGED) and not self._rebuilt:
+            remark(f"The cache {self._path} is damaged, and is started afresh.")
+            self._rebuilt = True
+            for ending in ("", "-wal", "-shm"):
+                with suppress(OSError):
+                    Path(f"{self._path}{ending}").unlink()
+        else:
+            remark(
+                f"Cannot use the cache {self._path} ({error}), so what is computed from here on "
+                "is not kept. Free some space, or move it with XGAME_CACHE."
+            )
+            self._given_up = True
+
+
+def _waiting(transaction: Callable[[], list[Any]]) -> list[Any]:
+    """SQLite's own timeout does not cover two runs that create the file at once."""
+    deadline = time.monotonic() + _PATIENCE
+    while True:
+        try:
+            return transaction()
+        except sqlite3.OperationalError as error:
+            if not error.sqlite_errorname.startswith("SQLITE_BUSY") or time.monotonic() > deadline:
+                raise
+            time.sleep(0.05)

@@ -1,0 +1,196 @@
+"""Finds the columns of the text, the query and the label: by flag, by name, then by content."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import combinations
+from typing import Any
+
+from xgame._base.errors import UsageError, XgameError
+from xgame._base.options import DataOptions
+from xgame._data import vocabulary as names
+from xgame._data.profiles import Profile, profile
+from xgame._data.tables import Column, Columns, Table
+
+_TEXTS = names.TEXT | names.ALSO_TEXT
+
+
+def shown(column: Column) -> str:
+    return repr(column) if isinstance(column, str) else f"column {column}"
+
+
+class Detector:
+    """The columns of one table, and notes on what was a close call."""
+
+    def __init__(self, table: Table, options: DataOptions) -> None:
+        self._table, self._options = table, options
+        self.profiles = profile(table)
+        self.notes: list[str] = []
+        if not self.profiles:
+            raise XgameError(f"{table.name} has no rows of data. Check that it was saved whole.")
+
+    def columns(self, label_needed: bool) -> Columns:
+        """``label_needed`` is False where another split may be the one with --label-column."""
+        options = self._options
+        text = self._given_text(options.text_column)
+        query = self._given("--query-column", options.query_column)
+        group = self._given("--group-column", options.group_column)
+        label = self._given("--label-column", options.label_column, label_needed)
+        taken = {*text, query, label, group}
+        free = [each for each in self.profiles if each.column not in taken]
+        found = self._table.columns or self._detect(free, text)
+        found = replace(
+            found, text=text or found.text, group=found.group if group is None else group
+        )
+        if options.query_column is not None:
+            found = replace(found, query=query)
+        if options.label_column is not None:
+            found = replace(found, label=label)
+        return found
+
+    def _given_text(self, given: Any) -> tuple[Column, ...]:
+        if given is None or given == ():
+            return ()
+        parts: list[Column] = []
+        for part in [given] if isinstance(given, str | int) else given:
+            whole = not isinstance(part, str) or self._find(part) is not None
+            parts += [part] if whole else re.split("[,+]", str(part))
+        found = tuple(self._given("--text-column", part) for part in parts)
+        if None in found:
+            raise UsageError("--text-column must name a column: there is no game without text.")
+        return tuple(column for column in found if column is not None)
+
+    def _find(self, given: Column) -> Column | None:
+        columns = [each.column for each in self.profiles]
+        if given in columns:
+            return given
+        for column in columns if isinstance(given, str) else ():
+            if (
+                isinstance(column, str)
+                and column.strip().casefold() == str(given).strip().casefold()
+            ):
+                return column
+        number = str(given).strip()
+        return columns[int(number)] if number.isdecimal() and int(number) < len(columns) else None
+
+    def _given(self, flag: str, given: Column | None, needed: bool = True) -> Column | None:
+        found = None if given is None else self._find(given)
+        if found is None and needed and given not in (None, "none"):
+            raise UsageError(
+                f"{self._table.name} has no column {given!r} for {flag}. {self._choices()}"
+            )
+        return found
+
+    def _choices(self) -> str:
+        listed = (
+            f"{number} ({each.column})" if each.key else str(number)
+            for number, each in enumerate(self.profiles[:40])
+        )
+        return f"Its columns, by number or name: {', '.join(listed)}."
+
+    def _detect(self, free: list[Profile], text: tuple[Column, ...]) -> Columns:
+        queries = [each for each in free if each.key in names.QUERY and each.values]
+        others = [each for each in free if each not in queries]
+        pair = _numbered_pair(
+            [each for each in self.profiles if each in free or each.column in text]
+        )
+        query = None
+        if pair and (text == (pair[0].column,) or not (text or self._named_text(free))):
+            text, query = (pair[0].column,), pair[1].column
+        elif not text:
+            passages = any(each.prose and each.key in _TEXTS for each in others)
+            text = self._text(others if passages or self._named_text(others) else free)
+        queries = [each for each in queries if each.column not in text]
+        if query is None and queries and self._options.query_column is None:
+            query = self._one(queries, "query", "--query-column").column
+        rest = [each for each in free if each.column not in (*text, query)]
+        label = self._label(rest) if self._options.label_column is None else None
+        marks = {f"{names.key(text[0])} highlights", "highlights"}
+        spans = (each.column for each in rest if each.key in marks and each.spans)
+        return Columns(text, query, label, next(spans, None) if len(text) == 1 else None)
+
+    @staticmethod
+    def _named_text(free: Sequence[Profile]) -> list[Profile]:
+        return [each for each in free if each.key in names.TEXT]
+
+    def _one(self, found: Sequence[Profile], role: str, flag: str) -> Profile:
+        if len(found) > 1:
+            hint = ""
+            if role == "text":
+                hint = " Name several to join them, or the second of a pair with --query-column."
+            raise UsageError(
+                f"In {self._table.name}, {' and '.join(shown(each.column) for each in found[:5])} "
+                f"are equally likely to be the {role}. Name it with {flag}.{hint}"
+            )
+        return found[0]
+
+    def _text(self, free: Sequence[Profile]) -> tuple[Column, ...]:
+        prose = [each for each in free if each.prose]
+        most = max((each.words for each in prose), default=0)
+        weighty = [each for each in prose if each.words > most / 3]
+        named = (
+            self._named_text(free)
+            or [each for each in weighty if each.key in _TEXTS | names.QUERY]
+            or [each for each in weighty if _TEXTS.intersection(each.key.split())]
+        )
+        sentences = [each for each in prose if each.words >= 4]
+        if not named and len(sentences) == 2 and _title_and_body(*sentences):
+            self.notes.append(
+                f"Joined {' and '.join(shown(each.column) for each in sentences)} as a title and "
+                "its text; if they are not, set --text-column."
+            )
+            return tuple(each.column for each in sentences)
+        labels = names.LABEL | names.ALSO_LABEL
+        lettered = [each for each in free if each.words > 0 and each.key not in labels]
+        varied = [each for each in lettered if not each.categorical]
+        phrases = [each for each in lettered if each.words > 1]
+        candidates = named or weighty or varied or phrases
+        if not candidates and len(self.profiles) > 1:
+            raise UsageError(
+                f"No column of {self._table.name} looks like text. Name it with --text-column. "
+                f"{self._choices()}"
+            )
+        chosen = self._one(candidates or self.profiles, "text", "--text-column")
+        if others := [e for e in sentences if e is not chosen and e.key not in names.QUERY]:
+            self.notes.append(
+                f"There is text in {', '.join(shown(each.column) for each in others[:3])} too; to "
+                "use it, set --text-column or --query-column."
+            )
+        return (chosen.column,)
+
+    def _label(self, free: Sequence[Profile]) -> Column | None:
+        few = [each for each in free if each.categorical]
+        likely = [each for each in few if not names.NEVER_LABEL.intersection(each.key.split())]
+        words = names.LABEL | names.ALSO_LABEL
+        found = (
+            [each for each in free if each.key in names.LABEL and each.values]
+            or [e for e in free if e.key in names.ALSO_LABEL and e.values and not e.prose]
+            or [each for each in likely if each.key.rpartition(" ")[2] in words]
+            or [each for each in likely if words.intersection(each.key.split())]
+            or [each for each in few if each.key in names.RATING]
+            or [each for each in likely if each.classes > 1]
+            or [each for each in likely if len(self.profiles) == 2]
+        )
+        if len(found) > 1:
+            self.notes.append(
+                f"{' and '.join(shown(each.column) for each in found[:5])} are equally likely to "
+                "be the label, so neither is read. Name it with --label-column."
+            )
+        return found[0].column if len(found) == 1 else None
+
+
+def _numbered_pair(free: Sequence[Profile]) -> tuple[Profile, Profile] | None:
+    """Columns of prose whose names differ only in 1 and 2, or a and b: the shortest such names."""
+    pairs = []
+    for a, b in combinations(sorted((e for e in free if e.prose), key=lambda e: e.key), 2):
+        first, second = a.key.split(), b.key.split()
+        if len(first) == len(second) > 1:
+            differing = [words for words in zip(first, second, strict=True) if len(set(words)) > 1]
+            if differing in ([("1", "2")], [("a", "b")]):
+                pairs.append((a, b))
+    return min(pairs, key=lambda pair: len(pair[0].key), default=None)
+
+
+def _title_and_body(first: Profile, second: Profile) -> bool:
+    ending = sum(value[-1] in ".?" for value in first.values) / len(first.values)
+    return first.words < 16 and 2 * first.words < second.words and ending < 0.3

@@ -1,0 +1,98 @@
+"""What a folder holds: splits, parts of one table, or a file per document."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from xgame._base.errors import UsageError, XgameError
+from xgame._data import limits
+from xgame._data.files import TextFile
+from xgame._data.tables import Columns, Row, Table
+from xgame._data.vocabulary import SPLITS, key, split_named
+
+_TABLES = {".csv", ".tsv", ".tab", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx"}
+_PACKED = {".gz", ".bz2", ".xz"}
+_NOT_DATA = re.compile(r"(?i)[._~]|(readme|licen[cs]e|thumbs|desktop|dataset_infos?)\b")
+
+
+def suffix_of(path: Path) -> str:
+    """The extension that tells the format, in lower case."""
+    return (Path(path.stem) if path.suffix.lower() in _PACKED else path).suffix.lower()
+
+
+def _children(folder: Path) -> list[Path]:
+    try:
+        return sorted(path for path in folder.iterdir() if not _NOT_DATA.match(path.name))
+    except OSError as error:
+        raise XgameError(f"Cannot read {folder}: {error.strerror}. Check the folder.") from error
+
+
+def split_paths(folder: Path) -> dict[str, list[Path]]:
+    """The files or subfolders of each split; empty if the folder is not laid out by split."""
+    found: dict[str, list[Path]] = {}
+    for path in _children(folder):
+        suffix = suffix_of(path)
+        readable = suffix in _TABLES | {".txt", ""} or split_named(suffix)
+        if (split := split_named(path.name)) and (readable or path.is_dir()):
+            found.setdefault(split, []).append(path)
+    if not found and (folder / "data").is_dir():
+        return split_paths(folder / "data")
+    return {split: _one_split(split, paths) for split, paths in found.items()}
+
+
+def _one_split(split: str, paths: list[Path]) -> list[Path]:
+    """One path, or numbered shards. ``test.csv`` wins over ``test_labels.csv``."""
+    if _are_shards(paths):
+        return paths
+    exact = [path for path in paths if key(path.name.partition(".")[0]) in SPLITS[split]]
+    if len(exact) != 1:
+        raise UsageError(
+            f"{paths[0].parent} has several {split} files: {', '.join(p.name for p in paths[:6])}. "
+            "Keep one in the folder, or pass one file as the data."
+        )
+    return exact
+
+
+def _are_shards(paths: Sequence[Path]) -> bool:
+    return len({re.sub(r"-[0-9a-f]{8,}|\d+", "", path.name) for path in paths}) == 1
+
+
+def table_paths(folder: Path) -> list[Path]:
+    """The files of the folder's one table; empty if it holds a file per document."""
+    children = _children(folder)
+    tables = [path for path in children if suffix_of(path) in _TABLES and path.is_file()]
+    if len(children) == 1 and children[0].is_file():
+        return children
+    if tables and not _are_shards(tables):
+        raise UsageError(
+            f"{folder} holds several tables ({', '.join(path.name for path in tables[:6])}), and "
+            "none is named train or test. Pass one file as the data, or rename them."
+        )
+    return tables
+
+
+def read_documents(folder: Path, encoding: str | None) -> Table:
+    """A file per document. Where there are subfolders, their names are the labels."""
+    classes = [path for path in _children(folder) if path.is_dir()]
+
+    def files(part: Path) -> Iterator[Path]:
+        for path in _children(part):
+            if path.is_dir() or suffix_of(path) in _TABLES:
+                raise XgameError(
+                    f"{path} is not one text, as everything in a class folder must be. Pass the "
+                    "folder that holds the splits or the classes, or one file."
+                )
+            yield path
+
+    def rows() -> Iterator[tuple[int, Row]]:
+        paths = (path for part in classes or [folder] for path in files(part))
+        for number, path in enumerate(paths, 1):
+            text = TextFile.of(path, encoding).head(limits.TEXT + 1)
+            if len(text) > limits.TEXT:
+                raise limits.too_long(str(path), "the text", limits.TEXT)
+            labelled = classes and path.parent.name not in ("unsup", "unlabelled", "unlabeled")
+            yield number, {"text": text.strip(), "label": path.parent.name if labelled else None}
+
+    described = "a folder per class" if classes else "a file per text"
+    columns = Columns(("text",), label="label" if classes else None)
+    return Table(str(folder), described, rows, "file", columns)

@@ -1,0 +1,157 @@
+"""Decides which documents are scored, and which train the layperson that scores them."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from xgame._base.documents import Document, content_hash, duplicate_key, normalised
+from xgame._base.errors import TooFew
+from xgame._base.feedback import notice
+from xgame._data.sampling import sample
+
+if TYPE_CHECKING:
+    from xgame._data.dataset import Dataset
+
+Indexes = NDArray[np.intp]
+
+FOLDS = 5
+TRAIN = -1
+"""The fold of a document that only trains laypeople."""
+FEWEST = 10
+"""The fewest distinct texts that can be scored, or trained on."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The documents of a run: the scored ones first, then any that only train."""
+
+    documents: list[Document]
+    scored: int
+    splits: list[str]
+    """The names of the splits in use: the scored one, then any training one."""
+    seed: int
+    overlap: int = 0
+    """How many scored documents occurred in the train split too."""
+
+    @classmethod
+    def of(cls, dataset: "Dataset", seed: int, size: int | None = None) -> "Layout":
+        """The layout of a dataset, or of a sample of each split. Too few documents are refused."""
+        splits = {name: sample(each.documents, size, seed) for name, each in dataset.splits.items()}
+        return lay_out(splits, seed)
+
+    @property
+    def training(self) -> int:
+        """How many documents only train: none under cross-fitting."""
+        return len(self.documents) - self.scored
+
+    @cached_property
+    def groups(self) -> Indexes:
+        """A number per document, shared by those with the same text or the same group."""
+        return group_numbers(self.documents, self.seed)
+
+    @property
+    def noise(self) -> float:
+        """The factor on a variance, because the layperson is itself trained on a sample.
+
+        With splits, its noise matters more as the training split is the smaller. Under
+        cross-fitting each document also trains the others' laypeople, so their outcomes are
+        correlated. benchmarks/calibration.py measures the error rates that result.
+        """
+        return 1 + 0.75 * self.scored / self.training if self.training else 1.5
+
+    def folds(self, classes: Indexes | None = None) -> Indexes:
+        """Each document's fold, or -1 if it only trains.
+
+        Groups stay whole, and each fold gets its share of each of the documents' ``classes``.
+        """
+        if self.training:
+            return np.where(np.arange(len(self.documents)) < self.scored, 0, TRAIN)
+        groups = self.groups
+        predictions = np.zeros_like(groups) if classes is None else classes
+        votes = np.zeros((groups.max() + 1, predictions.max() + 1), dtype=int)
+        np.add.at(votes, (groups, predictions), 1)
+        sizes = votes.sum(axis=1)
+        filled, fold_of = np.zeros(FOLDS, dtype=int), np.empty(len(sizes), dtype=np.intp)
+        for group in np.lexsort((votes.argmax(axis=1), -sizes)):
+            fold_of[group] = filled.argmin()
+            filled[fold_of[group]] += sizes[group]
+        return fold_of[groups]
+
+
+def choose_splits(names: Sequence[str]) -> list[str]:
+    """The split to score, then the split to train on if there is another."""
+    scored = next((name for name in ("test", "validation") if name in names), names[0])
+    return [scored, "train"] if "train" in names and scored != "train" else [scored]
+
+
+def lay_out(splits: Mapping[str, Sequence[Document]], seed: int = 0) -> Layout:
+    """Pick the protocol for these splits, and refuse too few documents."""
+    names = choose_splits(list(splits))
+    scored = list(splits[names[0]])
+    if len(names) == 1:
+        _enough(scored, "The data")
+        return Layout(scored, len(scored), names, seed)
+    groups = {each.group for each in scored} - {None}
+    asked, taught = (set(map(duplicate_key, part)) for part in (scored, splits["train"]))
+    overlap = sum(duplicate_key(each) in taught for each in scored)
+    train = [
+        each
+        for each in splits["train"]
+        if duplicate_key(each) not in asked and each.group not in groups
+    ]
+    if left_out := len(splits["train"]) - len(train):
+        notice(
+            f"{overlap:,} of the {names[0]} documents occur in the train split too. Left "
+            f"{left_out:,} out of training, for sharing a text or a group with a scored one."
+        )
+    _enough(scored, f"The {names[0]} split")
+    _enough(train, "The train split")
+    return Layout(scored + train, len(scored), names, seed, overlap)
+
+
+def _enough(documents: Sequence[Document], where: str) -> None:
+    distinct = len(set(group_numbers(documents, 0).tolist()))
+    if distinct < FEWEST:
+        grouped = f", only {distinct} of them in distinct groups or with distinct texts"
+        raise TooFew(
+            f"Too few documents. {where} has {len(documents)}"
+            f"{grouped if distinct < len(documents) else ''}, and the game needs at least "
+            f"{FEWEST}; a few hundred give a useful answer. Add data, or raise --limit."
+        )
+
+
+def group_numbers(documents: Sequence[Document], seed: int) -> Indexes:
+    """The numbers are in a random order that depends on the seed and the content alone."""
+    count = len(documents)
+    first: dict[tuple[str, str], int] = {}
+    links = []
+    for index, document in enumerate(documents):
+        links.append((index, first.setdefault(("text", normalised(document.text)), index)))
+        if document.group is not None:
+            links.append((index, first.setdefault(("group", document.group), index)))
+    if not links:
+        return np.zeros(0, dtype=np.intp)
+    graph = sparse.coo_array((np.ones(len(links)), tuple(np.array(links).T)), (count, count))
+    found, components = connected_components(graph, directed=False)
+    lowest = np.full(found, np.iinfo(np.uint64).max, dtype=np.uint64)
+    hashes = np.array([content_hash(each, seed) for each in documents], dtype=np.uint64)
+    np.minimum.at(lowest, components, hashes)
+    return np.asarray(np.argsort(np.argsort(lowest))[components])
+
+
+def refuse_one_class(name: str, predictions: Sequence[str], where: str) -> None:
+    """With one prediction for everything, every explainer would score 100%."""
+    counts = Counter(predictions)
+    if len(counts) == 1:
+        raise TooFew(
+            f"{name} predicts {predictions[0]!r} for all {len(predictions):,} {where} documents, "
+            "so there is no decision to convey. Check that the model is trained, that the right "
+            "column is read, and that the data holds more than one class."
+        )

@@ -1,0 +1,94 @@
+"""Matches the data's gold labels to the classifier's, or declines to guess."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+
+from xgame._base.errors import excerpt, unknown
+from xgame._base.feedback import notice
+from xgame._data.dataset import Dataset
+
+_OPPOSITES = [("negative", "positive"), ("neg", "pos"), ("no", "yes"), ("false", "true")]
+
+
+def match_labels(
+    dataset: Dataset, labels: Sequence[str], label_map: Mapping[str, str]
+) -> Mapping[str, str | None]:
+    """The classifier's name for each of the data's labels. Empty if any cannot be matched."""
+    found = sorted({label for split in dataset.splits.values() for label in split.labels})
+    mapping = _given(label_map, found, labels)
+    mapping = _by_name([each for each in found if each not in mapping], labels) | mapping
+    if not label_map and len(mapping) < len(found):
+        mapping = _by_number(found, labels) or mapping
+    if unmatched := [each for each in found if each not in mapping]:
+        example = ",".join(f"{excerpt(each, 20)}=LABEL" for each in unmatched[:2])
+        notice(
+            f"Going on without accuracy: the data's labels {_some(unmatched)} cannot be matched "
+            f"for sure to the classifier's {_some(labels)}. Match them with --label-map "
+            f"{example}; an empty LABEL means unlabelled."
+        )
+        return {}
+    if any(_folded(given) != _folded(label or "") for given, label in mapping.items()):
+        pairs = (f"{each} = {mapping[each] or 'unlabelled'}" for each in found)
+        notice(f"Matched the data's labels to the classifier's: {', '.join(pairs)}.")
+    return mapping
+
+
+def _some(labels: Sequence[str]) -> str:
+    more = f" and {len(labels) - 8:,} more" if len(labels) > 8 else ""
+    return f"({', '.join(excerpt(label, 30) for label in labels[:8])}{more})"
+
+
+def _folded(label: str) -> str:
+    return re.sub(r"[\s_]+", " ", label.casefold()).strip()
+
+
+def _named(name: str, labels: Collection[str]) -> str | None:
+    """The one label with this name, letter case aside."""
+    matches = [label for label in labels if _folded(label) == _folded(name)]
+    return name if name in labels else matches[0] if len(matches) == 1 else None
+
+
+def _by_name(found: Sequence[str], labels: Sequence[str]) -> dict[str, str | None]:
+    return {each: label for each in found[:10_000] if (label := _named(each, labels)) is not None}
+
+
+def _given(
+    label_map: Mapping[str, str], found: Sequence[str], labels: Sequence[str]
+) -> dict[str, str | None]:
+    mapping: dict[str, str | None] = {}
+    for given, name in label_map.items():
+        label = _named(name, labels)
+        if name and label is None:
+            raise unknown("classifier's label in --label-map:", name, labels)
+        mapping |= {each: label for each in found if _folded(each) == _folded(given)}
+    return mapping
+
+
+def _by_number(found: Sequence[str], labels: Sequence[str]) -> dict[str, str | None] | None:
+    """A mapping for numbered classes, where only one reading is plausible.
+
+    A class's position is no such reading: models and datasets order their classes differently.
+    """
+    for mapping in (_no_and_yes(labels), _numbers_in_names(labels)):
+        # 1 and 2 may be two of LABEL_0 to LABEL_2, or the first two counted from 1.
+        shifted = "0" in mapping and "0" not in found
+        if set(found) <= mapping.keys() and not shifted:
+            return {each: mapping[each] for each in found}
+    return None
+
+
+def _no_and_yes(labels: Sequence[str]) -> dict[str, str]:
+    """0 and 1, for two labels of which one denies the other."""
+    if len(labels) == 2:
+        for no, yes in (labels, labels[::-1]):
+            denials = {f"{word}{_folded(yes)}" for word in ("not ", "non ", "non-", "not-", "no ")}
+            if (_folded(no), _folded(yes)) in _OPPOSITES or _folded(no) in denials:
+                return {"0": no, "1": yes}
+    return {}
+
+
+def _numbers_in_names(labels: Sequence[str]) -> dict[str, str]:
+    """3 for "LABEL_3" or "3 stars", if each label holds one number of its own."""
+    numbers = [re.findall(r"\d+", label) for label in labels]
+    mapping = {n[0]: label for n, label in zip(numbers, labels, strict=True) if len(n) == 1}
+    return mapping if len(mapping) == len(labels) else {}

@@ -1,0 +1,38 @@
+"""Bounds on what is read, far above real use. docs/data.md states them."""
+
+from xgame._base.errors import XgameError
+
+TEXT = 1_000_000
+"""Characters in one text."""
+ROW = 16_000_000
+"""Characters in one line, row or JSON record."""
+JSON_OBJECT = 500_000_000
+"""Characters in a JSON file that is one object, and so has to be read whole."""
+NESTING = 100
+"""Levels of JSON."""
+LABELS = 100_000
+"""Distinct labels."""
+UNPACKED = 32 * 2**30
+"""Bytes that a compressed file may unpack to."""
+RATIO, RATIO_FROM = 200, 2**29
+"""Past this many bytes, a file may unpack to at most this many times its size."""
+
+
+def check_unpacked(name: str, unpacked: int, packed: int) -> None:
+    if unpacked > min(UNPACKED, max(RATIO_FROM, RATIO * packed)):
+        raise XgameError(
+            f"{name} unpacks to over {unpacked // 2**20:,} MiB from {packed // 2**10:,} KiB, past "
+            f"the limit ({UNPACKED // 2**30} GiB, or {RATIO} times its size). If the data is "
+            "real, save it uncompressed."
+        )
+
+
+def excess(what: str, limit: int) -> str:
+    return (
+        f"{what} has over {limit:,} characters, which is the limit. Shorten or split it, or check "
+        "that this is the right file."
+    )
+
+
+def too_long(place: str, what: str, limit: int) -> XgameError:
+    return XgameError(f"{place}: {excess(what, limit)}")

@@ -1,0 +1,127 @@
+"""Finds the tables of a source, by split. A file's content decides its format."""
+
+import atexit
+import os
+import shutil
+import tempfile
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from xgame._base.errors import XgameError
+from xgame._base.options import DataOptions
+from xgame._data import binary, folders, json_files, lines, values
+from xgame._data.delimited import read_delimited
+from xgame._data.files import TextFile, open_bytes
+from xgame._data.separators import find_separator
+from xgame._data.tables import Table
+
+Splits = dict[str, list[Table]]
+
+
+def find_tables(source: Any, options: DataOptions) -> tuple[str, Splits]:
+    """The source's name, and the tables of each of its splits; one split is called "all"."""
+    if not isinstance(source, str | os.PathLike):
+        return "the data", _from_value(source, "the data", options)
+    name = os.fspath(source)
+    if name.startswith("hf:"):
+        return name, _from_value(values.load_hub_dataset(name[3:]), name, options)
+    path = Path(os.path.expanduser(name))
+    if not name or not os.path.exists(path):
+        raise XgameError(
+            f"The data {name[:200] or repr(name)} does not exist. Check the path; a dataset on "
+            "the Hugging Face Hub is written hf:NAME."
+        )
+    if path.is_dir():
+        return name, _from_folder(path, options)
+    return name, _from_file(_spooled(path) if path.is_fifo() else path, options)
+
+
+def _spooled(pipe: Path) -> Path:
+    """A pipe can be read only once, and detection reads a file more often."""
+    with open(pipe, "rb") as stream, tempfile.NamedTemporaryFile(delete=False) as copy:
+        atexit.register(os.unlink, copy.name)
+        shutil.copyfileobj(stream, copy)
+    return Path(copy.name)
+
+
+def _only(splits: Splits, name: str) -> list[Table]:
+    if len(splits) > 1:
+        raise XgameError(f"{name} has splits of its own. Pass it alone as the data.")
+    return next(iter(splits.values()))
+
+
+def _from_value(value: Any, name: str, options: DataOptions, paths: bool = True) -> Splits:
+    splits = values.by_split(value, name) if isinstance(value, Mapping) else {}
+    if not paths:  # A string in a file is a value, and never the path of another file.
+        splits = {split: part for split, part in splits.items() if isinstance(part, list | dict)}
+    if not splits:
+        alone = isinstance(value, Mapping) and len(value) == 1
+        if alone and hasattr(part := next(iter(value.values())), "features"):
+            value = part
+        return {"all": [values.table_of(value, name)]}
+    return {
+        split: _only(find_tables(part, options)[1], str(part))
+        if isinstance(part, str | os.PathLike)
+        else [values.table_of(part, f"{name} ({split})")]
+        for split, part in splits.items()
+    }
+
+
+def _from_folder(folder: Path, options: DataOptions) -> Splits:
+    if values.is_saved_dataset(folder):
+        return _from_value(values.load_hub_dataset(str(folder)), str(folder), options)
+
+    def tables(path: Path) -> list[Table]:
+        if not path.is_dir():
+            return _only(_from_file(path, options), str(path))
+        parts = folders.table_paths(path)
+        found = [table for part in parts for table in tables(part)]
+        return found or [folders.read_documents(path, options.encoding)]
+
+    splits = folders.split_paths(folder) or {"all": [folder]}
+    return {split: [t for path in paths for t in tables(path)] for split, paths in splits.items()}
+
+
+def _from_file(path: Path, options: DataOptions) -> Splits:
+    with open_bytes(path) as file:
+        magic = file.read(64)
+    if magic.startswith(b"PAR1") and not magic[4:5].isalnum():
+        return {"all": [binary.read_parquet(path)]}
+    if magic.startswith(b"PK\x03\x04"):
+        return binary.read_workbook(path, options)
+    if magic.startswith(b"\xd0\xcf\x11\xe0"):
+        raise XgameError(
+            f"{path} is an old or password-protected Excel file. Save it as plain xlsx or CSV."
+        )
+    if magic.startswith(b"version https://git-lfs"):
+        raise XgameError(f"{path} is a Git LFS pointer, not the data. Run 'git lfs pull'.")
+    if magic.lstrip().lower().startswith((b"<!doctype html", b"<html", b"<?xml", b"%pdf-")):
+        raise XgameError(f"{path} is a web page, XML or PDF. Download or save the table as CSV.")
+    return _from_text(TextFile.of(path, options.encoding), options)
+
+
+def _from_text(file: TextFile, options: DataOptions) -> Splits:
+    suffix = folders.suffix_of(file.path)
+    if options.separator is None:
+        kind = json_files.json_kind(file, suffix)
+        if kind == "object":
+            value = json_files.read_json_object(file)
+            splits = _from_value(value, str(file.path), options, paths=False)
+            described = f"a JSON object ({file.shown})"
+            return {
+                split: [replace(table, format=described, notes=file.notes)]
+                for split, (table,) in splits.items()
+            }
+        if kind is not None:
+            read = json_files.read_json_lines if kind == "lines" else json_files.read_json_array
+            return {"all": [read(file)]}
+        if lines.is_fasttext(file):
+            return {"all": [lines.read_fasttext(file)]}
+        if "\t" not in file.head() and lines.is_numbered(file):
+            return {"all": [lines.read_numbered(file)]}
+    separator = find_separator(file, options.separator, suffix)
+    if separator is None:
+        return {"all": [lines.read_lines(file, options.header)]}
+    return {"all": [read_delimited(file, separator, options.header)]}

@@ -1,0 +1,112 @@
+"""Data that is in memory already: lists, dicts, DataFrames, and Hugging Face datasets."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import fields
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from xgame._base.documents import Document
+from xgame._base.errors import UsageError, XgameError, describe, require
+from xgame._data.tables import Columns, Row, Table, flattened
+from xgame._data.vocabulary import split_named
+
+
+def by_split(parts: Mapping[Any, Any], where: str) -> dict[str, Any]:
+    """The parts whose keys name splits. Of several for one split, an exact name wins."""
+    splits: dict[str, list[Any]] = {}
+    for name in parts:
+        if split := split_named(name):
+            splits.setdefault(split, []).append(name)
+    for split, names in splits.items():
+        if len(names) > 1 and split not in names:
+            raise UsageError(
+                f"{where} has several {split} splits: {', '.join(map(str, names))}. Pass just "
+                "the ones to use."
+            )
+    return {split: parts[split if split in names else names[0]] for split, names in splits.items()}
+
+
+def table_of(value: Any, name: str) -> Table:
+    """One table from a Python value."""
+    if hasattr(value, "features") and hasattr(value, "with_format"):
+        features = (value.features or {}).items()
+        classes = {column: kind.names for column, kind in features if hasattr(kind, "int2str")}
+        rows = partial(_numbered, value.with_format(None))
+        return Table(name, "a Hugging Face dataset", rows, "row", class_names=classes)
+    if hasattr(value, "columns") and (hasattr(value, "itertuples") or hasattr(value, "iter_rows")):
+        return Table(name, "a DataFrame", partial(_frame_rows, value), "row")
+    if hasattr(value, "to_pylist"):
+        value = value.to_pylist()
+    elif isinstance(value, Mapping):
+        value = _records(value, name)
+    if not isinstance(value, Iterable) or isinstance(value, bytes):
+        raise UsageError(
+            f"Cannot read data of type {type(value).__name__}. Pass a path, a list of texts, a "
+            "DataFrame or a Dataset."
+        )
+    items = value.tolist() if hasattr(value, "tolist") else list(value)
+    columns = None
+    if documents := [item for item in items if isinstance(item, Document)]:
+        query = "query" if any(each.query for each in documents) else None
+        columns = Columns(("text",), query, "label", "highlights", "group")
+    return Table(name, "a list", partial(_numbered, items), "item", columns)
+
+
+def _numbered(items: Iterable[Any]) -> Iterator[tuple[int, Row]]:
+    for number, item in enumerate(items, 1):
+        if isinstance(item, Document):
+            item = {field.name: getattr(item, field.name) for field in fields(item)}
+        yield number, flattened(item)
+
+
+def _frame_rows(frame: Any) -> Iterator[tuple[int, Row]]:
+    names = list(frame.columns)
+    if len(set(names)) < len(names):
+        raise UsageError("The DataFrame has two columns of one name. Rename or drop one.")
+    rows = frame.itertuples(index=False) if hasattr(frame, "itertuples") else frame.iter_rows()
+    return _numbered(dict(zip(names, row, strict=True)) for row in rows)
+
+
+def _records(parts: Mapping[Any, Any], name: str) -> list[Any]:
+    """The rows of a dict: of columns, around one list of records, or itself one record."""
+    lists = {k: list(v) for k, v in parts.items() if isinstance(v, Iterable) and _plural(v)}
+    if {"columns", "data"} <= lists.keys():
+        return [dict(zip(lists["columns"], row, strict=False)) for row in lists["data"]]
+    nested = [rows for rows in lists.values() if rows and isinstance(rows[0], Mapping)]
+    if len(nested) == 1 and not isinstance(parts.get("text"), str):
+        return nested[0]
+    if parts and len(lists) == len(parts):
+        if len({len(column) for column in lists.values()}) > 1:
+            raise XgameError(f"The columns of {name} differ in length. Give each a value per row.")
+        return [dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True)]
+    if parts and all(isinstance(part, Mapping) for part in parts.values()):
+        inner = list(next(iter(parts.values())))
+        if not all(str(index).isdigit() for index in inner):
+            return list(parts.values())  # Records by id.
+        return [{column: part.get(index) for column, part in parts.items()} for index in inner]
+    return [parts]
+
+
+def _plural(value: Any) -> bool:
+    return not isinstance(value, str | bytes | Mapping)
+
+
+def is_saved_dataset(folder: Path) -> bool:
+    """Whether the datasets library's ``save_to_disk`` wrote this folder."""
+    return any((folder / marker).is_file() for marker in ("dataset_dict.json", "state.json"))
+
+
+def load_hub_dataset(spec: str) -> Any:
+    """``NAME`` or ``NAME:CONFIG`` through the datasets library. NAME may be a folder."""
+    datasets = require("datasets", f"Reading hf:{spec}")
+    name, _, config = (spec, "", "") if Path(spec).exists() else spec.partition(":")
+    try:
+        if is_saved_dataset(Path(name)):
+            return datasets.load_from_disk(name)
+        return datasets.load_dataset(name, config or None)
+    except Exception as error:
+        raise XgameError(
+            f"Cannot load the dataset {spec!r} ({describe(error)}). Check its name and your "
+            "connection; a configuration goes after a colon, as in hf:nyu-mll/glue:sst2."
+        ) from error

@@ -1,0 +1,1 @@
+"""Running explainers on documents, through the cache."""

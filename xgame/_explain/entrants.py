@@ -1,0 +1,218 @@
+"""The explainers that take part in a run, from the names or objects that the user gave."""
+
+import inspect
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from math import isfinite
+from typing import Any
+
+from xgame._base.errors import UsageError, XgameError, blaming, unknown
+from xgame._base.feedback import notice
+from xgame._base.options import whole_number
+from xgame._base.protocols import ALL_WORDS, CAPABILITIES, NO_WORDS, OF_DATA, RANDOM, Explainer
+from xgame._cache import fingerprints
+from xgame._model.batch import HIDING, Batch
+from xgame._model.model import Model
+from xgame._plugins.names import lookup, split_options, typed_options
+from xgame._plugins.registry import registry
+
+FOR_BLACK_BOXES = "leave-one-out"
+_CORE_OPTIONS = ("rank", "hide", "draws")
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """An explainer, with the options that the core applies for it."""
+
+    name: str
+    """As the user typed it."""
+    explainer: Explainer
+    rank: str = "magnitude"
+    hide: str = "delete"
+    draws: int = 1
+    """How many messages of each training document its layperson learns from."""
+    spec: str | None = None
+    """The name that it was built from, less its rank; None if it was given as an object."""
+    typed: str | None = None
+    """What builds it again in another process."""
+    lessons: int | None = None
+    """A hash of what it learns from."""
+
+    def __reduce__(self) -> Any:
+        return (
+            (enter, (self.typed, self.name)) if self.typed else (Entrant, (*vars(self).values(),))
+        )
+
+    @property
+    def fingerprint(self) -> tuple[bool, Any]:
+        """Whether all that bears on its scores is known, and JSON values for what is.
+
+        That is so for a plugin's explainer, and for one with a ``fingerprint()`` of its own.
+        """
+        base, options = split_options(self.spec or "")
+        own = getattr(self.explainer, "fingerprint", lambda: None)()
+        inner = getattr(self.explainer, "function", self.explainer)
+        code = fingerprints.of_code(getattr(inner, "func", inner))
+        files = [fingerprints.of_file(value) for value in options.values()]
+        known = own is not None or base in registry().names("explainers")
+        return known, [self.scorer, own, code, self.options, files, self.lessons]
+
+    @property
+    def scorer(self) -> str:
+        """Equal for entrants that give the same scores."""
+        return f"named {self.name}" if self.spec is None else f"built {self.spec}"
+
+    @property
+    def argues(self) -> bool:
+        """Whether it sends only words that speak for the prediction."""
+        return self.rank == "signed" or bool(getattr(self.explainer, "argues", False))
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The explainer's plain public settings, defaults included."""
+        return {
+            name: value
+            for name, value in getattr(self.explainer, "__dict__", {}).items()
+            if not name.startswith("_")
+            and (
+                isinstance(value, str | int | None)
+                or (isinstance(value, float) and isfinite(value))
+            )
+        }
+
+    @property
+    def needs(self) -> set[str]:
+        declared = getattr(self.explainer, "needs", ())
+        needs = {declared} if isinstance(declared, str) else set(declared)
+        implied = (HIDING[self.hide], "training-data" if self.learns else None)
+        return needs | set(filter(None, [*implied, "gold-labels" if self.explains_gold else None]))
+
+    @property
+    def learns(self) -> bool:
+        return hasattr(self.explainer, "fit")
+
+    @property
+    def depends_on_k(self) -> bool:
+        return bool(getattr(self.explainer, "depends_on_k", False))
+
+    def turns(self, ks: Sequence[int]) -> dict[int | None, int | None]:
+        """The k that it is asked with, by the k that the answer is for; None is for every k."""
+        if getattr(self.explainer, "depends_on_k", False) == "largest":
+            return {None: max(ks)}
+        return {k: k for k in ks} if self.depends_on_k else {None: None}
+
+    @property
+    def explains_gold(self) -> bool:
+        return bool(getattr(self.explainer, "explains_gold", False))
+
+
+@dataclass(frozen=True)
+class FunctionExplainer:
+    """An explainer from a function of a document's words and the predicted label."""
+
+    function: Callable[[list[str], str], Any]
+    unwatched: bool = False
+
+    def explain(self, batch: Batch) -> list[Any]:
+        pairs = zip(batch.words, batch.predictions, strict=True)
+        return [self.function(list(words), batch.labels[index]) for words, index in pairs]
+
+
+class Lineup:
+    """The requested explainers. Names are checked at once, before any model is loaded."""
+
+    def __init__(self, given: Any) -> None:
+        if isinstance(given, Mapping):
+            named = [(str(name), each) for name, each in given.items()]
+        else:
+            several = isinstance(given, Iterable) and not isinstance(given, str)
+            items = list(given) if several else [] if given is None else [given]
+            named = [(_name_of(part), part) for item in items for part in _split_commas(item)]
+        self._all = ("all", "all") in named
+        self._entrants: dict[str, Entrant] = {}
+        sources: dict[str, Any] = {}
+        for name, each in named:
+            if sources.setdefault(name, each) != each or name in (NO_WORDS, ALL_WORDS):
+                raise UsageError(
+                    f"The name {name!r} is taken by a baseline or by another explainer. In "
+                    "Python, pass a dict to name your explainers."
+                )
+            if name == RANDOM and each != RANDOM:
+                raise UsageError(f"The name {RANDOM!r} is the baseline's. Choose another.")
+            if each != "all":
+                self._entrants[name] = enter(each, name)
+
+    def against(self, model: Model, offers: Iterable[str] = ()) -> list[Entrant]:
+        """The entrants for this classifier, and for data that ``offers`` these capabilities."""
+        offered = model.offers | set(offers)
+        for entrant in self._entrants.values():
+            if missing := sorted(entrant.needs - offered):
+                lacking = " and ".join(CAPABILITIES.get(need, need) for need in missing)
+                owner = "this input" if set(missing) <= set(OF_DATA) else model.name
+                working = ", ".join(each.name for each in _applicable(offered))
+                raise UsageError(
+                    f"The explainer {entrant.name} needs {lacking}, which {owner} does not offer. "
+                    f"These explainers would work: {working}."
+                )
+        entrants = dict(self._entrants)
+        if self._all:
+            entrants |= {e.name: e for e in _applicable(offered) if e.name not in entrants}
+        chosen = list(entrants.values()) or _applicable(offered, only_defaults=True)
+        return chosen or [enter(FOR_BLACK_BOXES)]
+
+
+def enter(given: Any, name: str | None = None) -> Entrant:
+    """The entrant for ``name:key=value``, an Explainer, its class, or a function."""
+    name = name or _name_of(given)
+    base, options = split_options(given) if isinstance(given, str) else (name, {})
+    target = lookup("explainers", base) if isinstance(given, str) else given
+    rank = options.pop("rank", "magnitude")
+    spec = ":".join([base, *map("=".join, sorted(options.items()))])
+    hide = options.pop("hide", "delete")
+    for option, value, known in (("rank", rank, ("magnitude", "signed")), ("hide", hide, HIDING)):
+        if value not in known:
+            raise unknown(f"{option} of {base}:", value, known)
+    draws = options.pop("draws", "1")
+    count = whole_number(f"The draws of {base}", int(draws) if draws.isdecimal() else draws, 1)
+    with blaming(f"The explainer {name}"):
+        if inspect.isclass(target):
+            target = target(**typed_options(target, base, options, also=_CORE_OPTIONS))
+        elif isinstance(target, Explainer):
+            typed_options(lambda: None, base, options, also=_CORE_OPTIONS)
+        elif callable(target):
+            arguments = typed_options(target, base, options, skip=2, also=_CORE_OPTIONS)
+            unwatched = bool(getattr(target, "unwatched", False))
+            target = FunctionExplainer(partial(target, **arguments), unwatched)
+    if not isinstance(target, Explainer):
+        raise UsageError(
+            f"{name} is not an explainer. Give a class with an explain(batch) method, or a "
+            "function of (words, prediction) that returns a score per word."
+        )
+    return Entrant(
+        name, target, rank, hide, count, *((spec, given) if isinstance(given, str) else ())
+    )
+
+
+def _split_commas(item: Any) -> list[Any]:
+    return [part.strip() for part in item.split(",")] if isinstance(item, str) else [item]
+
+
+def _name_of(given: Any) -> str:
+    if isinstance(given, str):
+        return given
+    return str(getattr(given, "name", getattr(given, "__name__", type(given).__name__)))
+
+
+def _applicable(offered: set[str], only_defaults: bool = False) -> list[Entrant]:
+    """The registered explainers that need no option and nothing more than is offered."""
+    entrants = []
+    for found in registry().entries("explainers"):
+        if found.entry.default or not only_defaults:
+            try:
+                entrants.append(enter(found.entry.name))
+            except UsageError:
+                continue
+            except XgameError as error:
+                notice(f"Left out the explainer {found.entry.name}. {error}")
+    return [entrant for entrant in entrants if entrant.needs <= offered]

@@ -1,0 +1,1 @@
+"""Training laypeople on messages, and scoring them."""

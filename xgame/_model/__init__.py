@@ -1,0 +1,1 @@
+"""Loading a classifier, running it in batches, and the view of it that explainers get."""

@@ -1,0 +1,252 @@
+"""The view of the classifier that an explainer gets."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
+from scipy.special import softmax
+
+from xgame._base.documents import Document, content_hash
+from xgame._base.errors import UsageError
+from xgame._base.protocols import CAPABILITIES, Classifier, Tokens
+from xgame._model.inputs import Input
+from xgame._model.model import Floats, log_odds, tokens_of
+from xgame._model.recording import Recording
+
+if TYPE_CHECKING:
+    from xgame._model.tracing import Differentiable
+
+Arrays = list[NDArray[np.float32]]
+
+HIDING = {"delete": None, "mask": "mask-token", "erase": "erasing"}
+"""The ways to hide a word, and the capability that each needs."""
+
+
+@dataclass(frozen=True)
+class Turn:
+    """The settings of one call of an explainer, and what it reports back."""
+
+    seed: int = 0
+    k: int | None = None
+    hide: str = "delete"
+    draw: int = 0
+    measures: dict[str, list[float]] = field(default_factory=dict)
+    used: set[str] = field(default_factory=set)
+    """What it asked for: "classifier" (more than the predicted class), and "randomness"."""
+
+
+class Batch:
+    """Some documents, and a lazy, memoised view of the classifier on them.
+
+    Lists have an item per document. An explainer never meets padding, a word that the model
+    truncated, or a document without words.
+    """
+
+    def __init__(self, recording: Recording, turn: Turn) -> None:
+        self._recording, self._turn = recording, turn
+        self._model, self._inputs = recording.model, recording.inputs
+        self._scored: dict[Hashable, Floats] = {}
+
+    def __len__(self) -> int:
+        return len(self._inputs)
+
+    @property
+    def classifier(self) -> Classifier:
+        """The classifier itself, for capabilities that plugins define between them."""
+        self._turn.used.add("classifier")
+        return self._model.classifier
+
+    @property
+    def labels(self) -> list[str]:
+        """The names of the classes."""
+        return list(self._model.labels)
+
+    @property
+    def k(self) -> int | None:
+        """The length of the message, for an explainer with ``depends_on_k``."""
+        return self._turn.k
+
+    @property
+    def documents(self) -> list[Document]:
+        """The documents, without their gold labels."""
+        return [each.document for each in self._inputs]
+
+    @cached_property
+    def words(self) -> list[list[str]]:
+        """The words to score, as they stand in the text."""
+        return [each.words for each in self._inputs]
+
+    @property
+    def spans(self) -> list[NDArray[np.int64]]:
+        """``[words, 2]`` character offsets."""
+        return [each.spans.copy() for each in self._inputs]
+
+    @property
+    def tokens(self) -> list[Tokens]:
+        """The documents as a TokenClassifier reads them, to call `classifier` with."""
+        return tokens_of(self._inputs)
+
+    @property
+    def predictions(self) -> NDArray[np.intp]:
+        """The index of each document's predicted class."""
+        return np.asarray(self._recording.logits.argmax(axis=1))
+
+    @property
+    def probabilities(self) -> Floats:
+        """``[documents, classes]``."""
+        self._turn.used.add("classifier")
+        return np.asarray(softmax(self._recording.logits, axis=1))
+
+    @property
+    def log_odds(self) -> Floats:
+        """The log-odds of each document's predicted class: the output that is explained."""
+        self._turn.used.add("classifier")
+        return log_odds(self._recording.logits, self.predictions)
+
+    @cached_property
+    def generators(self) -> list[np.random.Generator]:
+        """A random generator per document, seeded by the run's seed and its content."""
+        self._turn.used.add("randomness")
+        return [
+            np.random.default_rng([content_hash(document, self._turn.seed), self._turn.draw])
+            for document in self.documents
+        ]
+
+    def offers(self, capability: str) -> bool:
+        """Whether the classifier has a capability."""
+        return capability in self._model.offers
+
+    def embeddings(self) -> Arrays:
+        """``[tokens, width]`` word embeddings. Needs "gradients"."""
+        return self._recorded("gradients", "embeddings")
+
+    def gradients(self) -> Arrays:
+        """``[tokens, width]`` gradients of the log-odds at the embeddings. Needs "gradients"."""
+        return self._recorded("gradients")
+
+    def attention(self) -> Arrays:
+        """``[layers, heads, tokens]`` weights from the token that the head reads.
+
+        Needs "attention".
+        """
+        return self._recorded("attention")
+
+    def attention_maps(self) -> Arrays:
+        """``[layers, tokens, tokens]`` attention, as the mean of heads. Needs "attention-maps"."""
+        return self._recorded("attention-maps")
+
+    def attention_gradients(self) -> Arrays:
+        """``[layers, tokens, tokens]``: the mean over heads of ``max(0, attention * gradient)``.
+
+        Needs "attention-gradients".
+        """
+        return self._recorded("attention-gradients")
+
+    def readers(self) -> Arrays:
+        """``[tokens]`` weights that mark the token, or tokens, that the head reads.
+
+        Needs "attention-maps".
+        """
+        return self._recorded("attention-maps", "readers")
+
+    def differentiable(self) -> Differentiable:
+        """The log-odds as a torch function of the embeddings. Needs "differentiable"."""
+        from xgame._model.tracing import Differentiable
+
+        self._need("differentiable")
+        return Differentiable(self._model, self._inputs, self.predictions)
+
+    @property
+    def alignments(self) -> list[sparse.csr_array]:
+        """``[tokens, words]``: the share of each token that belongs to each word."""
+        return [each.alignment() for each in self._inputs]
+
+    def to_words(self, token_scores: Sequence[ArrayLike]) -> list[Floats]:
+        """Sum ``[tokens]`` scores, padded or not, into word scores."""
+        return [
+            np.asarray(scores, dtype=float)[: shares.shape[0]] @ shares
+            for scores, shares in zip(token_scores, self.alignments, strict=True)
+        ]
+
+    def logits_without(self, masks: Sequence[ArrayLike]) -> list[Floats]:
+        """``[copies, classes]`` logits for ``[copies, words]`` masks, where True hides a word.
+
+        The copies of all documents are pooled, and none is scored twice.
+        """
+        if not self._scored:
+            keys = (each.key() for each in self._inputs)
+            self._scored.update(zip(keys, self._recording.logits, strict=True))
+        wanted: list[list[Hashable]] = []
+        fresh: dict[Hashable, Input] = {}
+        for each, mask in zip(self._inputs, masks, strict=True):
+            copies = self._hiding(each, mask, self._turn.hide)
+            wanted.append([copy.key() for copy in copies])
+            pairs = zip(wanted[-1], copies, strict=True)
+            fresh.update((key, copy) for key, copy in pairs if key not in self._scored)
+        self._scored.update(zip(fresh, self._logits(list(fresh.values())), strict=True))
+        classes = len(self._model.labels)
+        return [np.array([self._scored[key] for key in row]).reshape(-1, classes) for row in wanted]
+
+    def log_odds_without(self, masks: Sequence[ArrayLike]) -> list[Floats]:
+        """Like `logits_without`, as ``[copies]`` log-odds of the original prediction."""
+        pairs = zip(self.logits_without(masks), self.predictions, strict=True)
+        return [log_odds(logits, predicted) for logits, predicted in pairs]
+
+    def without(
+        self, masks: Sequence[ArrayLike], how: str | None = None, needs: Sequence[str] = ()
+    ) -> Batch:
+        """The same documents with the words of ``[words]`` masks hidden, predicted afresh.
+
+        The lists of words stay whole. ``needs`` are recorded in the same pass as the prediction.
+        """
+        inputs = [
+            self._hiding(each, np.asarray(mask)[None], how or self._turn.hide)[0]
+            for each, mask in zip(self._inputs, masks, strict=True)
+        ]
+        return Batch(Recording(self._model, inputs, needs), self._turn)
+
+    def select(self, indexes: Sequence[int]) -> Batch:
+        """A batch of some of these documents."""
+        return Batch(self._recording.select(indexes), self._turn)
+
+    def plan(self) -> list[list[int]]:
+        """The documents' indexes in groups within the batch limit, to call the classifier with.
+
+        Only the batch that ``fit`` gets can exceed the limit.
+        """
+        return self._model.plan(self._inputs)
+
+    def report(self, name: str, values: ArrayLike) -> None:
+        """Record a figure per document, such as an approximation's error, with the results."""
+        self._turn.measures.setdefault(name, []).extend(np.ravel(values).tolist())
+
+    def _logits(self, inputs: list[Input]) -> Floats:
+        return self._model.patiently(lambda: self._model.logits(inputs), inputs)
+
+    def _hiding(self, each: Input, masks: ArrayLike, how: str) -> list[Input]:
+        self._turn.used.add("classifier")
+        if capability := HIDING[how]:
+            self._need(capability)
+        rows = np.asarray(masks, dtype=bool)
+        if rows.ndim != 2 or rows.shape[1] != len(each.spans):
+            raise ValueError(f"masks of shape {rows.shape} do not fit {len(each.spans)} words")
+        return each.hiding(rows, how, self._model.mask_id)
+
+    def _recorded(self, need: str, part: str | None = None) -> Arrays:
+        self._need(need)
+        return list(self._recording.get(need, part))
+
+    def _need(self, capability: str) -> None:
+        self._turn.used.add("classifier")
+        if not self.offers(capability):
+            raise UsageError(
+                f"An explainer asked for {CAPABILITIES[capability]}, which {self._model.name} "
+                f"does not offer. Choose another explainer; this one should list {capability!r} "
+                "in its needs."
+            )

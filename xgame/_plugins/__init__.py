@@ -1,0 +1,1 @@
+"""Finding plugins, reading their names, and starting a new one."""

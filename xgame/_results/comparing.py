@@ -1,0 +1,123 @@
+"""From hits to the results and comparisons of the JSON, whatever the game."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from xgame._base.protocols import NO_WORDS, RANDOM, Record
+from xgame._results.statistics import LEVEL, holm, paired, share_interval
+
+CHECKS = ("private-code", "encodes-label", "ignores-model")
+"""The checks that every result lists, whether or not a plugin ran them."""
+
+
+def rival_k(k: int | None, mean_words: float) -> int:
+    """The k at which a row is set against random: its own, or its mean number of words."""
+    return max(1, round(mean_words)) if k is None else k
+
+
+@dataclass(frozen=True)
+class Tally:
+    """How one row of the table did."""
+
+    name: str
+    k: int | None
+    """None if it picks its own number of words."""
+    baseline: bool
+    mean_words: float
+    hits: Mapping[int, bool]
+    """Whether the layperson was right, by the index of the round."""
+    compared: bool = True
+    """Whether it enters the comparisons. The baseline no-words then meets the rows of every k."""
+
+    @property
+    def rival_k(self) -> int:
+        """The k at which it is set against random."""
+        return rival_k(self.k, self.mean_words)
+
+
+def judge(
+    tallies: Sequence[Tally], groups: NDArray[np.intp], noise: float, layperson: str
+) -> tuple[list[Record], list[Record]]:
+    """The "results", with every key, and the "comparisons". A game fills in what else it knows.
+
+    ``groups`` has a number for each round; rounds of one group are not independent. ``noise`` is
+    the factor on each variance.
+    """
+    comparisons = _compare([each for each in tallies if each.compared], groups, noise)
+    return [_result(each, groups, noise, layperson, comparisons) for each in tallies], comparisons
+
+
+def _compare(tallies: Sequence[Tally], groups: NDArray[np.intp], noise: float) -> list[Record]:
+    """Paired comparisons of the rows with equal k, corrected for their number at that k.
+
+    A row that picks its own k meets only random and no-words, at its mean length.
+    """
+    comparisons = []
+    for k in sorted({each.rival_k for each in tallies if each.name != NO_WORDS}):
+        family: list[Record] = []
+        for a, b in combinations([t for t in tallies if t.rival_k == k or t.name == NO_WORDS], 2):
+            shared = sorted(a.hits.keys() & b.hits.keys())
+            if not shared or (None in (a.k, b.k) and not {a.name, b.name} & {RANDOM, NO_WORDS}):
+                continue
+            hits = ([each.hits[i] for i in shared] for each in (a, b))
+            found = paired(next(hits), next(hits), groups[shared], noise)
+            pair = {"a": a.name, "b": b.name, "k": k, "difference": found.mean}
+            family.append(pair | {"interval": list(found.interval), "p": found.p})
+        adjusted = holm([each["p"] for each in family])
+        comparisons += [c | {"p_adjusted": p} for c, p in zip(family, adjusted, strict=True)]
+    return comparisons
+
+
+def _result(
+    tally: Tally, groups: NDArray[np.intp], noise: float, layperson: str, pairs: Sequence[Record]
+) -> Record:
+    indexes = sorted(tally.hits)
+    hits = [tally.hits[i] for i in indexes]
+
+    def ahead_of(baseline: str) -> bool | None:
+        return None if tally.baseline else beats(pairs, tally.name, baseline, tally.rival_k)
+
+    return {
+        "explainer": tally.name,
+        "baseline": tally.baseline,
+        "k": tally.k,
+        "layperson": layperson,
+        "documents": len(indexes),
+        "csr": float(np.mean(hits)),
+        "csr_interval": list(share_interval(hits, groups[indexes], noise)),
+        "balanced_csr": None,
+        "layperson_accuracy": None,
+        "mean_words": tally.mean_words,
+        "empty_messages": None,
+        "beats_random": ahead_of(RANDOM),
+        "beats_no_words": ahead_of(NO_WORDS),
+        "neutral_csr": None,
+        "checks": dict.fromkeys(CHECKS, "not-run"),
+        "findings": {},
+        "audit": {},
+        "seconds": 0.0,
+        "model_rows": None,
+        "target": "prediction",
+        "rank": None,
+        "argues": False,
+        "options": {},
+        "hide": None,
+        "measures": {},
+    }
+
+
+def comparison(comparisons: Sequence[Record], a: str, b: str, k: int) -> Record | None:
+    """The comparison of two rows, in whichever order it stands."""
+    return next((c for c in comparisons if c["k"] == k and {c["a"], c["b"]} == {a, b}), None)
+
+
+def beats(comparisons: Sequence[Record], a: str, b: str, k: int) -> bool | None:
+    """Whether a is surely better than b; None if they were not compared."""
+    if (pair := comparison(comparisons, a, b, k)) is None:
+        return None
+    ahead = pair["difference"] > 0 if pair["a"] == a else pair["difference"] < 0
+    return bool(ahead and pair["p_adjusted"] < LEVEL)

@@ -1,0 +1,198 @@
+"""The verdict of a run, in plain words."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from xgame._base.protocols import NO_WORDS, RANDOM, WORD_LIST, Record
+from xgame._results.comparing import beats, comparison, rival_k
+from xgame._results.statistics import LEVEL, documents_to_settle
+
+USUAL_K = 5
+_WORTH_TELLING = 0.02
+"""A tie is settled once a difference of this size would show."""
+
+
+def conclude(
+    results: Sequence[Record],
+    comparisons: Sequence[Record],
+    ks: Sequence[int],
+    skewed: bool,
+    of: tuple[str, str] = ("classifier", "document"),
+) -> Record:
+    """Name the best explainer, or those tied for best, among the ones that can be ranked.
+
+    Only rows with the same k and documents are ranked, and none that fails a check. Those that
+    argue for the answer are ranked among themselves, and are "best" only where there is nothing
+    else. In a sweep, the k nearest 5 decides.
+    """
+    k = min(ks, key=lambda each: (each == 0, abs(each - USUAL_K), each))
+    verdict = _Verdict(results, comparisons, k, *of)
+    entered = [row for row in results if not row["baseline"] and row["k"] in (k, None)]
+    sound = [row for row in entered if not verdict.failures(row)]
+    comparable = [row for row in sound if verdict.comparable(row)]
+    comparable.sort(key=lambda row: -row["csr"])
+    arguing = [row for row in comparable if row["argues"]]
+    ranked = [row for row in comparable if not row["argues"]] or arguing
+    best = verdict.leaders(ranked)
+    more, settling = verdict.settle(ranked, best)
+    notes = [
+        *settling,
+        *(verdict.skew(best or ranked[:1]) if skewed and ranked else ()),
+        *verdict.word_list(best),
+        *(verdict.apart(arguing, ranked is arguing) if arguing else ()),
+        *(verdict.unranked(row) for row in sound if row not in comparable),
+        *verdict.disbelief([row for row in entered if row not in sound]),
+        *verdict.unchecked(best),
+    ]
+    headline = verdict.headline(ranked, best)
+    return {
+        "best": _names(best),
+        "text": " ".join([headline, *notes]),
+        "k": k,
+        "headline": headline,
+        "notes": notes,
+        "best_arguing": _names(verdict.leaders(arguing)),
+        "more_documents": more,
+    }
+
+
+@dataclass
+class _Verdict:
+    results: Sequence[Record]
+    comparisons: Sequence[Record]
+    k: int
+    model: str
+    unit: str
+
+    def row(self, name: str, k: int | None = None) -> Record:
+        k = self.k if k is None else k
+        return next(row for row in self.results if (row["explainer"], row["k"]) == (name, k))
+
+    def failures(self, row: Record) -> list[str]:
+        """The checks that the explainer fails, at any k."""
+        own = (each for each in self.results if each["explainer"] == row["explainer"])
+        failed = (name for each in own for name, s in each["checks"].items() if s == "failed")
+        return list(dict.fromkeys(failed))
+
+    def comparable(self, row: Record) -> bool:
+        same = (self.k, "prediction", self.row(RANDOM)["documents"])
+        return (row["k"], row["target"], row["documents"]) == same
+
+    def leaders(self, ranked: Sequence[Record]) -> list[Record]:
+        """The top row and all that are not surely worse; none unless one beats random."""
+        if not any(row["beats_random"] for row in ranked):
+            return []
+        top = ranked[0]["explainer"]
+        return [row for row in ranked if not beats(self.comparisons, top, row["explainer"], self.k)]
+
+    def headline(self, ranked: Sequence[Record], best: Sequence[Record]) -> str:
+        opening = f"With {self.k} word{'' if self.k == 1 else 's'} per {self.unit}"
+        chance = f"{self.row(RANDOM)['csr']:.1%} from random words"
+        if not ranked:
+            return "No explainer can be ranked here."
+        if not best:
+            return (
+                f"{opening}, no ranked explainer is surely better than random: the layperson "
+                f"recovers {ranked[0]['csr']:.1%} of the decisions from {ranked[0]['explainer']}, "
+                f"and {chance}."
+            )
+        if len(best) > 1:
+            how = f"convey the {self.model}'s decisions best, and this data cannot tell them apart"
+        else:
+            how = f"conveys the {self.model}'s decisions "
+            how += "best" if len(ranked) > 1 else "better than random"
+        return (
+            f"{opening}, {_listed(_names(best))} {how}: the layperson recovers "
+            f"{_shares(best)} of them, against {chance}."
+        )
+
+    def settle(
+        self, ranked: Sequence[Record], best: Sequence[Record]
+    ) -> tuple[int | None, list[str]]:
+        """How many more documents would part the top row from the next, or from random."""
+        if not ranked or len(best) == 1:
+            return None, []
+        top, rival = ranked[0], best[1] if best else self.row(RANDOM)
+        if not best and top["csr"] <= rival["csr"]:
+            return None, []
+        a, b = _names([top, rival])
+        pair = comparison(self.comparisons, a, b, self.k)
+        assert pair is not None
+        tests = sum(c["k"] == self.k and c["p_adjusted"] >= LEVEL for c in self.comparisons)
+        have, gap = top["documents"], max(abs(pair["difference"]), _WORTH_TELLING)
+        need = documents_to_settle(gap, pair["interval"], have, max(1, tests))
+        more = int(float(f"{max(1, need - have):.2g}"))
+        return more, [
+            f"About {more:,} more documents would part {a} from {b}, if they truly differ by "
+            f"{100 * gap:.1f} points."
+        ]
+
+    def skew(self, rows: Sequence[Record]) -> Iterator[str]:
+        yield (
+            f"The predictions are skewed: with no words the layperson gets "
+            f"{self.row(NO_WORDS, 0)['csr']:.1%}. With equal weight for each class, CSR is "
+            f"{_shares(rows, 'balanced_csr')} for {_listed(_names(rows))}, and "
+            f"{self.row(RANDOM)['balanced_csr']:.1%} for random words."
+        )
+
+    def word_list(self, best: Sequence[Record]) -> Iterator[str]:
+        if best and beats(self.comparisons, best[0]["explainer"], WORD_LIST, self.k) is False:
+            yield (
+                f"A plain word list that knows nothing of the model gets "
+                f"{self.row(WORD_LIST)['csr']:.1%}, and {best[0]['explainer']} is not surely "
+                "better."
+            )
+
+    def apart(self, arguing: Sequence[Record], alone: bool) -> Iterator[str]:
+        one = len(arguing) == 1
+        reason = (
+            f"{_listed(_names(arguing))} send{'s' * one} only words that argue for the decision"
+        )
+        if alone:
+            yield f"{reason}, which lifts CSR."
+            return
+        yield f"{reason}, so {'it is' if one else 'they are'} ranked apart: {_shares(arguing)}."
+        if not one and (leaders := self.leaders(arguing)):
+            how = "is best" if len(leaders) == 1 else "tie for best"
+            yield f"Of these, {_listed(_names(leaders))} {how}."
+
+    def unranked(self, row: Record) -> str:
+        name, csr = row["explainer"], f"{row['csr']:.1%}"
+        if row["target"] == "gold":
+            return f"{name} gets {csr} of the gold labels, and is not ranked."
+        lead = "beats" if row["beats_random"] else "is not surely better than"
+        if row["k"] is not None:
+            return (
+                f"{name} applies to {row['documents']:,} documents only, so it is not ranked: "
+                f"with {csr}, it {lead} random words there."
+            )
+        k = rival_k(None, row["mean_words"])
+        return (
+            f"{name} picks its own number of words, {row['mean_words']:.1f} on average, so it is "
+            f"not ranked: with {csr}, it {lead} as many random words "
+            f"({self.row(RANDOM, k)['csr']:.1%})."
+        )
+
+    def disbelief(self, failed: Sequence[Record]) -> Iterator[str]:
+        for row in failed:
+            yield (
+                f"{row['explainer']} fails {_listed(self.failures(row))}, so its {row['csr']:.1%} "
+                "is not to be believed."
+            )
+
+    def unchecked(self, best: Sequence[Record]) -> Iterator[str]:
+        for row in best:
+            if skipped := [name for name, state in row["checks"].items() if state == "not-run"]:
+                yield f"{row['explainer']} could not be checked for {_listed(skipped)}."
+
+
+def _names(rows: Sequence[Record]) -> list[str]:
+    return [row["explainer"] for row in rows]
+
+
+def _shares(rows: Sequence[Record], key: str = "csr") -> str:
+    return _listed([format(row[key], ".1%") for row in rows])
+
+
+def _listed(items: Sequence[str]) -> str:
+    return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} and {items[-1]}"

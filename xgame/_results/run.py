@@ -1,0 +1,78 @@
+"""The result of an evaluation, which shows, saves and loads itself."""
+
+import copy
+import os
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+from xgame._base.errors import XgameError, blaming
+from xgame._base.feedback import notice
+from xgame._base.protocols import Record
+from xgame._plugins.registry import registry
+from xgame._results import display, store, table
+
+
+class Run:
+    """The results of `evaluate`. Its parts have the keys of ``xgame evaluate --json``."""
+
+    def __init__(self, summary: Record, documents: Callable[[], Iterator[Record]]) -> None:
+        self._summary, self._documents = summary, documents
+
+    @property
+    def results(self) -> list[Record]:
+        """A record per explainer and k, then the baselines'."""
+        return list(self.to_dict()["results"])
+
+    @property
+    def comparisons(self) -> list[Record]:
+        """A record per pair of explainers with equal k."""
+        return list(self.to_dict()["comparisons"])
+
+    @property
+    def conclusion(self) -> Record:
+        """The "best" explainers, and the verdict as "text"."""
+        return dict(self.to_dict()["conclusion"])
+
+    def to_dict(self) -> Record:
+        """What ``xgame evaluate --json`` prints."""
+        return copy.deepcopy(self._summary)
+
+    def documents(self) -> Iterator[Record]:
+        """Each document with its fold, prediction, word scores, messages and guesses."""
+        return self._documents()
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write the run folder. One that holds a different run is refused."""
+        path = Path(folder)
+        summary = self._summary | {"run": str(path)}
+        store.write(path, summary, self.documents())
+        self._summary = summary
+        for name in registry().names("writers"):
+            try:
+                with blaming(f"The writer {name}"):
+                    registry().find("writers", name).load()(self, path)
+            except XgameError as error:
+                notice(f"{error} The results are saved in {path}.")
+
+    def __repr__(self) -> str:
+        return display.as_text(table.results(self._summary))
+
+    def _repr_html_(self) -> str:
+        return display.as_html(table.results(self._summary))
+
+
+class Unsaved(XgameError):
+    """The evaluation finished, but its folder could not be written. ``run`` has the results."""
+
+    def __init__(self, message: str, run: Run) -> None:
+        super().__init__(message)
+        self.run = run
+
+
+def load(run: str | os.PathLike[str]) -> Run:
+    """Open a run folder."""
+    folder = Path(run)
+    folder = folder.parent if folder.name == store.SUMMARY else folder
+    summary = store.read_summary(folder) | {"run": str(folder)}
+    return Run(summary, partial(store.read_documents, folder.resolve()))

@@ -1,0 +1,79 @@
+"""Intervals and tests for shares of documents. docs/results.md gives the method."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import stats
+from statsmodels.stats.multitest import multipletests
+from statsmodels.stats.proportion import proportion_confint
+
+LEVEL = 0.05
+POWER = 0.8
+
+
+@dataclass(frozen=True)
+class Difference:
+    mean: float
+    interval: tuple[float, float]
+    p: float
+
+
+def _spread(values: ArrayLike, groups: ArrayLike) -> tuple[float, int]:
+    """The cluster-robust variance of the sum of the values, and the number of groups."""
+    values = np.asarray(values, dtype=float)
+    _, members = np.unique(groups, return_inverse=True)
+    totals = np.bincount(members, values - values.mean())
+    count = len(totals)
+    return float(totals @ totals) * count / max(count - 1, 1), count
+
+
+def share_interval(hits: ArrayLike, groups: ArrayLike, noise: float = 1) -> tuple[float, float]:
+    """Wilson's 95% interval, on the number of independent documents that these are worth."""
+    hits = np.asarray(hits, dtype=float)
+    share, size = float(hits.mean()), len(hits)
+    variance, count = _spread(hits, groups)
+    binomial = size * share * (1 - share) * size / max(size - 1, 1)
+    worth = (size / max(1.0, variance / binomial) if binomial else count) / noise
+    low, high = proportion_confint(share * worth, worth, LEVEL, method="wilson")
+    return min(max(float(low), 0.0), share), max(min(float(high), 1.0), share)
+
+
+def paired(a: ArrayLike, b: ArrayLike, groups: ArrayLike, noise: float = 1) -> Difference:
+    """A paired t test of ``a - b`` over groups.
+
+    One made-up disagreement is added to the variance (after Agresti and Min, 2005), so that
+    two rows that always agree still get an interval of some width.
+    """
+    differences = np.asarray(a, dtype=float) - np.asarray(b, dtype=float)
+    variance, count = _spread(differences, groups)
+    mean = float(differences.mean())
+    error = float(np.sqrt((variance + 1) * noise)) / len(differences)
+    t = stats.t(max(count - 1, 1))
+    margin = float(t.isf(LEVEL / 2)) * error
+    interval = (max(mean - margin, -1.0), min(mean + margin, 1.0))
+    return Difference(mean, interval, float(2 * t.sf(abs(mean) / error)))
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Holm's correction of p-values for their number."""
+    return [float(p) for p in multipletests(p_values, method="holm")[1]] if p_values else []
+
+
+def documents_to_settle(
+    difference: float, interval: Sequence[float], documents: int, tests: int
+) -> float:
+    """How many documents would show a difference of this size four times in five.
+
+    It is to be one of ``tests`` open comparisons. The interval is its 95% one on ``documents``.
+    """
+    error = (interval[1] - interval[0]) / (2 * stats.norm.isf(LEVEL / 2))
+    reach = stats.norm.isf(LEVEL / (2 * tests)) + stats.norm.ppf(POWER)
+    return float(documents * (reach * error / difference) ** 2)
+
+
+def balanced_share(hits: ArrayLike, classes: ArrayLike) -> float:
+    """The mean over the classes of each one's share of hits."""
+    members = np.unique(classes, return_inverse=True)[1]
+    return float(np.mean(np.bincount(members, np.asarray(hits, float)) / np.bincount(members)))

@@ -1,0 +1,82 @@
+"""``xgame evaluate`` and ``xgame explain``."""
+
+import sys
+from contextlib import redirect_stdout
+from typing import Any
+
+import click
+from click.core import ParameterSource
+
+import xgame
+from xgame._base.errors import UsageError
+from xgame._plugins.registry import registry
+from xgame.cli import flags
+from xgame.cli._output import play, print_json, show
+
+
+@click.command()
+@flags._player_flags
+@click.option(
+    "-k", metavar="N[,N]", default="5", show_default=True, help="How many words a message holds."
+)
+@click.option(
+    "--layperson",
+    metavar="NAME",
+    default="vectors",
+    show_default=True,
+    help="The model that reads the messages.",
+)
+@flags.sample_flags
+@click.option("--audit", is_flag=True, help="Add the costlier checks, and measures beside CSR.")
+@flags.run_flags
+@flags.column_flags
+@click.option("--label-map", metavar="0=neg,1=pos", help="The classifier's name for each label.")
+@flags.precision_flag
+@flags.classifier_flags
+def evaluate(**options: Any) -> None:
+    """Score how well explainers convey a classifier's decisions.
+
+    Each explainer picks k words of every document. A simple model, the layperson, must guess
+    the classifier's decision from those words alone. The share that it gets right is the
+    Communication Success Rate (CSR).
+    """
+    play(xgame.evaluate, **options)
+
+
+@click.command()
+@click.argument("text", required=False)
+@click.option("--query", metavar="TEXT", help="The hypothesis or question that goes with TEXT.")
+@flags._player_flags
+@click.option("--model", metavar="SPEC", help="A translator, in place of --classifier.")
+@click.option("-k", default=5, show_default=True, help="How many words a message holds.")
+@flags.sample_flags
+@flags.json_flag
+@flags.column_flags
+@flags.precision_flag
+@flags.classifier_flags
+def explain(as_json: bool, model: str | None, **options: Any) -> None:
+    """Show the words that explainers pick for TEXT, or for each text of --data."""
+    from xgame._explain.shading import shaded
+
+    if model is not None:
+        return _explain_translation(model, as_json, options)
+    with redirect_stdout(sys.stderr):
+        explanations = xgame.explain(**options)
+    if as_json:
+        for explanation in explanations:
+            print_json(explanation.to_dict(), indent=None)
+    else:
+        show(shaded([each.to_dict() for each in explanations]))
+
+
+def _explain_translation(model: str, as_json: bool, options: dict[str, Any]) -> None:
+    context = click.get_current_context()
+    shared = "text", "explainers", "k", "seed", "device", "precision", "trust_remote_code"
+    given = (
+        name for name in options if context.get_parameter_source(name) != ParameterSource.DEFAULT
+    )
+    if options["text"] is None or set(given) - set(shared):
+        raise UsageError("With --model, give one TEXT, and no flags of data or of classifiers.")
+    passed = {name: options[name] for name in shared} | {"k": str(options["k"])}
+    command = registry().find("commands", "translation").load()
+    context.invoke(command, model=model, as_json=as_json, **passed)
