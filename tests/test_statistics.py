@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 from sklearn.metrics import balanced_accuracy_score
+from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.power import TTestPower
 
 from xgame._results.statistics import (
@@ -44,8 +45,11 @@ def test_rows_that_always_agree_do_not_differ():
     assert found.interval[0] < 0 < found.interval[1]
 
 
-def test_holm_by_hand():
+def test_holm_by_hand_and_by_statsmodels():
     assert holm([0.04, 0.01, 0.03, 0.6]) == pytest.approx([0.09, 0.04, 0.09, 0.6])
+    p = np.random.default_rng(0).random(40).round(2) ** 3
+    assert holm(list(p)) == pytest.approx(multipletests(p, method="holm")[1])
+    assert holm([]) == []
 
 
 def test_documents_to_settle_is_the_power_calculation():

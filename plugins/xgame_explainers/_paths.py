@@ -15,7 +15,7 @@ from xgame_explainers import _adaptive
 from xgame_explainers._sampling import at_least
 from xgame_torch._seeding import seeded, seeds
 
-_POINTS = 64
+_POINTS = 32
 """How many points of the path Captum holds in memory at once."""
 _LARGE_ERROR = 0.2
 

@@ -28,16 +28,15 @@ class WordVectors:
         self._tokenizer = load_tokenizer(name, options)
         self._frame = self._tokenizer.num_special_tokens_to_add()
         self.width: int = self._model.config.hidden_size
-        self._vectors: dict[str, NDArray[np.float32] | None] = {}
+        self._rows: dict[str, int] = {}
+        """Each word's row in the table. That of all unknown words is the first."""
+        self._table = np.zeros((1, self.width), dtype=np.float32)
 
     def table(self, words: Sequence[str]) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
         """``[words, width]`` vectors, and which words are known. The others get zeros."""
-        self._encode(sorted(set(words) - self._vectors.keys()))
-        table = np.zeros((len(words), self.width), dtype=np.float32)
-        known = np.array([self._vectors[word] is not None for word in words], dtype=bool)
-        for row in np.flatnonzero(known).tolist():
-            table[row] = self._vectors[words[row]]
-        return table, known
+        self._encode(sorted({word for word in words if word not in self._rows}))
+        rows = np.fromiter(map(self._rows.__getitem__, words), np.intp, len(words))
+        return self._table[rows], rows > 0
 
     def some_words(self, count: int) -> list[str]:
         """A fixed, evenly spread sample of the encoder's own vocabulary."""
@@ -58,13 +57,15 @@ class WordVectors:
             return
         pairs = zip(words, self._tokenizer(words, verbose=False)["input_ids"], strict=True)
         known = sorted((pair for pair in pairs if self._knows(*pair)), key=lambda p: len(p[1]))
-        found: dict[str, NDArray[np.float32]] = {}
+        found = [self._table]
         with progress("Word vectors", len(known)) as advance, torch.no_grad():
             for some in _batches(known):
                 states = self._model(input_ids=torch.tensor([ids for _, ids in some]))[0]
-                found.update(zip((word for word, _ in some), states.mean(1).numpy(), strict=True))
+                found.append(states.mean(1).numpy())
                 advance(len(some))
-        self._vectors.update((word, found.get(word)) for word in words)
+        rows = {word: row for row, (word, _) in enumerate(known, len(self._table))}
+        self._table = np.concatenate(found)
+        self._rows |= dict.fromkeys(words, 0) | rows
 
 
 def _batches(pairs: list[tuple[str, list[int]]]) -> Iterable[list[tuple[str, list[int]]]]:

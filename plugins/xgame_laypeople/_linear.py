@@ -1,7 +1,7 @@
 """The paper's linear layperson, fitted as L2 logistic regression."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import chain
+from itertools import chain, repeat
 from typing import Self
 
 import numpy as np
@@ -22,10 +22,10 @@ def query_words(message: Message) -> list[str]:
     return [word.lower() for word in split_words(message.query)] if message.query else []
 
 
-def _terms(message: Message) -> list[str]:
+def _terms(message: Message) -> Sequence[str]:
     """What is counted. A term with a space in it cannot be mistaken for a word."""
     if message.query is None:
-        return list(message.words)
+        return message.words
     query = query_words(message)
     sent = set(message.words)
     related = [f"{'both' if word in sent else 'query-only'} {word}" for word in query]
@@ -38,12 +38,12 @@ def numbered(rows: Iterable[Iterable[str]]) -> dict[str, int]:
     return {term: number for number, term in enumerate(sorted(set(chain.from_iterable(rows))))}
 
 
-def counts(rows: Sequence[Iterable[str]], numbers: Mapping[str, int]) -> sparse.csr_array:
+def counts(rows: Sequence[Sequence[str]], numbers: Mapping[str, int]) -> sparse.csr_array:
     """``[rows, terms]``. A term without a number is not counted."""
-    found = [[numbers[term] for term in row if term in numbers] for row in rows]
-    columns = np.fromiter(chain.from_iterable(found), dtype=np.int64)
-    ends = np.cumsum([0, *map(len, found)])
-    return sparse.csr_array((np.ones(len(columns)), columns, ends), (len(rows), len(numbers)))
+    columns = np.fromiter(map(numbers.get, chain.from_iterable(rows), repeat(-1)), dtype=np.int64)
+    ends = np.append(0, np.cumsum(columns >= 0))[np.cumsum([0, *map(len, rows)])]
+    known = columns[columns >= 0]
+    return sparse.csr_array((np.ones(len(known)), known, ends), (len(rows), len(numbers)))
 
 
 class BagOfWords:
@@ -72,7 +72,8 @@ class BagOfWords:
 
     def predict(self, messages: Sequence[Message]) -> list[str]:
         logits = Features(self._features(messages)).logits(self._weights)
-        return list(self._labels[logits[: len(self._labels)].argmax(axis=0)])
+        chosen = logits.argmax(axis=1) if len(self._labels) != 2 else 1 * (logits[:, 0] > 0)
+        return list(self._labels[chosen])
 
     def _learn(self, messages: Sequence[Message]) -> None:
         """A subclass's chance to fit its own features."""

@@ -1,7 +1,8 @@
 """L2 logistic regression, with scikit-learn's objective, on features that are kept in factors.
 
-A message's vector is its word counts times a table of word vectors. Multiplying by the two in
-turn is many times faster than by their product, which is all that scikit-learn could take.
+A message's vector is its word counts times a table of word vectors. Where messages outnumber
+words, multiplying by the two in turn is many times faster than by their product, which is all that
+scikit-learn could take.
 """
 
 from collections.abc import Sequence
@@ -11,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize
+from scipy.special import expit
 
 Floats = NDArray[np.float64]
 Classes = NDArray[np.intp]
@@ -30,13 +32,22 @@ class Block:
     def width(self) -> int:
         return int((self.rows if self.table is None else self.table).shape[1])
 
+    def smallest(self) -> "Block":
+        """The same columns, multiplied out if that is smaller."""
+        if self.table is None or self.rows.shape[0] > len(self.table):
+            return self
+        return Block(self.rows.astype(self.table.dtype) @ self.table)
+
+    def times(self, weights: Floats) -> Any:
+        return _product(self.rows, weights if self.table is None else _product(self.table, weights))
+
 
 class Features:
     """Blocks side by side. Weights are ``[width + 1, outputs]``, with the intercept last."""
 
     def __init__(self, blocks: Sequence[Block]) -> None:
-        self._blocks = blocks
-        self._transposed = [block.rows.T for block in blocks]
+        self._blocks = [block.smallest() for block in blocks]
+        self._transposed = [block.rows.T for block in self._blocks]
         self._ends = np.cumsum([block.width for block in blocks])
         self.width = int(self._ends[-1])
 
@@ -44,36 +55,38 @@ class Features:
         return Features([Block(block.rows[which], block.table) for block in self._blocks])
 
     def logits(self, weights: Floats) -> Floats:
-        """``[classes, messages]``. With two classes there is one output, and the first is 0."""
+        """``[messages, outputs]``. With two classes there is one output: the second's log-odds."""
         total = weights[-1]
-        for block, part in zip(self._blocks, np.split(weights, self._ends), strict=False):
-            total = total + block.rows @ (
-                part if block.table is None else block.table @ _single(part)
-            )
-        return np.vstack([np.zeros((int(weights.shape[1] == 1), len(total))), total.T])
+        for block, end in zip(self._blocks, self._ends, strict=True):
+            total = total + block.times(weights[end - block.width : end])
+        return np.asarray(total)
 
     def gradient(self, errors: Floats) -> Floats:
         """At the weights, from the ``[messages, outputs]`` gradient at the logits."""
-        parts = [
-            rows @ errors if block.table is None else block.table.T @ _single(rows @ errors)
-            for block, rows in zip(self._blocks, self._transposed, strict=True)
-        ]
+        parts = []
+        for block, rows in zip(self._blocks, self._transposed, strict=True):
+            part = _product(rows, errors)
+            parts.append(part if block.table is None else _product(block.table.T, part))
         return np.vstack([*parts, errors.sum(axis=0)])
 
 
-def _single(values: Any) -> Any:
-    """The tables are in single precision, and mixing would copy them at every step."""
-    return values.astype(np.float32)
+def _product(matrix: Any, values: Any) -> Any:
+    """In the matrix's precision. Word vectors are in single, and mixing would copy them."""
+    return matrix @ values.astype(matrix.dtype, copy=False)
 
 
 def _surprise(logits: Floats, targets: Classes) -> tuple[float, Floats]:
     """The summed log loss, and its gradient at the logits."""
-    shifted, right = logits - logits.max(axis=0), (targets, np.arange(len(targets)))
-    chances = np.exp(shifted)
+    if logits.shape[1] == 1:
+        signs = (1.0 - 2 * targets)[:, None]
+        right = expit(-signs * logits)
+        return -float(np.log(right + 1e-300).sum()), signs * (1 - right)
+    shifted, places = logits.T - logits.max(axis=1), (targets, np.arange(len(targets)))
+    chances = np.exp(shifted, order="C")
     totals = chances.sum(axis=0)
     chances /= totals
-    chances[right] -= 1
-    return float(np.log(totals).sum() - shifted[right].sum()), chances
+    chances[places] -= 1
+    return float(np.log(totals).sum() - shifted[places].sum()), chances.T
 
 
 def solve(
@@ -84,7 +97,7 @@ def solve(
     def objective(flat: Floats) -> tuple[float, Floats]:
         weights = flat.reshape(start.shape)
         loss, errors = _surprise(features.logits(weights), targets)
-        gradient = features.gradient(errors[-start.shape[1] :].T)
+        gradient = features.gradient(errors)
         gradient[:-1] += weights[:-1] / strength
         penalty = float(np.vdot(weights[:-1], weights[:-1])) / (2 * strength)
         return (loss + penalty) / len(targets), gradient.ravel() / len(targets)

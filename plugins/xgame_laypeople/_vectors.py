@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,11 +36,11 @@ class Vectors(BagOfWords):
 
     def _learn(self, messages: Sequence[Message]) -> None:
         self._pairs = any(message.query is not None for message in messages)
-        seen = Counter(word for each in messages for word in (*each.words, *query_words(each)))
+        seen = Counter(chain.from_iterable((*each.words, *query_words(each)) for each in messages))
         words = sorted(seen)
         table, known = word_vectors(self.model).table(words)
-        self._centre = table[known].sum(axis=0) / max(1, known.sum())
-        uses = np.array([seen[word] * any(map(str.isalpha, word)) for word in words])
+        self._centre = table.sum(axis=0) / max(1, known.sum())
+        uses = np.array([seen[w] * (w.isalpha() or any(map(str.isalpha, w))) for w in words])
         if uses[known].sum() < LEAST_COVERAGE * uses.sum():
             other = "another model" if self.model == MULTILINGUAL else MULTILINGUAL
             notice(
@@ -51,8 +52,11 @@ class Vectors(BagOfWords):
         sent, asked = [each.words for each in messages], [query_words(each) for each in messages]
         row = numbered([*sent, *asked])
         table, known = word_vectors(self.model).table(list(row))
-        table = _unit(table - self._centre) * known[:, None]
-        blocks = [*super()._features(messages), Block(counts(sent, row), table)]
+        table -= self._centre
+        table *= (known / np.sqrt(np.einsum("ij,ij->i", table, table)).clip(min=1e-6))[:, None]
+        (terms,) = super()._features(messages)
+        words = terms.rows if row == self._numbers and not any(asked) else counts(sent, row)
+        blocks = [terms, Block(words, table)]
         if not self._pairs:
             return blocks
         related = [

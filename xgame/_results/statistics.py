@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
-from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import proportion_confint
 
 LEVEL = 0.05
@@ -58,7 +57,11 @@ def paired(a: ArrayLike, b: ArrayLike, groups: ArrayLike, noise: float = 1) -> D
 
 def holm(p_values: Sequence[float]) -> list[float]:
     """Holm's correction of p-values for their number."""
-    return [float(p) for p in multipletests(p_values, method="holm")[1]] if p_values else []
+    # statsmodels has it too, but collects all garbage at each call, which torch makes slow.
+    order, adjusted = np.argsort(p_values), np.empty(len(p_values))
+    scaled = np.sort(p_values) * np.arange(len(p_values), 0, -1)
+    adjusted[order] = np.maximum.accumulate(scaled).clip(max=1)
+    return list(adjusted.tolist())
 
 
 def documents_to_settle(

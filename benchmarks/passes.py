@@ -1,0 +1,62 @@
+"""What each way of making a pass cheaper gains, in CPU time on one thread.
+
+python benchmarks/passes.py DATA
+"""
+
+import logging
+import sys
+from time import process_time
+
+import torch
+
+import xgame
+from xgame._explain.entrants import enter
+from xgame._explain.running import Runner
+from xgame._explain.work import Work
+from xgame._model.loading import load_model
+
+
+def timer(model, documents, explainer):
+    work, inputs = Work(model, [enter(explainer)], [5], 0), model.prepare(documents)
+
+    def seconds(repeats=2):
+        times = []
+        for _ in range(repeats):
+            started = process_time()
+            Runner().over(work, inputs)
+            times.append(process_time() - started)
+        return min(times)
+
+    return seconds
+
+
+def gain(title, seconds, owner, name, off):
+    on, kept = seconds(), getattr(owner, name)
+    setattr(owner, name, off)
+    print(f"{title}: {seconds() / on:.2f} times as fast", flush=True)
+    setattr(owner, name, kept)
+
+
+def main(data):
+    logging.disable(logging.WARNING)
+    torch.set_num_threads(1)
+    *_, split = xgame.read_data(data, limit=64).splits.values()
+    model = load_model(None, xgame.ClassifierOptions())
+    seconds = timer(model, split.documents, "topk-grad")
+    gain("Batches of one length", seconds, model, "spares_padding", False)
+    gain("The read token only", seconds, model.classifier, "_tail", [])
+
+    plain = seconds()
+    for layer in model.classifier.core.base_model.transformer.layer[:-1]:
+        layer.compile(dynamic=True)  # The last has xgame's hooks, which change at every call.
+    first, later = seconds(1), seconds()
+    print(f"torch.compile: {plain / later:.2f} times as fast, after {first - later:.0f} s")
+
+    options = xgame.ClassifierOptions(labels=["negative", "positive"])
+    model = load_model("llm:HuggingFaceTB/SmolLM2-135M-Instruct", options)
+    seconds = timer(model, split.documents[:2], "leave-one-out")
+    gain("A shared prompt", seconds, model.classifier, "_shares_start", False)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
