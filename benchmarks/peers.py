@@ -104,11 +104,12 @@ def ferret_methods(model, tokenizer, texts):
 def interpreto_methods(model, tokenizer, texts):
     from interpreto import IntegratedGradients, Occlusion, Saliency
 
-    given = {"model": model, "tokenizer": tokenizer, "batch_size": 32}
+    # It goes back through a whole batch for each text in it, so a batch holds one text's rows.
+    given = {"model": model, "tokenizer": tokenizer}
     methods = {
-        "gradient": Saliency(**given),
-        "leave-one-out": Occlusion(**given),
-        "integrated": IntegratedGradients(**given, n_perturbations=STEPS),
+        "gradient": Saliency(**given, batch_size=1),
+        "leave-one-out": Occlusion(**given, batch_size=32),
+        "integrated": IntegratedGradients(**given, batch_size=STEPS, n_perturbations=STEPS),
     }
     return {name: lambda method=method: method(texts) for name, method in methods.items()}
 

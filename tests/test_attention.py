@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+import transformers
 from scipy import stats
 from scipy.spatial.distance import cityblock, jensenshannon
 
@@ -20,6 +21,8 @@ from xgame_models import train
 
 PEAKED, FLAT = [0.7, 0, 0.3, 0], [0.25, 0.25, 0.5, 0]
 UNSTEERED = {"bart", "t5", "xlnet", "deberta-v2"}
+if transformers.__version__ == "5.0.0":
+    UNSTEERED.add("modernbert")
 
 
 def test_distances_equal_scipys_with_zeros():

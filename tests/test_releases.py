@@ -10,6 +10,7 @@ import zipfile
 from contextlib import closing
 from pathlib import Path
 
+import numpy as np
 import pytest
 from safetensors.numpy import save_file
 
@@ -85,7 +86,7 @@ def test_a_newer_format_asks_for_an_upgrade(stored, cli, caplog):
     with closing(sqlite3.connect("study/study.sqlite")) as study:
         study.execute("PRAGMA user_version = 99")
     Path("half").mkdir()
-    save_file({}, "half/checkpoint.safetensors", {"format": "99"})
+    save_file({"any": np.zeros(1)}, "half/checkpoint.safetensors", {"format": "99"})
     for command in (
         "report run",
         "explain --classifier model good",

@@ -27,8 +27,11 @@ def test_the_last_layer_runs_for_the_read_token_only(family):
     classifier._tail[-1].register_forward_hook(lambda _, __, output: widths.append(output.shape[1]))
     quick = xgame.explain(classifier, TEXTS, "topk-grad,attention-rollout,leave-one-out")
     assert set(widths) == {1}
+    quick += xgame.explain(classifier, TEXTS, "topk-grad")  # With no attention asked for.
+    assert len(classifier._queries) == (family not in ("gpt2", "modernbert"))  # Theirs is fused.
     classifier._tail = []
     plain = xgame.explain(classifier, TEXTS, "topk-grad,attention-rollout,leave-one-out")
+    plain += xgame.explain(classifier, TEXTS, "topk-grad")
     for a, b in zip(quick, plain, strict=True):
         np.testing.assert_allclose(scores(a), scores(b), atol=1e-4)
 
@@ -70,6 +73,16 @@ def test_adaptive_integration_converges_with_few_steps(bert_folder):
     linear = play(reviews(20), "integrated-gradients", additive()).results[0]["measures"]
     assert linear["steps"]["max"] == 7
     assert linear["convergence_error"]["max"] < 1e-5
+
+
+def test_documents_that_share_a_baseline_report_the_error_that_each_has_alone(bert_folder):
+    documents = [Document(text, ["a", "the"][n % 3 > 0]) for n, text in enumerate(reviews(12))]
+
+    def errors(size):
+        run = play(documents, "integrated-gradients:steps=2", bert_folder, batch_size=size)
+        return run.results[0]["measures"]["convergence_error"]
+
+    assert errors(64) == pytest.approx(errors(1), abs=1e-4)
 
 
 def test_screening_tests_only_the_words_that_the_gradient_ranks_highest(bert_folder):

@@ -17,7 +17,7 @@ class Site:
         owners = np.full((count, width), -1)
         for row, shares in enumerate(batch.alignments):
             found = shares.sum(axis=1) > 0
-            owners[row, : len(found)] = np.where(found, shares.argmax(axis=1), -1)
+            owners[row, : len(found)] = np.where(found, np.ravel(shares.argmax(axis=1)), -1)
         self._owners = torch.tensor(owners, device=self.weights.device)
         self.movable = self._owners >= 0
         """``[documents, tokens]``: the tokens of words."""

@@ -1,13 +1,13 @@
 """Captum's methods that take gradients at many points around the word embeddings."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from captum import attr
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
 from xgame import Batch, UsageError, notice
@@ -62,15 +62,8 @@ class IntegratedGradients(FromBaseline):
             scores, changes, steps = _adaptive.integrate(f, start, self.tolerance, self.most_steps)
             batch.report("steps", steps)
         else:
-            attributions = attr.IntegratedGradients(f).attribute(
-                f.embeddings,
-                start,
-                additional_forward_args=(f.rows,),
-                n_steps=self.steps,
-                internal_batch_size=max(len(batch), _POINTS),
-            )
-            scores = np.array(attributions.sum(dim=2).tolist())
-            changes = batch.log_odds - np.array(f(start, f.rows).tolist())
+            scores = _fixed(f, start, self.steps)
+            changes = batch.log_odds - _at_baseline(f, start, batch)
         gaps = np.abs(scores.sum(axis=1) - changes)
         batch.report("convergence_error", gaps)
         if (gaps > _LARGE_ERROR * np.abs(changes).clip(min=1)).any():
@@ -80,6 +73,34 @@ class IntegratedGradients(FromBaseline):
                 f"by over {_LARGE_ERROR:.0%}. Raise :{option}=, or try another :baseline=."
             )
         return batch.to_words(list(scores))
+
+
+def _fixed(f: Any, start: Tensor, steps: int) -> NDArray[np.float64]:
+    """``[documents, tokens]`` scores. A path stays whole, since its points need no padding."""
+    scores = []
+    for rows in f.rows.split(max(1, _POINTS // steps)):
+        attributions = attr.IntegratedGradients(f).attribute(
+            f.embeddings[rows],
+            start[rows],
+            additional_forward_args=(rows,),
+            n_steps=steps,
+            internal_batch_size=_POINTS,
+        )
+        scores += attributions.sum(dim=2).tolist()
+    return np.array(scores)
+
+
+def _at_baseline(f: Any, start: Tensor, batch: Batch) -> list[float]:
+    """f at each baseline. Documents that differ only in their words share one, and its pass."""
+    first: dict[Hashable, int] = {}
+    places = []
+    for row, (tokens, shares) in enumerate(zip(batch.tokens, batch.alignments, strict=True)):
+        frame = np.where(shares.sum(axis=1) > 0, -1, tokens.ids)
+        parts = (each.tobytes() for each in (frame, *tokens.extras.values()))
+        places.append(first.setdefault((batch.predictions[row], *parts), row))
+    rows = list(first.values())
+    values = dict(zip(rows, f(start[rows], f.rows[rows]).tolist(), strict=True))
+    return [values[place] for place in places]
 
 
 class Noisy(ABC):

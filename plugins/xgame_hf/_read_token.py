@@ -11,10 +11,11 @@ from transformers.pytorch_utils import Conv1D
 from xgame import Tokens
 
 
-def trace_head(classifier: Any, tokens: Tokens) -> tuple[str, list[nn.Module]]:
+def trace_head(classifier: Any, tokens: Tokens) -> tuple[str, list[nn.Module], list[nn.Module]]:
     """Which final states the head reads, and the linear layers that matter only there.
 
-    Both show in where the output has a gradient. The first is "first", "last" or "all".
+    Both show in where the output has a gradient. The first is "first", "last" or "all". Query
+    layers are listed apart: they are needed for all tokens where the attention is looked at.
     """
     calls: list[tuple[nn.Module, Tensor, Tensor]] = []
     finals: list[Tensor] = []
@@ -27,7 +28,7 @@ def trace_head(classifier: Any, tokens: Tokens) -> tuple[str, list[nn.Module]]:
                 stack.enter_context(hook)
         logits = classifier.forward([tokens], classifier.embed([tokens]).detach().requires_grad_())
     if not finals:
-        return "all", []
+        return "all", [], []
     calls = [(m, x, y) for m, x, y in calls if y.ndim == 3 and len(y) == 1 and y.requires_grad]
     watched = [*finals, *(output for _, _, output in calls)]
     gradients = torch.autograd.grad(logits.sum() + logits[0, -1], watched, allow_unused=True)
@@ -37,11 +38,11 @@ def trace_head(classifier: Any, tokens: Tokens) -> tuple[str, list[nn.Module]]:
     elif all(each == {"last"} for each in places[: len(finals)]):
         reads = "last"
     else:
-        return "all", []
+        return "all", [], []
     wide = [call for call, own in zip(calls, places[len(finals) :], strict=True) if own != {reads}]
-    # A query layer matters only there too, but the other tokens' attention is worth keeping right.
-    narrow = [layer for layer, x, _ in calls if not any(layer is w or x is y for w, y, _ in wide)]
-    return reads, list(dict.fromkeys(narrow))
+    narrow = {layer: x for layer, x, _ in calls if not any(layer is w for w, _, _ in wide)}
+    queries = [layer for layer, x in narrow.items() if any(x is y for _, y, _ in wide)]
+    return reads, [layer for layer in narrow if layer not in queries], queries
 
 
 def _places(gradient: Tensor | None) -> set[str]:

@@ -47,6 +47,7 @@ class Transformer(ModuleClassifier):
         self._tap: Tap | None = None
         self._reads = "first"
         self._tail: list[torch.nn.Module] = []
+        self._queries: list[torch.nn.Module] = []
 
     def call(self, rows: Rows, **more: Any) -> Any:
         """The plain model's output."""
@@ -56,6 +57,8 @@ class Transformer(ModuleClassifier):
         # row may end in it.
         ends = set(rows.ids.gather(1, rows.lengths[:, None] - 1).flatten().tolist())
         tail = [] if self._reads == "last" and configured in ends else self._tail
+        if tail and config._attn_implementation == "sdpa":  # It shows no attention.
+            tail = [*tail, *self._queries]
         if configured is None:
             config.pad_token_id = min(set(range(len(ends) + 1)) - ends)
         try:
@@ -118,7 +121,7 @@ class Transformer(ModuleClassifier):
                 if self._tap is not None:
                     self.offers = [*self.offers, *self._tap.offers]
             if self.offers:
-                self._reads, tail = trace_head(self, tokens[1])
+                self._reads, tail, self._queries = trace_head(self, tokens[1])
                 self._tail = [] if self.config.is_encoder_decoder else tail
                 if not self.gives_the_same(tokens, alone):
                     self._tail = []
