@@ -10,7 +10,7 @@ import tiny
 import xgame
 from toys import by_name, play, reviews
 from xgame import XgameError
-from xgame_hf import _loading
+from xgame._base import hub
 
 DISTILBERT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 
@@ -76,12 +76,13 @@ def test_without_a_network_nothing_is_tried_again(cli, monkeypatch, tmp_path):
     xgame.load_classifier(DISTILBERT)
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     monkeypatch.setattr("huggingface_hub.constants.ENDPOINT", address)
-    monkeypatch.setattr(_loading, "_hub_answers", _loading._hub_answers.__wrapped__)
+    monkeypatch.setattr(hub, "_answers", hub._answers.__wrapped__)
     monkeypatch.setattr("time.sleep", lambda seconds: pytest.fail("It waited to try again."))
     assert xgame.load_classifier(DISTILBERT).labels == ["NEGATIVE", "POSITIVE"]
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
     (line,) = cli("explain", "good", code=1).stderr.splitlines()
     assert "has not been downloaded, and the Hugging Face Hub cannot be reached" in line
+    assert "your connection" in cli("data", "hf:some/data", code=1).stderr
 
 
 def test_an_unknown_device(cli, bert_folder):

@@ -56,3 +56,8 @@ def test_label_map_is_applied_and_printed(caplog):
     assert matched(["0", "1"], ["no", "yes"], {0: "yes", 1: "no"}) == ["yes", "no"]
     with pytest.raises(UsageError, match="Did you mean 'neutral'"):
         matched(["0"], NLI, "0=nuetral")
+
+
+def test_numbers_that_are_shifted_are_all_asked_for(caplog):
+    assert matched(["1", "2", "3"], ["0", "1", "2"]) == [None] * 3
+    assert "--label-map 1=LABEL,2=LABEL,3=LABEL;" in caplog.text

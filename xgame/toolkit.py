@@ -4,6 +4,7 @@ from xgame._base.documents import digest
 from xgame._base.errors import TooFew, blaming, require
 from xgame._base.feedback import collecting_notices, printable, progress
 from xgame._base.files import write_file
+from xgame._base.hub import hub_or_cache
 from xgame._base.words import align
 from xgame._data.folds import Layout
 from xgame._game.arena import Arena, Played
@@ -27,6 +28,7 @@ __all__ = [
     "collecting_notices",
     "conclude",
     "digest",
+    "hub_or_cache",
     "judge",
     "log_odds",
     "parse_name",

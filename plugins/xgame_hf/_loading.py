@@ -1,21 +1,17 @@
 """Loads models and tokenizers quietly, and says plainly why one cannot be used."""
 
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import torch
-from huggingface_hub import constants, get_session
 from transformers import AutoTokenizer
 from transformers.utils import logging
 
 from xgame import ClassifierOptions, XgameError
+from xgame.toolkit import hub_or_cache
 from xgame_torch._base import choose_device
-
-_PATIENCE = 10
 
 
 @contextmanager
@@ -31,32 +27,18 @@ def quietly() -> Iterator[None]:
         logging._tqdm_active = bars
 
 
-@lru_cache(maxsize=1)
-def _hub_answers(minute: int) -> bool:
-    """Asked once a minute. The library itself would keep trying for half a minute per file."""
-    try:
-        get_session().head(constants.ENDPOINT, timeout=_PATIENCE)
-    except Exception:  # The kinds of error differ between the library's versions.
-        return False
-    return True
-
-
 @contextmanager
 def fetching(name: str) -> Iterator[None]:
-    """Turn the library's many ways to fail into one message. Without the Hub, use its cache."""
-    before, remote = constants.HF_HUB_OFFLINE, not Path(name).is_dir()
-    cut_off = remote and (before or not _hub_answers(int(time.monotonic() // 60)))
-    constants.HF_HUB_OFFLINE = before or cut_off
-    try:
-        with quietly():
-            yield
-    except XgameError:
-        raise
-    except Exception as error:
-        why = _why(name, error, cut_off)
-        raise XgameError(f"Cannot load the model {name!r}: {why}") from error
-    finally:
-        constants.HF_HUB_OFFLINE = before
+    """Turn the library's many ways to fail into one message."""
+    with hub_or_cache(name) as cut_off:
+        try:
+            with quietly():
+                yield
+        except XgameError:
+            raise
+        except Exception as error:
+            why = _why(name, error, cut_off)
+            raise XgameError(f"Cannot load the model {name!r}: {why}") from error
 
 
 def _why(name: str, error: Exception, cut_off: bool) -> str:

@@ -20,7 +20,9 @@ def match_labels(
     if not label_map and len(mapping) < len(found):
         mapping = _by_number(found, labels) or mapping
     if unmatched := [each for each in found if each not in mapping]:
-        example = ",".join(f"{excerpt(each, 20)}=LABEL" for each in unmatched[:2])
+        if all(map(str.isdecimal, found)):  # If one number is out of range, all may be shifted.
+            unmatched = found
+        example = ",".join(f"{excerpt(each, 20)}=LABEL" for each in unmatched[:5])
         notice(
             f"Going on without accuracy: the data's labels {_some(unmatched)} cannot be matched "
             f"for sure to the classifier's {_some(labels)}. Match them with --label-map "

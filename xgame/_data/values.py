@@ -8,6 +8,7 @@ from typing import Any
 
 from xgame._base.documents import Document
 from xgame._base.errors import UsageError, XgameError, describe, require
+from xgame._base.hub import hub_or_cache
 from xgame._data.tables import Columns, Row, Table, flattened
 from xgame._data.vocabulary import split_named
 
@@ -104,7 +105,8 @@ def load_hub_dataset(spec: str) -> Any:
     try:
         if is_saved_dataset(Path(name)):
             return datasets.load_from_disk(name)
-        return datasets.load_dataset(name, config or None)
+        with hub_or_cache(name):
+            return datasets.load_dataset(name, config or None)
     except Exception as error:
         raise XgameError(
             f"Cannot load the dataset {spec!r} ({describe(error)}). Check its name and your "

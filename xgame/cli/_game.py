@@ -55,7 +55,7 @@ def evaluate(**options: Any) -> None:
 @flags.precision_flag
 @flags.classifier_flags
 def explain(as_json: bool, model: str | None, **options: Any) -> None:
-    """Show the words that explainers pick for TEXT, or for each text of --data."""
+    """Show the words that explainers pick for TEXT, or in --data."""
     from xgame._explain.shading import shaded
 
     if model is not None:
