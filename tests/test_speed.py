@@ -1,6 +1,7 @@
 """Cheaper passes stay exact, and fewer passes stay close. No test here reads a real clock."""
 
 import itertools
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -112,6 +113,21 @@ def test_a_lower_precision_keeps_predictions_and_reports_agreement(bert_folder):
     with pytest.raises(UsageError, match="black box"):
         play(precision="bf16")
     assert play(precision="auto").to_dict()["precision"]["used"] == "fp32"
+
+
+def test_rounded_weights_are_those_of_plain_autocast_and_serve_one_run(bert_folder, monkeypatch):
+    classifier, texts = xgame.load_classifier(bert_folder), reviews(4)
+
+    def explained():
+        found = xgame.explain(classifier, texts, "leave-one-out", precision="bf16")
+        return [each.to_dict() for each in found]
+
+    before = explained()
+    for weight in classifier.model.parameters():
+        weight.data.mul_(1.5)
+    after = explained()
+    monkeypatch.setattr("xgame._model.lowering.Thrift", nullcontext)
+    assert before != after == explained()
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, TypeVar
@@ -128,9 +128,18 @@ class Model:
         finally:
             self.precision = before
 
-    def casting(self) -> AbstractContextManager[Any]:
+    @cached_property
+    def _thrift(self) -> AbstractContextManager[Any]:
+        from xgame._model.lowering import Thrift
+
+        return Thrift()
+
+    @contextmanager
+    def casting(self) -> Iterator[None]:
         """Run the forward pass inside this. The weights stay as they are."""
-        return casting(self.precision, self.device)
+        thrifty = self.precision != "fp32" and self.device == "cpu"
+        with casting(self.precision, self.device), self._thrift if thrifty else nullcontext():
+            yield
 
     def patiently(self, work: Callable[[], T], inputs: Sequence[Input]) -> T:
         """Do some work on these inputs. If memory runs out, halve the batches and try again."""
