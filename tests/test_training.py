@@ -11,14 +11,18 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from tqdm import tqdm
 
 import xgame
 from conftest import ROOT
 from toys import BAD, FILLER, GOOD, by_name, reviews, scores
 from xgame import Document, UsageError, XgameError
 from xgame.testing import check_classifier, check_explainer
+from xgame.toolkit import progress
 from xgame_models import train
 from xgame_models._players import BANNED
+from xgame_models._recipes import Shape, recipe_for
+from xgame_models._validation import check_gates
 
 MODELS = [
     "bow",
@@ -143,6 +147,29 @@ def test_rationalizers_find_the_planted_word_at_its_rate(glove, model, caplog):
 def test_useless_gates_get_a_warning(glove, model, warning, caplog):
     train(f"{model}:epochs=2", splits(), "model", vectors=glove)
     assert warning in caplog.text
+
+
+def test_gates_that_are_closed_in_most_documents_get_a_warning(caplog):
+    network = recipe_for("bernoulli").network(Shape(2, 3, 5, False))
+    check_gates(network, {"rate": 0.01, "empty": 0.2})
+    assert not caplog.text
+    check_gates(network, {"rate": 0.01, "empty": 0.84})
+    assert "in 84% of the documents it reads no word" in caplog.text
+
+
+def test_a_model_that_has_learnt_nothing_gets_a_warning(caplog):
+    train("bow:lr=0.05", splits(), "learnt")
+    assert "commonest class" not in caplog.text
+    alike = [Document(f"the film {n}", None, "pos" if n % 4 else "neg") for n in range(60)]
+    train("bow", {"train": alike[:40], "validation": alike[40:]}, "constant")
+    assert "always naming the commonest class gets 75.0%" in caplog.text
+
+
+def test_steps_that_add_up_to_over_the_whole_do_not_overrun_the_bar():
+    with progress("Training", 1) as advance:
+        for _ in range(9):
+            advance(1 / 9)
+        assert [bar.n for bar in tqdm._instances if bar.desc == "Training"] == [1]
 
 
 def test_joint_faces_a_fresh_layperson_and_sends_no_stop_word(sparse):

@@ -19,7 +19,7 @@ from xgame_models._fitting import Fitting, seeded
 from xgame_models._recipes import BagOfWords, Shape, Translator, recipe_for
 from xgame_models._texts import Vocabulary
 from xgame_models._translating import train_translator
-from xgame_models._validation import check_gates, measure
+from xgame_models._validation import check_gates, check_learning, measure
 from xgame_models._vectors import DEFAULT, open_vectors, pinned
 from xgame_models.plugin import CHECKPOINT
 from xgame_torch._base import choose_device
@@ -84,6 +84,7 @@ def train(
     ).run(examples, splits["train"], seed)
 
     scores = {name: measure(network, examples, splits[name]) for name in splits if name != "train"}
+    check_learning(targets[splits["validation"]], scores["validation"])
     check_gates(network, scores["validation"])
     card |= {
         "accuracy": {

@@ -12,6 +12,7 @@ from xgame_models._examples import Examples, Record
 from xgame_models._gates import HardKuma
 from xgame_models._networks import Network
 from xgame_models._rationalizers import PairRationalizer, Rationalizer
+from xgame_models._texts import Ids
 
 
 @torch.no_grad()
@@ -38,7 +39,18 @@ def measure(network: Network, examples: Examples, indexes: Sequence[int]) -> Rec
         score = record["accuracy"] - cost * isinstance(network.gates, HardKuma)
     else:
         score = -record["loss"] - cost
-    return record | {"rate": rate, "score": score}
+    return record | {"rate": rate, "empty": float(np.mean(np.equal(opened, 0))), "score": score}
+
+
+def check_learning(targets: Ids, record: Record) -> None:
+    """Warn of a model that does no better than a constant answer."""
+    commonest = np.bincount(targets).max() / len(targets)
+    if record["accuracy"] <= commonest < 1:
+        notice(
+            f"The model gets {record['accuracy']:.1%} of the validation documents right, and "
+            f"always naming the commonest class gets {commonest:.1%}. Train for more :epochs=, or "
+            "on more data, before explaining it."
+        )
 
 
 def check_gates(network: Network, record: Record) -> None:
@@ -47,10 +59,11 @@ def check_gates(network: Network, record: Record) -> None:
         return
     rate, gates = record["rate"], network.gates
     fix = "Train for more :epochs=, or raise :pace=." if isinstance(gates, HardKuma) else None
-    if rate < 0.002:
+    if rate < 0.002 or record["empty"] > 0.5:
         notice(
-            "The rationalizer's gates are all but closed, so it reads no words. "
-            + ("Raise :rate=." if fix else "Lower :sparsity=.")
+            f"The rationalizer's gates are all but closed: in {record['empty']:.0%} of the "
+            "documents it reads no word. Train for more :epochs=, or "
+            + ("raise :rate=." if fix else "lower :sparsity=.")
         )
     elif rate > 0.98:
         notice(

@@ -68,4 +68,5 @@ def progress(title: str | None, total: float) -> Iterator[Callable[[float], obje
         smoothing=0.05,
         leave=not watched,
     ) as bar:
-        yield bar.update
+        # Fractions may add up to a hair over the total, of which tqdm would warn.
+        yield lambda amount: bar.update(min(amount, total - bar.n))
