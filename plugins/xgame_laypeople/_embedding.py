@@ -25,6 +25,7 @@ class WordVectors:
         self._model, missing = load_weights(AutoModel, name, options)
         if self._model.config.is_encoder_decoder or any("pooler" not in key for key in missing):
             raise XgameError(f"{name} is not a whole text encoder.")
+        self._model.set_attn_implementation("eager")  # The fastest on inputs of a few tokens.
         self._tokenizer = load_tokenizer(name, options)
         self._frame = self._tokenizer.num_special_tokens_to_add()
         self.width: int = self._model.config.hidden_size
