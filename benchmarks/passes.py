@@ -4,9 +4,9 @@ python benchmarks/passes.py DATA
 """
 
 import logging
-import sys
 from time import process_time
 
+import click
 import torch
 
 import xgame
@@ -37,6 +37,8 @@ def gain(title, seconds, owner, name, off):
     setattr(owner, name, kept)
 
 
+@click.command(help=__doc__)
+@click.argument("data", type=click.Path(exists=True))
 def main(data):
     logging.disable(logging.WARNING)
     torch.set_num_threads(1)
@@ -59,4 +61,4 @@ def main(data):
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()
