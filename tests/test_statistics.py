@@ -12,6 +12,7 @@ from xgame._results.statistics import (
     paired,
     share_interval,
 )
+from xgame.toolkit import Tally, conclude, judge
 
 
 @pytest.mark.parametrize(("hits", "size"), [(0, 20), (13, 20), (20, 20), (410, 500)])
@@ -59,6 +60,29 @@ def test_documents_to_settle_is_the_power_calculation():
     effect = 0.03 / np.std(a.astype(float) - b, ddof=1)
     expected = TTestPower().solve_power(effect, alpha=0.05 / 3, power=0.8)
     assert documents_to_settle(0.03, found.interval, 400, 3) == pytest.approx(expected, rel=0.02)
+
+
+def tie(documents):
+    """The conclusion on two explainers with the same hits, which beat random."""
+    steps = {"a": 1, "b": 1, "random": 2, "no-words": 2}
+    tallies = [
+        Tally(name, 0 if name == "no-words" else 5, step > 1, 5, dict(enumerate(hits)))
+        for name, step in steps.items()
+        for hits in [np.arange(documents) % step == 0]
+    ]
+    return conclude(*judge(tallies, np.arange(documents), 1, "bow"), [5], False)
+
+
+def test_a_tie_on_few_documents_needs_more_even_if_the_two_never_disagree():
+    # The least variance of a difference of 2 points; a = b and random = no-words are open.
+    needed = TTestPower().solve_power(0.02 / np.sqrt(0.02 * 0.98), alpha=0.05 / 2, power=0.8)
+    assert tie(60)["more_documents"] == pytest.approx(needed - 60, abs=10)
+
+
+def test_a_tie_on_enough_documents_asks_for_no_more():
+    conclusion = tie(1000)
+    assert (conclusion["best"], conclusion["more_documents"]) == (["a", "b"], 0)
+    assert "a and b differ by 0.0 points, on enough documents" in conclusion["text"]
 
 
 def test_balanced_share_is_balanced_accuracy():

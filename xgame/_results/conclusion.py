@@ -121,7 +121,12 @@ class _Verdict:
         tests = sum(c["k"] == self.k and c["p_adjusted"] >= LEVEL for c in self.comparisons)
         have, gap = top["documents"], max(abs(pair["difference"]), _WORTH_TELLING)
         need = documents_to_settle(gap, pair["interval"], have, max(1, tests))
-        more = int(float(f"{max(1, need - have):.2g}"))
+        if need <= have:
+            return 0, [
+                f"{a} and {b} differ by {100 * abs(pair['difference']):.1f} points, on enough "
+                f"documents to show a true difference of {100 * gap:.1f}."
+            ]
+        more = int(float(f"{max(10, need - have):.2g}"))
         return more, [
             f"About {more:,} more documents would part {a} from {b}, if they truly differ by "
             f"{100 * gap:.1f} points."

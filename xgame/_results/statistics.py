@@ -73,7 +73,9 @@ def documents_to_settle(
     """
     error = (interval[1] - interval[0]) / (2 * stats.norm.isf(LEVEL / 2))
     reach = stats.norm.isf(LEVEL / (2 * tests)) + stats.norm.ppf(POWER)
-    return float(documents * (reach * error / difference) ** 2)
+    # Rows that truly differ must disagree that often, even if on these documents they never did.
+    variance = max(documents * error**2, difference * (1 - difference))
+    return float(variance * (reach / difference) ** 2)
 
 
 def balanced_share(hits: ArrayLike, classes: ArrayLike) -> float:
