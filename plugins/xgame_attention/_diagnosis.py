@@ -89,7 +89,7 @@ def diagnose(
         if not (records := measure(task, documents, settings)):
             raise XgameError(f"No document of {task.dataset.name} has a word. Check the data.")
         if wordless := len(documents) - len(records):
-            notice(f"Left out {wordless:,} documents in which the model sees no word.")
+            notice(f"Left out {wordless:,} of the documents, in which the model sees no word.")
         summary = {
             "format": FORMAT,
             "run": folder and str(folder),

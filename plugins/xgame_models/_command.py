@@ -41,12 +41,13 @@ def train(as_json: bool, **options: Any) -> None:
     if as_json:
         print_json(result)
         return
+    trained = f"Trained for {result['epochs']} epoch{'s' * (result['epochs'] != 1)}."
     if "bleu" in result:
         scores = ", ".join(
             f"{x:.1f} on {name}" for name, x in result["bleu"].items() if x is not None
         )
         print_text(
-            f"Trained for {result['epochs']} epochs. BLEU: {scores} ({result['signature']}).\n"
+            f"{trained} BLEU: {scores} ({result['signature']}).\n"
             f"Next: xgame translation --model {result['out']}"
         )
         return
@@ -54,6 +55,6 @@ def train(as_json: bool, **options: Any) -> None:
         f"{share:.1%} on {name}" for name, share in result["accuracy"].items() if share is not None
     ]
     print_text(
-        f"Trained for {result['epochs']} epochs. Accuracy: {', '.join(shares)}.\n"
+        f"{trained} Accuracy: {', '.join(shares)}.\n"
         f"Next: xgame evaluate --classifier {result['out']}"
     )

@@ -97,4 +97,5 @@ def import_(folder: str, files: tuple[str, ...]) -> None:
     """Take in the answers of sheets that were filled in."""
     from xgame_study import _sheets
 
-    print_text(f"Took in {_sheets.import_sheets(folder, files):,} new answers.")
+    count = _sheets.import_sheets(folder, files)
+    print_text(f"Took in {count:,} new answer{'s' * (count != 1)}.")

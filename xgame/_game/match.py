@@ -82,8 +82,8 @@ def _summary(game: Game, rows: Sequence[Row], layperson: str) -> Record:
     truncated = sum(each.truncated for each in game.inputs[: layout.scored])
     if everywhere := sum(each.truncated for each in game.inputs):
         notice(
-            f"Truncated {everywhere:,} documents to the model's limit, {truncated:,} of them "
-            "scored ones. Words that the model did not see are never picked."
+            f"Truncated {everywhere:,} of the documents to the model's limit, {truncated:,} of "
+            "the scored ones. Words that the model did not see are never picked."
         )
     (results, comparisons), counts = score(game, rows, layperson), prediction_counts(game)
     return {
