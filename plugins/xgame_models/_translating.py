@@ -107,7 +107,9 @@ def _splits(dataset: Any) -> dict[str, list[Document]]:
             f"{len(own)}. Name the source with --text-column, and the target with --query-column."
         )
     if len(own) < len(whole):
-        notice(f"Left out {len(whole) - len(own):,} of the pairs, for over {_LONGEST} words.")
+        notice(
+            f"Left out the training pairs with over {_LONGEST} words: {len(whole) - len(own):,}."
+        )
     if not splits.get("validation"):
         notice("There is no validation split, so a tenth of the training data stands in for it.")
         kept, held = hold_out(np.array([digest(each.text.casefold()) for each in own], np.uint64))
