@@ -13,7 +13,9 @@ import gc
 import logging
 import random
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from itertools import combinations
+from typing import Any
 
 import click
 import numpy as np
@@ -26,34 +28,37 @@ from xgame._explain.work import Work
 from xgame._game.game import Game
 from xgame._game.scoring import score
 from xgame._model.loading import load_model
+from xgame._model.model import Model
 from xgame._plugins.names import build
 
 KINDS = {kind: [f"{kind} {n}" for n in range(3)] for kind in ("strong", "weak")}
 PILOT = 10
 
+Trial = tuple[dict[str, dict[str, Any]], dict[tuple[str, str], dict[str, Any]]]
+
 
 class Lookup:
-    def __init__(self, documents):
+    def __init__(self, documents: Sequence[xgame.Document]) -> None:
         self.answers = {each.text: each.label for each in documents}
         self.labels = sorted(set(self.answers.values()))
 
-    def predict(self, documents):
+    def predict(self, documents: Sequence[xgame.Document]) -> list[list[bool]]:
         return [[label == self.answers[each.text] for label in self.labels] for each in documents]
 
 
 class Noisy:
     """Telling words under noise of its own; for a share of the documents, noise alone."""
 
-    def __init__(self, telling, nth, blind):
+    def __init__(self, telling: Counter[str], nth: int, blind: float) -> None:
         self.telling, self.nth, self.blind = telling, nth, blind
 
-    def explain(self, batch):
+    def explain(self, batch: xgame.Batch) -> Iterator[np.ndarray]:
         for generator, words in zip(batch.generators, batch.words, strict=True):
             *noise, lot = generator.random((self.nth + 1, len(words) + 1))[-1]
             yield noise + (lot >= self.blind) * np.array([self.telling[w.lower()] for w in words])
 
 
-def telling_words(documents):
+def telling_words(documents: Sequence[xgame.Document]) -> Counter[str]:
     """How far each word's commonest class is above an even share."""
     words = (({w.lower() for w in xgame.split_words(d.text)}, d.label) for d in documents)
     pairs = Counter((word, label) for own, label in words for word in own)
@@ -65,7 +70,15 @@ def telling_words(documents):
     return Counter({word: 2 * (most[word] - even * n) / (n + 10) for word, n in uses.items()})
 
 
-def trial(pool, model, telling, layperson, size, seed, blind):
+def trial(
+    pool: Sequence[xgame.Document],
+    model: Model,
+    telling: Counter[str],
+    layperson: xgame.Layperson,
+    size: tuple[int, ...],
+    seed: int,
+    blind: dict[str, float],
+) -> Trial:
     """The results and comparisons of `evaluate`, without its baselines and checks."""
     scored, training = size
     sample = random.Random(seed).sample(pool, scored + training)
@@ -88,7 +101,7 @@ def trial(pool, model, telling, layperson, size, seed, blind):
     }
 
 
-def figures(trials):
+def figures(trials: Sequence[Trial]) -> tuple[float, float, float]:
     equal = [run[pair] for _, run in trials for n in KINDS.values() for pair in combinations(n, 2)]
     unequal = [run[name, "mixed"] for _, run in trials for name in KINDS["strong"]]
     shift, covered = 0.05 - np.mean([pair["difference"] for pair in unequal]), []
@@ -109,7 +122,7 @@ def figures(trials):
 @click.option("--trials", "count", default=100)
 @click.option("--layperson", default="bow")
 @click.option("--sizes", default="200/0,500/0,2000/0,200/200,500/500,2000/2000")
-def main(data, count, layperson, sizes):
+def main(data: str, count: int, layperson: str, sizes: str) -> None:
     logging.getLogger("xgame").setLevel(logging.ERROR)
     pool = [each for split in xgame.read_data(data).splits.values() for each in split.documents]
     random.Random(0).shuffle(pool)

@@ -7,12 +7,13 @@ in their messages, and in what their laypeople make of them. With honest tests, 
 are no larger than their standard errors say.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import click
 import numpy as np
 
-from xgame_translation import evaluate
+from xgame_translation import View, evaluate
 
 
 @dataclass
@@ -21,7 +22,7 @@ class Noisy:
 
     needs = ("attention",)
 
-    def explain(self, view):
+    def explain(self, view: View) -> Iterator[np.ndarray]:
         exact = view.to_words(list(view.attention[:, -1].mean(axis=1)))
         for generator, scores in zip(view.generators, exact, strict=True):
             yield scores * generator.lognormal(0, 0.5, (self.nth + 1, *scores.shape))[-1]
@@ -34,7 +35,7 @@ class Noisy:
 @click.option("--copies", default=12)
 @click.option("-k", default=3)
 @click.option("--layperson", default="paper:epochs=5")
-def main(model, data, limit, copies, k, layperson):
+def main(model: str, data: str, limit: int, copies: int, k: int, layperson: str) -> None:
     equals = {f"copy {n}": Noisy(n) for n in range(copies)}
     run = evaluate(model, data, equals, k=k, layperson=layperson, limit=limit, out=False)
     pairs = [each for each in run.comparisons if {each["a"], each["b"]} <= equals.keys()]

@@ -10,7 +10,9 @@ import os
 import random
 import resource
 import tempfile
+from collections.abc import Sequence
 from time import perf_counter, process_time
+from typing import Any
 
 import click
 import numpy as np
@@ -21,7 +23,7 @@ from xgame_attention import diagnose
 
 @click.group(help=__doc__)
 @click.pass_context
-def main(context):
+def main(context: click.Context) -> None:
     logging.getLogger("xgame").setLevel(logging.ERROR)
     context.obj = os.environ["XGAME_CACHE"] = context.with_resource(tempfile.TemporaryDirectory())
 
@@ -30,14 +32,14 @@ def main(context):
 @click.argument("data")
 @click.option("--out", help="Keep the run here.")
 @click.pass_obj
-def share(folder, data, out):
+def share(folder: str, data: str, out: str | None) -> None:
     """The share of a default run that is not DistilBERT's passes. Start-up is left out."""
     from xgame._explain.work import Work
 
     classifier, inside, plain = xgame.load_classifier(None), [], Work.__call__
     xgame.evaluate(classifier, limit=20, out=f"{folder}/start")
 
-    def timed(work, shard):
+    def timed(work: Work, shard: Any) -> Any:
         started = perf_counter()
         outcome = plain(work, shard)
         inside.append((perf_counter() - started) * any(each.needs for each in work.entrants))
@@ -54,23 +56,23 @@ class Lengths:
 
     labels = ("short", "long")
 
-    def predict(self, documents):
+    def predict(self, documents: Sequence[xgame.Document]) -> np.ndarray:
         longer = np.array([each.text.count("7") > 8 for each in documents], dtype=float)
         return np.stack([0.9 - 0.8 * longer, 0.1 + 0.8 * longer], axis=1)
 
-    def fingerprint(self):
+    def fingerprint(self) -> str:
         return "1"
 
 
 @main.command()
 @click.argument("count", type=int)
 @click.pass_obj
-def growth(folder, count):
+def growth(folder: str, count: int) -> None:
     """CPU time and peak memory of a whole run on made-up texts, with the cache and the report."""
     generator = random.Random(0)
     texts = [" ".join(f"w{generator.randrange(9999)}" for _ in range(20)) for _ in range(count)]
 
-    def play(some, name):
+    def play(some: list[str], name: str) -> tuple[float, float]:
         options = {"layperson": "bow", "out": f"{folder}/{name}"}
         xgame.evaluate(Lengths(), some, "random:draws=1", **options)
         return process_time(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
@@ -82,7 +84,7 @@ def growth(folder, count):
 @main.command()
 @click.argument("model")
 @click.argument("data")
-def attention(model, data):
+def attention(model: str, data: str) -> None:
     """The three experiments of `xgame attention`."""
     classifier, started, used = xgame.load_classifier(model), perf_counter(), process_time()
     found = diagnose(classifier, data)

@@ -4,6 +4,7 @@ python benchmarks/passes.py DATA
 """
 
 import logging
+from collections.abc import Callable, Sequence
 from time import process_time
 
 import click
@@ -14,12 +15,15 @@ from xgame._explain.entrants import enter
 from xgame._explain.running import Runner
 from xgame._explain.work import Work
 from xgame._model.loading import load_model
+from xgame._model.model import Model
 
 
-def timer(model, documents, explainer):
+def timer(
+    model: Model, documents: Sequence[xgame.Document], explainer: str
+) -> Callable[..., float]:
     work, inputs = Work(model, [enter(explainer)], [5], 0), model.prepare(documents)
 
-    def seconds(repeats=2):
+    def seconds(repeats: int = 2) -> float:
         times = []
         for _ in range(repeats):
             started = process_time()
@@ -30,7 +34,7 @@ def timer(model, documents, explainer):
     return seconds
 
 
-def gain(title, seconds, owner, name, off):
+def gain(title: str, seconds: Callable[[], float], owner: object, name: str, off: object) -> None:
     on, kept = seconds(), getattr(owner, name)
     setattr(owner, name, off)
     print(f"{title}: {seconds() / on:.2f} times as fast", flush=True)
@@ -39,7 +43,7 @@ def gain(title, seconds, owner, name, off):
 
 @click.command(help=__doc__)
 @click.argument("data", type=click.Path(exists=True))
-def main(data):
+def main(data: str) -> None:
     logging.disable(logging.WARNING)
     torch.set_num_threads(1)
     *_, split = xgame.read_data(data, limit=64).splits.values()

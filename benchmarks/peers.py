@@ -11,7 +11,9 @@ import logging
 import resource
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import torch
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
@@ -19,20 +21,22 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 MODEL = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 STEPS = 20
 
+Methods = dict[str, Callable[[], object]]
 
-def seconds(work):
+
+def seconds(work: Callable[[], object]) -> float:
     started = time.process_time()
     work()
     return time.process_time() - started
 
 
-def batches(tokenizer, texts, size):
+def batches(tokenizer: Any, texts: list[str], size: int) -> list[Any]:
     ordered = sorted(texts, key=lambda text: len(tokenizer(text)["input_ids"]))
     options = {"padding": True, "truncation": True, "return_tensors": "pt"}
     return [tokenizer(ordered[i : i + size], **options) for i in range(0, len(texts), size)]
 
 
-def forward_pass(model, tokenizer, texts):
+def forward_pass(model: Any, tokenizer: Any, texts: list[str]) -> float:
     """F: length-sorted, in fp32, at the best batch size."""
     times = []
     with torch.inference_mode():
@@ -42,7 +46,7 @@ def forward_pass(model, tokenizer, texts):
     return min(times)
 
 
-def xgame_methods(model, tokenizer, texts, precision="fp32"):
+def xgame_methods(model: Any, tokenizer: Any, texts: list[str], precision: str = "fp32") -> Methods:
     import xgame
 
     classifier = xgame.load_classifier((model, tokenizer))
@@ -59,15 +63,15 @@ def xgame_methods(model, tokenizer, texts, precision="fp32"):
     }
 
 
-def captum_methods(model, tokenizer, texts):
+def captum_methods(model: Any, tokenizer: Any, texts: list[str]) -> Methods:
     """As its tutorials go: a text at a time, through the embedding layer."""
     from captum import attr
 
-    def logits(ids):
+    def logits(ids: torch.Tensor) -> torch.Tensor:
         return model(ids).logits
 
-    def each(explain):
-        def run():
+    def each(explain: Callable[..., object]) -> Callable[[], None]:
+        def run() -> None:
             for text in texts:
                 ids = tokenizer(text, truncation=True, return_tensors="pt")["input_ids"]
                 with torch.no_grad():
@@ -85,7 +89,7 @@ def captum_methods(model, tokenizer, texts):
     }
 
 
-def ferret_methods(model, tokenizer, texts):
+def ferret_methods(model: Any, tokenizer: Any, texts: list[str]) -> Methods:
     from ferret import GradientExplainer, IntegratedGradientExplainer
     from ferret.evaluators.faithfulness_measures import TauLOO_Evaluation
 
@@ -101,7 +105,7 @@ def ferret_methods(model, tokenizer, texts):
     }
 
 
-def interpreto_methods(model, tokenizer, texts):
+def interpreto_methods(model: Any, tokenizer: Any, texts: list[str]) -> Methods:
     from interpreto import IntegratedGradients, Occlusion, Saliency
 
     # It goes back through a whole batch for each text in it, so a batch holds one text's rows.
@@ -123,11 +127,11 @@ TOOLS = {
 }
 
 
-def megabytes():
+def megabytes() -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 
-def main(tool, path, *wanted):
+def main(tool: str, path: str, *wanted: str) -> None:
     logging.disable(logging.WARNING)
     torch.set_num_threads(1)
     texts = json.loads(Path(path).read_text())

@@ -30,13 +30,13 @@ print([time.perf_counter() - started, peak() - before])
 """
 
 
-def measure(path, limit):
+def measure(path: Path, limit: int) -> str:
     command = [sys.executable, "-c", MEASURE, path, str(limit)]
     seconds, megabytes = json.loads(subprocess.check_output(command))
     return f"{seconds:.1f} s, {megabytes:.0f} MB"
 
 
-def main(formats):
+def main(formats: list[str]) -> None:
     reviews = xgame.read_data().splits["all"].documents
     print("| Format | 100,000 | 1,000,000 | 100,000, sampled | 1,000,000, sampled |")
     print("|---|---|---|---|---|")

@@ -27,7 +27,7 @@ ROWS = {
 }
 
 
-def cell(row, found):
+def cell(row: str, found: dict[str, float]) -> str:
     if row not in found:
         return "-"
     return f"{found[row]:,.0f} MB" if row == "memory" else f"{found[row]:.1f} F"
@@ -40,7 +40,9 @@ def cell(row, found):
 @click.option("--ferret", metavar="PYTHON")
 @click.option("--interpreto", metavar="PYTHON")
 @click.option("--bf16", is_flag=True, help="Add xgame in bf16.")
-def main(data, limit, longest, ferret, interpreto, bf16):
+def main(
+    data: str, limit: int, longest: int, ferret: str | None, interpreto: str | None, bf16: bool
+) -> None:
     *_, split = xgame.read_data(data, limit=20 * limit).splits.values()
     texts = [d.text for d in split.documents if len(xgame.split_words(d.text)) <= longest][:limit]
     pythons = {"captum": sys.executable, "ferret": ferret, "interpreto": interpreto}

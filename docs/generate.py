@@ -3,8 +3,10 @@
 import dataclasses
 import inspect
 import re
+from collections.abc import Iterator
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -53,7 +55,7 @@ Results go to stdout; progress and notices go to stderr, through the `xgame` log
 """
 
 
-def public():
+def public() -> Iterator[tuple[str, dict[str, Any]]]:
     """Each module with its public objects by name."""
     for name in MODULES:
         module = import_module(name)
@@ -61,7 +63,7 @@ def public():
             yield name, {each: getattr(module, each) for each in names}
 
 
-def members(kind):
+def members(kind: type) -> dict[str, Any]:
     """A class's public methods, properties and attributes by name, those of our bases too."""
     found = {}
     for base in reversed([each for each in kind.__mro__ if each.__module__.startswith("xgame")]):
@@ -74,7 +76,7 @@ def members(kind):
     return {name: found[name] for name in sorted(found) if not name.startswith("_")}
 
 
-def parameters(thing):
+def parameters(thing: Any) -> list[inspect.Parameter] | None:
     """Those of a function or a public constructor; None for anything else."""
     made = inspect.isclass(thing) and thing.__module__.startswith("xgame")
     if made and (thing.__name__ in HANDED_OUT or getattr(thing, "_is_protocol", False)):
@@ -89,7 +91,9 @@ def parameters(thing):
     return [p for p in inspect.signature(thing).parameters.values() if p.name != "self"]
 
 
-def commands(command=main, path="xgame"):
+def commands(
+    command: click.Command = main, path: str = "xgame"
+) -> Iterator[tuple[str, click.Command]]:
     """Each command that does something, by the words that call it."""
     if not isinstance(command, click.Group):
         yield path, command
@@ -103,11 +107,11 @@ def commands(command=main, path="xgame"):
         yield from commands(command.get_command(click.Context(command), name), f"{path} {name}")
 
 
-def _cell(text):
+def _cell(text: str) -> str:
     return " ".join(text.split()).replace("|", "\\|").replace("``", "`")
 
 
-def _api():
+def _api() -> Iterator[str]:
     yield API
     for module, things in public():
         yield f"## `{module}`\n"
@@ -132,7 +136,7 @@ _OTHERS = {
 }
 
 
-def _cli():
+def _cli() -> Iterator[str]:
     yield CLI
     first = {}
     for path, command in sorted(commands(), key=lambda pair: pair[0] != "xgame evaluate"):
@@ -152,7 +156,7 @@ def _cli():
             yield f"As in [`{home}`](#{home.replace(' ', '-')}): {', '.join(flags)}.\n"
 
 
-def pages():
+def pages() -> dict[Path, str]:
     return {DOCS / "api.md": "\n".join(_api()), DOCS / "cli.md": "\n".join(_cli())}
 
 

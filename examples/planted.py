@@ -8,6 +8,7 @@ test split, and each explainer's CSR is set beside the share of the deciding wor
 """
 
 import random
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from statistics import mean
 
@@ -22,7 +23,12 @@ EXPLAINERS = "topk-attention,erasure,topk-grad,grad-norm,leave-one-out"
 K = 3
 
 
-def plant(documents, labels, context, generator):
+def plant(
+    documents: Sequence[xgame.Document],
+    labels: list[str],
+    context: list[str],
+    generator: random.Random,
+) -> Iterator[xgame.Document]:
     """A sign, with its context if it has one, sets the label. Either alone is a decoy."""
     for document in documents:
         words, label = document.text.split(), document.label
@@ -36,7 +42,7 @@ def plant(documents, labels, context, generator):
         yield xgame.Document(" ".join(words), label=label)
 
 
-def report(title, run, context):
+def report(title: str, run: xgame.Run, context: list[str]) -> None:
     planted = []
     for document in run.documents():
         found = {*SIGNS, *context}.intersection(document["text"].split())
@@ -66,7 +72,7 @@ def report(title, run, context):
 @click.argument("work", type=click.Path(file_okay=False, path_type=Path))
 @click.option("--vectors", default="sentence-transformers/all-MiniLM-L6-v2", show_default=True)
 @click.option("--layperson", default="vectors", show_default=True)
-def main(data, work, vectors, layperson):
+def main(data: str, work: Path, vectors: str, layperson: str) -> None:
     splits = xgame.read_data(data).splits
     labels = sorted({each.label for each in splits["train"].documents})
     if len(labels) != len(SIGNS):

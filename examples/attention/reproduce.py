@@ -7,6 +7,7 @@ and table.md go into WORK. The same command goes on where it stopped.
 """
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
@@ -28,7 +29,7 @@ DATASETS = {
 LONGEST = 400
 
 
-def read(source):
+def read(source: Path) -> dict[str, list[xgame.Document]]:
     """As in the paper: lower case, under 400 words, and of AG News two classes."""
     return {
         name: [
@@ -40,7 +41,7 @@ def read(source):
     }
 
 
-def table(work):
+def table(work: Path) -> str:
     lines = [
         "| Data | Encoder | Accuracy % | Epochs | Documents | Ours | Theirs |",
         "|---|---|---|---|---|---|---|",
@@ -68,7 +69,16 @@ def table(work):
 @click.option("--epochs", default=8, show_default=True)
 @click.option("--limit", type=click.IntRange(1), help="Test a sample of this many documents.")
 @click.option("--frozen", is_flag=True, help="Do not train the word vectors.")
-def main(data, work, vectors, datasets, encoders, epochs, limit, frozen):
+def main(
+    data: Path,
+    work: Path,
+    vectors: str,
+    datasets: Sequence[str],
+    encoders: Sequence[str],
+    epochs: int,
+    limit: int | None,
+    frozen: bool,
+) -> None:
     for dataset in datasets or DATASETS:
         splits = read(data / dataset)
         for encoder in encoders or ENCODERS:

@@ -9,6 +9,7 @@ it stopped, and several copies of it share the work. It needs the spacy and matp
 
 import json
 import random
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -58,7 +59,7 @@ EXPLAINERS = {
 }
 
 
-def model_name(model, setting, pairs, most_epochs):
+def model_name(model: str, setting: Setting, pairs: bool, most_epochs: int | None) -> str:
     if model in ("bernoulli", "hardkuma"):
         own = {"sparsity": setting.sparsity} if model == "bernoulli" else {"rate": setting.rate}
         name, options = model, own | setting.gated
@@ -78,7 +79,7 @@ def model_name(model, setting, pairs, most_epochs):
 class KeptJoint(Joint):
     """Keeps the fitted explainer, so that its co-trained layperson can be scored too."""
 
-    def fit(self, batch):
+    def fit(self, batch: xgame.Batch) -> Joint:
         self.fitted = super().fit(batch)
         return self.fitted
 
@@ -98,11 +99,11 @@ class Job:
     lessons: int | None
 
     @property
-    def epochs(self):
+    def epochs(self) -> int:
         """For the layperson of pairs, and for the joint explainer."""
         return min(self.most_epochs or 10, 10)
 
-    def run(self):
+    def run(self) -> None:
         setting = SETTINGS[self.dataset]
         splits = xgame.read_data(self.source, limit=self.limit).splits
         self.data = {
@@ -124,7 +125,13 @@ class Job:
             if self.dataset == "snli":
                 self.play("human", "human", setting.k)
 
-    def play(self, name, explainers, k, again=False):
+    def play(
+        self,
+        name: str,
+        explainers: str | dict[str, Joint],
+        k: int | Iterable[int],
+        again: bool = False,
+    ) -> xgame.Run:
         out = self.folder / name
         if (out / "run.json").exists() and not again:
             return xgame.load(out)
@@ -134,7 +141,7 @@ class Job:
         options["audit"] = name == "joint"
         return xgame.evaluate(self.folder / "model", self.data, explainers, **options)
 
-    def play_joint(self, k):
+    def play_joint(self, k: int) -> None:
         """Against a fresh layperson, and against its own as in the paper."""
         path = self.folder / "co-trained.json"
         if path.exists():
@@ -163,7 +170,17 @@ class Job:
 @click.option("--limit", type=click.IntRange(1), help="Use a sample of each split.")
 @click.option("--lessons", type=click.IntRange(10), help="Train laypeople on a sample this large.")
 @click.option("--tables-only", is_flag=True, help="Write the tables from what has finished.")
-def main(data, work, vectors, datasets, models, most_epochs, limit, lessons, tables_only):
+def main(
+    data: Path,
+    work: Path,
+    vectors: str,
+    datasets: Sequence[str],
+    models: Sequence[str],
+    most_epochs: int | None,
+    limit: int | None,
+    lessons: int | None,
+    tables_only: bool,
+) -> None:
     for dataset in () if tables_only else datasets or SETTINGS:
         for seed in range(SETTINGS[dataset].seeds):
             for model in models or MODELS:

@@ -9,6 +9,7 @@ the test accuracy after every epoch. The epoch that the validation split chose i
 import json
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import click
 
@@ -16,7 +17,7 @@ import xgame
 from xgame_models import train
 
 
-def card(folder):
+def card(folder: Path | str) -> dict[str, Any]:
     return json.loads(Path(folder, "xgame-model.json").read_text())
 
 
@@ -25,7 +26,7 @@ def card(folder):
 @click.argument("work", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--vectors", default="spacy:en_core_web_lg", show_default=True)
 @click.option("--model", default="entmax", show_default=True)
-def main(data, work, vectors, model):
+def main(data: Path, work: Path, vectors: str, model: str) -> None:
     splits = xgame.read_data(data / "sst2").splits
     watched = {"train": splits["train"].documents, "validation": splits["test"].documents}
     for kept in map(card, sorted(work.glob(f"sst2/*/{model}/model"))):

@@ -1,8 +1,11 @@
 """Writes tables.md and sweep.svg from whatever reproduce.py has finished."""
 
 import json
+from collections.abc import Callable, Mapping, Sequence
 from itertools import pairwise
+from pathlib import Path
 from statistics import mean
+from typing import Any
 
 import matplotlib.figure
 import published
@@ -11,21 +14,26 @@ import xgame
 
 ORDER = ("topk-attention", "erasure", "topk-grad", "random:draws=10")
 
+Ours = Callable[[str, str], list[float]]
+"""Our figure for each seed, from the names of a row and a dataset."""
 
-def runs(work, dataset, model, name="game"):
+
+def runs(work: Path, dataset: str, model: str, name: str = "game") -> list[xgame.Run]:
     return [xgame.load(path) for path in sorted(work.glob(f"{dataset}/*/{model}/{name}/run.json"))]
 
 
-def row_of(run, explainer, k):
+def row_of(run: xgame.Run, explainer: str, k: int | None) -> dict[str, Any]:
     return next(r for r in run.results if r["explainer"] == explainer and r["k"] in (k, None))
 
 
-def table(title, heads, rows):
+def table(title: str, heads: list[str], rows: list[list[str]]) -> str:
     lines = [heads, ["---"] * len(heads), *rows]
     return f"### {title}\n\n" + "".join(f"| {' | '.join(line)} |\n" for line in lines) + "\n"
 
 
-def beside(title, figures, datasets, ours):
+def beside(
+    title: str, figures: Mapping[str, Sequence[float]], datasets: list[str], ours: Ours
+) -> str:
     """Our mean over the seeds, and the paper's figure in brackets."""
     rows = []
     for name, theirs in figures.items():
@@ -39,16 +47,16 @@ def beside(title, figures, datasets, ours):
     return table(title, ["", *(published.DATASETS[each] for each in datasets)], rows)
 
 
-def main_tables(work, datasets, ks):
-    def cards(model, dataset):
+def main_tables(work: Path, datasets: list[str], ks: Mapping[str, int]) -> str:
+    def cards(model: str, dataset: str) -> list[dict[str, Any]]:
         paths = sorted(work.glob(f"{dataset}/*/{model}/model/xgame-model.json"))
         return [json.loads(path.read_text()) for path in paths]
 
-    def accuracy(model, dataset):
+    def accuracy(model: str, dataset: str) -> list[float]:
         return [100 * card["accuracy"]["test"] for card in cards(model, dataset)]
 
-    def played(key, scale=100):
-        def values(name, dataset):
+    def played(key: str, scale: int = 100) -> Ours:
+        def values(name: str, dataset: str) -> list[float]:
             model, explainer = published.ROWS[name]
             found = runs(work, dataset, model)
             return [scale * row_of(run, explainer, ks[dataset])[key] for run in found]
@@ -72,7 +80,7 @@ def main_tables(work, datasets, ks):
     )
 
 
-def order_table(work, datasets, ks):
+def order_table(work: Path, datasets: list[str], ks: Mapping[str, int]) -> str:
     """Each step of the paper's order, as a paired difference in the first seed's run."""
     rows = [[f"`{a}` over `{b}`"] for a, b in pairwise(ORDER)]
     for dataset in datasets:
@@ -89,7 +97,7 @@ def order_table(work, datasets, ks):
     return table("Differences in CSR on the softmax model, with 95% intervals", heads, rows)
 
 
-def study_figures(work, dataset, name, k):
+def study_figures(work: Path, dataset: str, name: str, k: int) -> tuple[float, float, float] | None:
     """Mean k, CSR_L and ACC_L on the test split; for SNLI, less the neutral pairs."""
     model, explainer = published.ROWS.get(name, ("softmax", name.partition(",")[0].lower()))
     found = runs(work, dataset, model, "game" if name in published.ROWS else explainer)
@@ -112,8 +120,8 @@ def study_figures(work, dataset, name, k):
     )
 
 
-def study_table(work, datasets, ks):
-    def shown(figures):
+def study_table(work: Path, datasets: list[str], ks: Mapping[str, int]) -> str:
+    def shown(figures: Sequence[float]) -> str:
         return " / ".join(f"{each:.1f}" for each in figures)
 
     rows, datasets = [], [each for each in datasets if each in ("sst2", "imdb", "snli")]
@@ -129,7 +137,7 @@ def study_table(work, datasets, ks):
     return table("k / CSR_L / ACC_L (Table 4)", heads, [row for row in rows if any(row[1:])])
 
 
-def draw_sweeps(work, datasets):
+def draw_sweeps(work: Path, datasets: list[str]) -> str:
     swept = {d: found[0] for d in datasets if (found := runs(work, d, "softmax", "sweep"))}
     figure = matplotlib.figure.Figure((3.6 * max(1, len(swept)), 3.2), layout="constrained")
     styles = {"topk-attention": "#0072B2", "topk-grad": "#D55E00", "random": "#777777"}
@@ -151,7 +159,7 @@ def draw_sweeps(work, datasets):
     return "### CSR against k, with 95% intervals\n\n![CSR against k](sweep.svg)\n"
 
 
-def write(work, ks):
+def write(work: Path, ks: Mapping[str, int]) -> None:
     datasets = [each for each in published.DATASETS if any(work.glob(f"{each}/*/*/*/run.json"))]
     parts = [part(work, datasets, ks) for part in (main_tables, order_table, study_table)]
     (work / "tables.md").write_text("".join(parts) + draw_sweeps(work, datasets), encoding="utf-8")

@@ -50,7 +50,9 @@ class ModuleClassifier(ABC):
     blank_id: int = 0
     """The lone token that stands for an input without any."""
 
-    def __init__(self, model: nn.Module, embedding: nn.Module | None, labels: Sequence[str]):
+    def __init__(
+        self, model: nn.Module, embedding: nn.Module | None, labels: Sequence[str]
+    ) -> None:
         self.model, self.embedding, self.labels = model, embedding, list(labels)
         self.offers: Collection[str] = () if embedding is None else ("gradients", "differentiable")
         weight = getattr(embedding, "weight", None)
