@@ -15,12 +15,12 @@ import random
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import combinations
-from typing import Any
 
 import click
 import numpy as np
 
 import xgame
+from xgame._base.protocols import Record
 from xgame._data.folds import lay_out
 from xgame._explain.entrants import enter
 from xgame._explain.running import Runner
@@ -34,7 +34,7 @@ from xgame._plugins.names import build
 KINDS = {kind: [f"{kind} {n}" for n in range(3)] for kind in ("strong", "weak")}
 PILOT = 10
 
-Trial = tuple[dict[str, dict[str, Any]], dict[tuple[str, str], dict[str, Any]]]
+Scores = tuple[dict[str, Record], dict[tuple[str, str], Record]]
 
 
 class Lookup:
@@ -78,7 +78,7 @@ def trial(
     size: tuple[int, ...],
     seed: int,
     blind: dict[str, float],
-) -> Trial:
+) -> Scores:
     """The results and comparisons of `evaluate`, without its baselines and checks."""
     scored, training = size
     sample = random.Random(seed).sample(pool, scored + training)
@@ -101,7 +101,7 @@ def trial(
     }
 
 
-def figures(trials: Sequence[Trial]) -> tuple[float, float, float]:
+def figures(trials: Sequence[Scores]) -> tuple[float, float, float]:
     equal = [run[pair] for _, run in trials for n in KINDS.values() for pair in combinations(n, 2)]
     unequal = [run[name, "mixed"] for _, run in trials for name in KINDS["strong"]]
     shift, covered = 0.05 - np.mean([pair["difference"] for pair in unequal]), []
