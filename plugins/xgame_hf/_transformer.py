@@ -12,6 +12,7 @@ from torch import Tensor
 from xgame import Document, Tokens, XgameError
 from xgame_hf._attention import Tap, find_tap
 from xgame_hf._loading import quietly
+from xgame_hf._products import quick_products
 from xgame_hf._read_token import read_token_only, trace_head
 from xgame_hf._steering import Steerer, attention_modules
 from xgame_hf._tokenizing import identity, length_limit
@@ -62,7 +63,10 @@ class Transformer(ModuleClassifier):
         if configured is None:
             config.pad_token_id = min(set(range(len(ends) + 1)) - ends)
         try:
-            with read_token_only(tail, (rows.lengths - 1) * (self._reads == "last")):
+            with (
+                quick_products(rows.ids.device),
+                read_token_only(tail, (rows.lengths - 1) * (self._reads == "last")),
+            ):
                 return self.model(
                     input_ids=rows.ids.masked_fill(~rows.real, max(0, config.pad_token_id)),
                     attention_mask=rows.mask,

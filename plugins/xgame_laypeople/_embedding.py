@@ -12,6 +12,7 @@ from transformers import AutoModel
 from xgame import ClassifierOptions, XgameError
 from xgame.toolkit import progress
 from xgame_hf._loading import load_tokenizer, load_weights
+from xgame_hf._products import quick_products
 
 _MOST_PIECES = 24
 _ROWS = 256
@@ -59,7 +60,11 @@ class WordVectors:
         pairs = zip(words, self._tokenizer(words, verbose=False)["input_ids"], strict=True)
         known = sorted((pair for pair in pairs if self._knows(*pair)), key=lambda p: len(p[1]))
         found = [self._table]
-        with progress("Word vectors", len(known)) as advance, torch.no_grad():
+        with (
+            progress("Word vectors", len(known)) as advance,
+            torch.no_grad(),
+            quick_products(self._model.device),
+        ):
             for some in _batches(known):
                 states = self._model(input_ids=torch.tensor([ids for _, ids in some]))[0]
                 found.append(states.mean(1).numpy())

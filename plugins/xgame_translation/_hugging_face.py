@@ -14,6 +14,7 @@ from xgame import ClassifierOptions, Document, Tokens, UsageError, notice
 from xgame_hf._attention import eager
 from xgame_hf._loading import quietly
 from xgame_hf._parts import load_parts
+from xgame_hf._products import quick_products
 from xgame_hf._tokenizing import identity, length_limit, tokenize
 from xgame_models._texts import padded
 from xgame_torch import Rows
@@ -94,7 +95,7 @@ class EncoderDecoder:
     ) -> tuple[Tensor, Tensor | None]:
         inputs, first = self._inputs(tokens), len(self._start) - 1
         earlier = padded([[*self._start, *each[:-1]] for each in outputs], self.model.device)
-        with frozen(self.model), ExitStack() as stack:
+        with frozen(self.model), quick_products(self.device), ExitStack() as stack:
             if attention:
                 stack.enter_context(eager(self.model))
             encoder = self.model.get_encoder()
