@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
-from scipy import sparse, stats
-from scipy.special import softmax
+from scipy import optimize, sparse, stats
+from scipy.special import expit, softmax
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 
@@ -9,6 +9,7 @@ import xgame
 from toys import BAD, FILLER, GOOD, Keywords, by_name, oracle, play, reviews
 from xgame import Message, XgameError
 from xgame.testing import check_layperson
+from xgame_laypeople._descent import descend
 from xgame_laypeople._embedding import word_vectors
 from xgame_laypeople._linear import BagOfWords
 from xgame_laypeople._regression import Block, Features, fit
@@ -38,6 +39,36 @@ def test_factored_features_give_scikit_learns_weights(classes):
     plain.fit(np.hstack([counts, counts @ table]), targets)
     assert pytest.approx(plain.coef_, abs=0.03) == weights[:-1].T
     assert weights[-1] == pytest.approx(plain.intercept_, abs=0.03)
+
+
+@pytest.mark.parametrize("scale", [0.01, 1, 100])
+@pytest.mark.parametrize("seed", range(3))
+def test_descent_ends_where_scipys_does_and_as_soon(seed, scale):
+    rng, calls = np.random.default_rng(seed), []
+    rows = scale * rng.normal(size=(80, 30)) * rng.uniform(0.1, 1, 30)
+
+    def loss(weights):
+        calls.append(1)
+        logits = rows @ weights
+        value = np.logaddexp(0, logits).sum() + weights @ weights / 2
+        return value, rows.T @ expit(logits) + weights
+
+    found, own = descend(loss, np.zeros(30), 1e-5), len(calls)
+    options = {"gtol": 1e-5, "ftol": 0}
+    theirs = optimize.minimize(loss, np.zeros(30), jac=True, method="L-BFGS-B", options=options)
+    assert found == pytest.approx(theirs.x, abs=1e-4)
+    assert own <= 1.5 * theirs.nfev
+
+
+def test_descent_stops_when_rounding_allows_no_gain():
+    calls = []
+
+    def rounded(point):
+        calls.append(1)
+        return round(float(np.cosh(point - 3).sum()), 6), np.sinh(point - 3) + 1e-7
+
+    assert descend(rounded, np.zeros(4), 0) == pytest.approx(3, abs=1e-3)
+    assert len(calls) < 100
 
 
 @pytest.fixture(params=["bow", "vectors"])

@@ -18,8 +18,8 @@ INNER_FOLDS = 3
 _THREADS = ThreadpoolController()
 
 
-def query_words(message: Message) -> list[str]:
-    return [word.lower() for word in split_words(message.query)] if message.query else []
+def query_words(message: Message) -> Sequence[str]:
+    return [word.lower() for word in split_words(message.query)] if message.query else ()
 
 
 def _terms(message: Message) -> Sequence[str]:

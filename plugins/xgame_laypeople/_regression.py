@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import minimize
 from scipy.special import expit
 
-Floats = NDArray[np.float64]
+from xgame_laypeople._descent import Floats, descend
+
 Classes = NDArray[np.intp]
 
 STRENGTHS = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0)
@@ -67,7 +67,7 @@ class Features:
         for block, rows in zip(self._blocks, self._transposed, strict=True):
             part = _product(rows, errors)
             parts.append(part if block.table is None else _product(block.table.T, part))
-        return np.vstack([*parts, errors.sum(axis=0)])
+        return np.concatenate([*parts, errors.sum(axis=0, keepdims=True)])
 
 
 def _product(matrix: Any, values: Any) -> Any:
@@ -102,9 +102,7 @@ def solve(
         penalty = float(np.vdot(weights[:-1], weights[:-1])) / (2 * strength)
         return (loss + penalty) / len(targets), gradient.ravel() / len(targets)
 
-    options = {"gtol": tolerance, "ftol": 1e-14, "maxiter": 1000}
-    found = minimize(objective, start.ravel(), jac=True, method="L-BFGS-B", options=options)
-    return np.asarray(found.x).reshape(start.shape)
+    return descend(objective, start.ravel(), tolerance).reshape(start.shape)
 
 
 def fit(features: Features, targets: Classes, folds: Classes) -> tuple[Floats, float]:
