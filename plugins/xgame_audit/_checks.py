@@ -53,7 +53,7 @@ def encodes_label(trial: Trial) -> Finding:
         return unfit
     places = sample(trial)
     before = [trial.picks[place] for place in places]
-    renamed = trial.shared("relabelled", lambda: relabelled(trial.classifier))
+    renamed = trial.shared("relabelled", lambda: relabelled(trial.classifier, trial.fingerprint))
     after = trial.again(places, renamed)
     changed = _changed(trial, places, before, after)
     figures = {"changed": changed, "documents": len(places)}

@@ -10,23 +10,23 @@ from xgame import Classifier, Document, TokenClassifier
 
 
 class _Relabelled:
-    def __init__(self, classifier: Any) -> None:
+    def __init__(self, classifier: Any, fingerprint: str | None) -> None:
         self._classifier, self.labels = classifier, classifier.labels
+        self._fingerprint = fingerprint and f"{fingerprint} relabelled"
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._classifier, name)
 
     def fingerprint(self) -> str | None:
-        own = getattr(self._classifier, "fingerprint", lambda: None)()
-        return own and f"{own} relabelled"
+        return self._fingerprint
 
     def predict(self, documents: Sequence[Document]) -> ArrayLike:
         return np.roll(np.asarray(self._classifier.predict(documents), dtype=float), 1, axis=1)
 
 
 class _RelabelledTokens(_Relabelled):
-    def __init__(self, classifier: TokenClassifier) -> None:
-        super().__init__(classifier)
+    def __init__(self, classifier: TokenClassifier, fingerprint: str | None) -> None:
+        super().__init__(classifier, fingerprint)
         # A protocol check does not look through __getattr__.
         self.offers, self.tokenize = classifier.offers, classifier.tokenize
         self.embed = classifier.embed
@@ -35,7 +35,7 @@ class _RelabelledTokens(_Relabelled):
         return self._classifier.forward(*arguments, **keywords).roll(1, dims=1)
 
 
-def relabelled(classifier: Classifier) -> Classifier:
+def relabelled(classifier: Classifier, fingerprint: str | None) -> Classifier:
     if isinstance(classifier, TokenClassifier):
-        return _RelabelledTokens(classifier)
-    return _Relabelled(classifier)
+        return _RelabelledTokens(classifier, fingerprint)
+    return _Relabelled(classifier, fingerprint)

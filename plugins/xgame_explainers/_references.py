@@ -1,10 +1,9 @@
 """Explainers that never look into the model: points of reference for those that do."""
 
-from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from xgame import Batch, Selection, UsageError
 
@@ -34,12 +33,17 @@ class PMI:
     def fit(self, batch: Batch) -> "PMI":
         _, classes, sizes = np.unique(batch.predictions, return_inverse=True, return_counts=True)
         prior = sizes / len(batch)
-        counts: dict[str, NDArray[np.float64]] = defaultdict(lambda: self._smoothing * prior)
-        for words, predicted in zip(batch.words, classes, strict=True):
-            for word in {word.lower() for word in words}:
-                counts[word][predicted] += 1
+        rows: dict[str, int] = {}
+        cells = [
+            rows.setdefault(word, len(rows)) * len(prior) + predicted
+            for words, predicted in zip(batch.words, classes.tolist(), strict=True)
+            for word in {word.lower() for word in words}
+        ]
+        counts = np.tile(self._smoothing * prior, (len(rows), 1))
+        np.add.at(counts.reshape(-1), cells, 1)
+        scores = np.log((counts / counts.sum(axis=1, keepdims=True) / prior).max(axis=1))
         fitted = PMI(self._smoothing)
-        fitted._scores = {word: np.log((n / n.sum() / prior).max()) for word, n in counts.items()}
+        fitted._scores = dict(zip(rows, scores.tolist(), strict=True))
         return fitted
 
     def explain(self, batch: Batch) -> list[ArrayLike]:

@@ -29,8 +29,8 @@ class Scored:
         if self.selection is not None:
             return list(self.selection)
         weights = self.scores if signed else np.abs(self.scores)
-        top = np.argsort(-weights, kind="stable")[:k]
-        return sorted(top[weights[top] > 0].tolist())
+        top = (-weights).argsort(kind="stable")[:k].tolist()
+        return sorted([place for place in top if weights[place] > 0])
 
 
 WORDLESS = Scored(np.zeros(0))
@@ -39,8 +39,8 @@ WORDLESS = Scored(np.zeros(0))
 
 def compose(source: Input, positions: Sequence[int]) -> Message:
     """The message for the picked words: no score, order, position or letter case is left."""
-    text, spans = source.document.text, source.spans[list(positions)].tolist()
-    words = sorted(sys.intern(text[start:end].lower()) for start, end in spans)
+    text, spans = source.document.text, source.spans.take(positions, axis=0).tolist()
+    words = sorted([sys.intern(text[start:end].lower()) for start, end in spans])
     return Message(tuple(words), source.document.query)
 
 

@@ -61,7 +61,9 @@ def _rows(game: Game) -> list[Row]:
     ks = game.work.ks
     listed = any(each.name == WORD_LIST for each in entrants)
     with progress("Training laypeople", len(entrants) + 4) as advance:
-        rows = []
+        # This comes first so that a layperson that looks words up meets them all in one go.
+        whole, rows = game.play_fixed(ALL_WORDS, None), []
+        advance(1)
         for entrant in entrants:
             rows += game.play(entrant, ks)
             advance(1)
@@ -70,8 +72,7 @@ def _rows(game: Game) -> list[Row]:
         advance(1)
         rows += [] if listed else game.play(enter(WORD_LIST), ks, baseline=True)
         advance(1)
-        rows.append(game.play_fixed(ALL_WORDS, None))
-        advance(1)
+        rows.append(whole)
         play_neutral(game, rows)
         advance(1)
     return rows

@@ -87,6 +87,11 @@ class Trial:
         indexes = self._indexes if places is None else [self._indexes[p] for p in places]
         return [values[i] for i in indexes]
 
+    @property
+    def fingerprint(self) -> str | None:
+        """The classifier's, if it has one. Asking the classifier would hash its weights again."""
+        return self._game.work.model.fingerprint()
+
     @cached_property
     def spans(self) -> list[NDArray[np.int64]]:
         """``[words, 2]`` character offsets of the words that the model saw."""
