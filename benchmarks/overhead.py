@@ -10,7 +10,8 @@ import os
 import random
 import resource
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from time import perf_counter, process_time
 from typing import Any
 
@@ -34,21 +35,30 @@ def main(context: click.Context) -> None:
 @click.pass_obj
 def share(folder: str, data: str, out: str | None) -> None:
     """The share of a default run that is not DistilBERT's passes. Start-up is left out."""
+    from xgame._explain import precision
     from xgame._explain.work import Work
 
-    classifier, inside, plain = xgame.load_classifier(None), [], Work.__call__
+    classifier, explaining, advising = xgame.load_classifier(None), [], []
     xgame.evaluate(classifier, limit=20, out=f"{folder}/start")
+    explain, compare = Work.__call__, precision.time_precisions
 
-    def timed(work: Work, shard: Any) -> Any:
+    def timed(times: list[float], function: Callable[..., Any], *arguments: Any) -> Any:
         started = perf_counter()
-        outcome = plain(work, shard)
-        inside.append((perf_counter() - started) * any(each.needs for each in work.entrants))
-        return outcome
+        found = function(*arguments)
+        times.append(perf_counter() - started)
+        return found
 
-    Work.__call__, started = timed, perf_counter()
+    Work.__call__ = lambda work, shard: timed(
+        explaining if any(each.needs for each in work.entrants) else [], explain, work, shard
+    )
+    precision.time_precisions, started = partial(timed, advising, compare), perf_counter()
     run = xgame.evaluate(classifier, data, out=out or f"{folder}/run")
     total = perf_counter() - started
-    click.echo(f"{run}\n\n{total:.1f} s, of which {1 - sum(inside) / total:.1%} outside the model.")
+    outside = total - sum(explaining) - sum(advising)
+    click.echo(
+        f"{run}\n\n{total:.1f} s, of which {outside:.1f} s ({outside / total:.1%}) outside the "
+        f"model. Of the model's passes, {sum(advising):.1f} s went to timing bf16."
+    )
 
 
 class Lengths:
