@@ -60,10 +60,8 @@ class BagOfWords:
         groups: ArrayLike | None = None,
     ) -> Self:
         self._labels, targets = np.unique(np.array(predictions, dtype=object), return_inverse=True)
-        self._numbers = numbered(map(_terms, messages))
-        self._learn(messages)
         members = np.unique(range(len(targets)) if groups is None else groups, return_inverse=True)
-        features = Features(self._features(messages))
+        features = Features(self._features(messages, learning=True))
         with _THREADS.limit(limits=1):  # These problems are too small for threads to pay.
             self._weights, self.strength = _regression.fit(
                 features, targets, members[1] % INNER_FOLDS
@@ -75,8 +73,9 @@ class BagOfWords:
         chosen = logits.argmax(axis=1) if len(self._labels) != 2 else 1 * (logits[:, 0] > 0)
         return list(self._labels[chosen])
 
-    def _learn(self, messages: Sequence[Message]) -> None:
-        """A subclass's chance to fit its own features."""
-
-    def _features(self, messages: Sequence[Message]) -> list[Block]:
-        return [Block(counts([_terms(each) for each in messages], self._numbers))]
+    def _features(self, messages: Sequence[Message], learning: bool = False) -> list[Block]:
+        """While ``learning``, these messages decide what the columns are."""
+        terms = [_terms(each) for each in messages]
+        if learning:
+            self._numbers = numbered(terms)
+        return [Block(counts(terms, self._numbers))]

@@ -1,11 +1,10 @@
 """The default layperson: word counts, and pretrained word vectors as a prior."""
 
-from collections import Counter
-from collections.abc import Sequence
-from itertools import chain
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from xgame import Message, XgameError, notice
 from xgame_laypeople._embedding import word_vectors
@@ -34,37 +33,43 @@ class Vectors(BagOfWords):
                 "which needs none."
             ) from error
 
-    def _learn(self, messages: Sequence[Message]) -> None:
-        self._pairs = any(message.query is not None for message in messages)
-        seen = Counter(chain.from_iterable((*each.words, *query_words(each)) for each in messages))
-        words = sorted(seen)
-        table, known = word_vectors(self.model).table(words)
-        self._centre = table.sum(axis=0) / max(1, known.sum())
-        uses = np.array([seen[w] * (w.isalpha() or any(map(str.isalpha, w))) for w in words])
-        if uses[known].sum() < LEAST_COVERAGE * uses.sum():
-            other = "another model" if self.model == MULTILINGUAL else MULTILINGUAL
-            notice(
-                f"The vectors of {self.model} know under {LEAST_COVERAGE:.0%} of the words in the "
-                f"messages, so CSR may be too low. Try --layperson vectors:model={other}"
-            )
-
-    def _features(self, messages: Sequence[Message]) -> list[Block]:
+    def _features(self, messages: Sequence[Message], learning: bool = False) -> list[Block]:
+        (terms,) = super()._features(messages, learning)
         sent, asked = [each.words for each in messages], [query_words(each) for each in messages]
-        row = numbered([*sent, *asked])
+        if learning:
+            self._pairs = any(each.query is not None for each in messages)
+        if learning and not self._pairs:  # The terms are the words.
+            row, words = self._numbers, terms.rows
+        else:
+            row = numbered([*sent, *asked])
+            words = counts(sent, row)
+        queries = counts(asked, row) if self._pairs else None
         table, known = word_vectors(self.model).table(list(row))
+        if learning:
+            self._centre = table.sum(axis=0) / max(1, known.sum())
+            self._check_coverage(row, words if queries is None else words + queries, known)
         table -= self._centre
         table *= (known / np.sqrt(np.einsum("ij,ij->i", table, table)).clip(min=1e-6))[:, None]
-        (terms,) = super()._features(messages)
-        words = terms.rows if row == self._numbers and not any(asked) else counts(sent, row)
         blocks = [terms, Block(words, table)]
-        if not self._pairs:
+        if queries is None:
             return blocks
         related = [
             _related(table[[row[w] for w in one]], table[[row[w] for w in other]])
             for one, other in zip(sent, asked, strict=True)
         ]
         dense = np.array(related, dtype=float).reshape(len(messages), 2 * table.shape[1] + 3)
-        return [*blocks, Block(counts(asked, row), table), Block(dense)]
+        return [*blocks, Block(queries, table), Block(dense)]
+
+    def _check_coverage(
+        self, words: Iterable[str], counted: sparse.csr_array, known: NDArray[np.bool_]
+    ) -> None:
+        uses = counted.sum(axis=0) * [w.isalpha() or any(map(str.isalpha, w)) for w in words]
+        if uses[known].sum() < LEAST_COVERAGE * uses.sum():
+            other = "another model" if self.model == MULTILINGUAL else MULTILINGUAL
+            notice(
+                f"The vectors of {self.model} know under {LEAST_COVERAGE:.0%} of the words in the "
+                f"messages, so CSR may be too low. Try --layperson vectors:model={other}"
+            )
 
 
 def _unit(vectors: NDArray[np.float32]) -> NDArray[np.float32]:
