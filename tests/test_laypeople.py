@@ -1,16 +1,18 @@
 import numpy as np
 import pytest
+import torch
 from scipy import optimize, sparse, stats
 from scipy.special import expit, softmax
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
+from transformers import AutoModel, AutoTokenizer
 
 import xgame
 from toys import BAD, FILLER, GOOD, Keywords, by_name, oracle, play, reviews
 from xgame import Message, XgameError
 from xgame.testing import check_layperson
 from xgame_laypeople._descent import descend
-from xgame_laypeople._embedding import word_vectors
+from xgame_laypeople._embedding import WordVectors, word_vectors
 from xgame_laypeople._linear import BagOfWords
 from xgame_laypeople._regression import Block, Features, fit
 from xgame_laypeople._vectors import ENGLISH, Vectors
@@ -93,6 +95,22 @@ def test_message_and_query_are_related(layperson):
     messages = [Message((a,), b) for a, b in pairs]
     targets = [str(a == b) for a, b in pairs]
     assert layperson.fit(messages[:40], targets[:40]).predict(messages[40:]) == targets[40:]
+
+
+def test_word_vectors_are_the_encoders_on_any_number_of_cores():
+    words, tables = [*FILLER, "unbelievably", "heartwarming", "overlong"], []
+    try:
+        for cores in (3, 1):
+            torch.set_num_threads(cores)
+            tables.append(WordVectors(ENGLISH).table(words)[0])
+            assert torch.get_num_threads() == cores
+    finally:
+        torch.set_num_threads(1)
+    np.testing.assert_array_equal(*tables)
+    model, tokenizer = AutoModel.from_pretrained(ENGLISH), AutoTokenizer.from_pretrained(ENGLISH)
+    for word, vector in zip(words, tables[0], strict=True):
+        states = model(**tokenizer(word, return_tensors="pt")).last_hidden_state[0]
+        assert vector == pytest.approx(states.mean(0).tolist(), abs=1e-5)
 
 
 def test_pretrained_vectors_carry_over_to_unseen_words():

@@ -1,6 +1,8 @@
 """Word vectors from a Hugging Face encoder, which reads each word alone."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
 from itertools import groupby
 
@@ -60,18 +62,30 @@ class WordVectors:
         pairs = zip(words, self._tokenizer(words, verbose=False)["input_ids"], strict=True)
         known = sorted((pair for pair in pairs if self._knows(*pair)), key=lambda p: len(p[1]))
         found = [self._table]
-        with (
-            progress("Word vectors", len(known)) as advance,
-            torch.no_grad(),
-            quick_products(self._model.device),
-        ):
-            for some in _batches(known):
-                states = self._model(input_ids=torch.tensor([ids for _, ids in some]))[0]
-                found.append(states.mean(1).numpy())
-                advance(len(some))
+        with progress("Word vectors", len(known)) as advance, _streams() as pool:
+            for vectors in pool.map(self._vectors, _batches(known)):
+                found.append(vectors)
+                advance(len(vectors))
         rows = {word: row for row, (word, _) in enumerate(known, len(self._table))}
         self._table = np.concatenate(found)
         self._rows |= dict.fromkeys(words, 0) | rows
+
+    def _vectors(self, some: list[tuple[str, list[int]]]) -> NDArray[np.float32]:
+        with torch.no_grad(), quick_products(self._model.device):
+            states = self._model(input_ids=torch.tensor([ids for _, ids in some]))[0]
+        return np.asarray(states.mean(1))
+
+
+@contextmanager
+def _streams() -> Iterator[ThreadPoolExecutor]:
+    """A batch for each core: faster than sharing one, and the cores' number changes no digit."""
+    cores = torch.get_num_threads()
+    pool = ThreadPoolExecutor(cores, initializer=torch.set_num_threads, initargs=(1,))
+    try:
+        yield pool
+    finally:
+        pool.shutdown(cancel_futures=True)
+        torch.set_num_threads(cores)
 
 
 def _batches(pairs: list[tuple[str, list[int]]]) -> Iterable[list[tuple[str, list[int]]]]:
