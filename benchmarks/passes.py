@@ -51,6 +51,7 @@ def main(data: str) -> None:
     seconds = timer(model, split.documents, "topk-grad")
     gain("Batches of one length", seconds, model, "spares_padding", False)
     gain("The read token only", seconds, model.classifier, "_tail", [])
+    gain("Products on oneDNN", seconds, torch.backends.mkldnn, "enabled", False)
 
     plain = seconds()
     for layer in model.classifier.core.base_model.transformer.layer[:-1]:

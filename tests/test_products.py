@@ -1,5 +1,8 @@
 """oneDNN's matrix products give what torch's own give, on whatever processor has them."""
 
+import os
+import subprocess
+import sys
 from functools import partial
 
 import numpy as np
@@ -101,3 +104,18 @@ def test_an_operator_that_has_changed_is_not_used(monkeypatch):
     assert _products._works()
     monkeypatch.setattr(_products, "_product", lambda rows, weight, bias: rows @ weight.T)
     assert not _products._works()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_memory_does_not_grow_with_the_number_of_shapes():
+    script = """
+import torch
+from xgame_hf._products import _product, _works
+megabytes = lambda: int(open("/proc/self/statm").read().split()[1]) / 256
+weight, before = torch.ones(256, 256), _works() and megabytes()
+for count in range(1, 900):
+    _product(torch.ones(count, 256), weight, None)
+print(megabytes() - before)
+"""
+    plain = {name: value for name, value in os.environ.items() if "CACHE_CAPACITY" not in name}
+    assert float(subprocess.check_output([sys.executable, "-c", script], env=plain)) < 200

@@ -4,6 +4,7 @@ torch sends them to Intel's MKL, which on AMD's processors with AVX-512 has half
 The choice follows from the processor, and not from a timing, so that a run rounds alike each time.
 """
 
+import os
 import platform
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, suppress
@@ -40,6 +41,9 @@ def _pays() -> bool:
 
 def _works() -> bool:
     """torch does not promise to keep the operator as it is, so it is tried before it is trusted."""
+    # By default the code for 1,024 shapes is kept, and texts of many lengths fill 2 GB with it.
+    for limit in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(limit, "64")
     numbers = torch.arange(12, dtype=torch.float32, device="cpu")
     rows, weight, bias = numbers.view(4, 3), numbers.view(3, 4).T, numbers[:4]
     try:
