@@ -1,4 +1,4 @@
-"""L-BFGS for a smooth convex function (Nocedal and Wright 2006, algorithms 7.4 and 7.5).
+"""L-BFGS for a smooth convex function.
 
 A run solves hundreds of small problems. On those, scipy's L-BFGS-B spends nearly as long on its own
 bookkeeping as on the function. This has its memory, first step and rule for stopping.
