@@ -201,7 +201,7 @@ def test_draws_multiply_the_training_messages_only():
             return super().fit(messages, predictions)
 
     run = play(explainers="random:draws=3", layperson=Counting(), k=5)
-    assert sizes[:5] == [(240, True, 80)] * 5
+    assert sizes[:10] == [(80, False, 80)] * 5 + [(240, True, 80)] * 5  # all-words comes first.
     assert run.results[0]["documents"] == 100
 
 
