@@ -110,7 +110,8 @@ def test_an_operator_that_has_changed_is_not_used(monkeypatch):
 def test_memory_does_not_grow_with_the_number_of_shapes():
     script = """
 import torch
-from xgame_hf._products import _product, _works
+from xgame_hf._products import _bound_memory, _product, _works
+_bound_memory()
 megabytes = lambda: int(open("/proc/self/statm").read().split()[1]) / 256
 weight, before = torch.ones(256, 256), _works() and megabytes()
 for count in range(1, 900):

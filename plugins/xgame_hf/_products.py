@@ -31,19 +31,24 @@ def _pays() -> bool:
     maker = platform.processor()
     with suppress(OSError), Path("/proc/cpuinfo").open() as lines:
         maker = lines.read(200)
-    return (
-        "AuthenticAMD" in maker
-        and torch.backends.cpu.get_cpu_capability() == "AVX512"
-        and torch.backends.mkl.is_available()
-        and _works()
-    )
+    wide = torch.backends.cpu.get_cpu_capability() == "AVX512"
+    if not ("AuthenticAMD" in maker and wide and torch.backends.mkl.is_available()):
+        return False
+    _bound_memory()
+    return _works()
+
+
+def _bound_memory() -> None:
+    """By default the code for 1,024 shapes is kept, and texts of many lengths fill 2 GB with it.
+
+    The limits are read once, at the first product.
+    """
+    for limit in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(limit, "64")
 
 
 def _works() -> bool:
     """torch does not promise to keep the operator as it is, so it is tried before it is trusted."""
-    # By default the code for 1,024 shapes is kept, and texts of many lengths fill 2 GB with it.
-    for limit in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
-        os.environ.setdefault(limit, "64")
     numbers = torch.arange(12, dtype=torch.float32, device="cpu")
     rows, weight, bias = numbers.view(4, 3), numbers.view(3, 4).T, numbers[:4]
     try:
