@@ -5,6 +5,7 @@ from scipy import optimize, sparse, stats
 from scipy.special import expit, softmax
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV, PredefinedSplit
 from transformers import AutoModel, AutoTokenizer
 
 import xgame
@@ -14,7 +15,7 @@ from xgame.testing import check_layperson
 from xgame_laypeople._descent import descend
 from xgame_laypeople._embedding import WordVectors, word_vectors
 from xgame_laypeople._linear import BagOfWords
-from xgame_laypeople._regression import Block, Features, fit
+from xgame_laypeople._regression import STRENGTHS, Block, Features, fit
 from xgame_laypeople._vectors import ENGLISH, Vectors
 
 
@@ -41,6 +42,24 @@ def test_factored_features_give_scikit_learns_weights(classes):
     plain.fit(np.hstack([counts, counts @ table]), targets)
     assert pytest.approx(plain.coef_, abs=0.03) == weights[:-1].T
     assert weights[-1] == pytest.approx(plain.intercept_, abs=0.03)
+
+
+@pytest.mark.parametrize(("messages", "classes"), [(1500, 2), (20_000, 2), (12_000, 4)])
+def test_rare_words_are_learned_from_any_number_of_messages(messages, classes):
+    rng, words = np.random.default_rng(0), messages // 4
+    sent = rng.integers(words, size=5 * messages)
+    counts = sparse.csr_matrix((np.ones(len(sent)), sent, range(0, len(sent) + 1, 5)))
+    leaning = counts @ rng.normal(size=(words, classes))
+    targets, folds = (leaning + rng.gumbel(size=leaning.shape)).argmax(1), np.arange(messages) % 3
+    weights, strength = fit(Features([Block(sparse.csr_array(counts))]), targets, folds)
+    exact = GridSearchCV(
+        LogisticRegression(solver="newton-cg", tol=1e-9),
+        {"C": STRENGTHS},
+        scoring="neg_log_loss",
+        cv=PredefinedSplit(folds),
+    ).fit(counts, targets)
+    assert strength == exact.best_params_["C"]
+    assert pytest.approx(exact.best_estimator_.coef_, abs=0.1) == weights[:-1].T
 
 
 @pytest.mark.parametrize("scale", [0.01, 1, 100])

@@ -20,6 +20,12 @@ Classes = NDArray[np.intp]
 STRENGTHS = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0)
 """The values of C to try, from the strongest penalty to the weakest."""
 
+_TRIAL, _FINAL = 0.25, 0.1
+"""The largest gradient to stop at, of the summed loss. Of the mean loss, a rare word's gradient
+shrinks with every message added, so a fit on many would stop before it had learned such words."""
+_FEWEST = 1000
+"""Smaller problems are cheap, so they are solved more closely: as if they had this many rows."""
+
 
 @dataclass(frozen=True)
 class Block:
@@ -102,7 +108,8 @@ def solve(
         penalty = float(np.vdot(weights[:-1], weights[:-1])) / (2 * strength)
         return (loss + penalty) / len(targets), gradient.ravel() / len(targets)
 
-    return descend(objective, start.ravel(), tolerance).reshape(start.shape)
+    of_the_mean = tolerance / max(len(targets), _FEWEST)
+    return descend(objective, start.ravel(), of_the_mean).reshape(start.shape)
 
 
 def fit(features: Features, targets: Classes, folds: Classes) -> tuple[Floats, float]:
@@ -118,9 +125,9 @@ def fit(features: Features, targets: Classes, folds: Classes) -> tuple[Floats, f
     for strength in STRENGTHS if trials else ():
         found, loss = [], 0.0
         for (train, taught, test, asked), start in zip(trials, kept, strict=True):
-            found.append(solve(train, taught, strength, start, 1e-3))
+            found.append(solve(train, taught, strength, start, _TRIAL))
             loss += _surprise(test.logits(found[-1]), asked)[0]
         if loss >= least:
             break
         best, least, kept = strength, loss, found
-    return solve(features, targets, best, np.mean(kept, axis=0), 1e-4), best
+    return solve(features, targets, best, np.mean(kept, axis=0), _FINAL), best
