@@ -1,3 +1,5 @@
+from collections import deque
+
 import numpy as np
 import pytest
 import torch
@@ -12,7 +14,7 @@ import xgame
 from toys import BAD, FILLER, GOOD, Keywords, by_name, oracle, play, reviews
 from xgame import Message, XgameError
 from xgame.testing import check_layperson
-from xgame_laypeople._descent import descend
+from xgame_laypeople._descent import bend, descend
 from xgame_laypeople._embedding import WordVectors, word_vectors
 from xgame_laypeople._linear import BagOfWords
 from xgame_laypeople._regression import STRENGTHS, Block, Features, fit
@@ -32,7 +34,9 @@ def test_bow_is_logistic_regression_on_counts(classes):
 
 
 @pytest.mark.parametrize("classes", [2, 4])
-def test_factored_features_give_scikit_learns_weights(classes):
+@pytest.mark.parametrize("widest", [0, 1000])
+def test_factored_features_give_scikit_learns_weights(classes, widest, monkeypatch):
+    monkeypatch.setattr("xgame_laypeople._regression._WIDEST", widest)
     rng = np.random.default_rng(0)
     counts, table = rng.poisson(0.3, (200, 20)).astype(float), rng.normal(size=(20, 6))
     targets = (counts @ rng.normal(size=(20, classes)) + rng.normal(size=(200, classes))).argmax(1)
@@ -79,6 +83,35 @@ def test_descent_ends_where_scipys_does_and_as_soon(seed, scale):
     theirs = optimize.minimize(loss, np.zeros(30), jac=True, method="L-BFGS-B", options=options)
     assert found == pytest.approx(theirs.x, abs=1e-4)
     assert own <= 1.5 * theirs.nfev
+
+
+def test_curvature_carries_over_to_a_function_with_another_diagonal():
+    rng, calls = np.random.default_rng(0), []
+    rows, pull = rng.normal(size=(40, 12)) * np.geomspace(0.1, 10, 12), rng.normal(size=12)
+    first, added = rows.T @ rows + 3 * np.eye(12), -2.0 * (np.arange(12) < 11)
+    second = first + np.diag(added)
+
+    def bowl(hessian):
+        def loss(point):
+            calls.append(1)
+            return point @ hessian @ point / 2 - pull @ point, hessian @ point - pull
+
+        return loss
+
+    pairs = deque(maxlen=30)
+    start = descend(bowl(first), np.zeros(12), 1e-4, pairs)
+    bend(pairs, added)
+    assert len(pairs) == 30
+    for step, change, curvature in pairs:
+        assert change == pytest.approx(second @ step, abs=1e-9)
+        assert curvature == pytest.approx(step @ second @ step)
+    counts = []
+    for known in (pairs, deque(maxlen=30)):
+        calls.clear()
+        found = descend(bowl(second), start, 1e-4, known)
+        assert found == pytest.approx(np.linalg.solve(second, pull), abs=1e-4)
+        counts.append(len(calls))
+    assert counts[0] < counts[1] / 2
 
 
 def test_descent_stops_when_rounding_allows_no_gain():

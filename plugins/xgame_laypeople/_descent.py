@@ -1,7 +1,8 @@
 """L-BFGS for a smooth convex function.
 
 A run solves hundreds of small problems. On those, scipy's L-BFGS-B spends nearly as long on its own
-bookkeeping as on the function. This has its memory, first step and rule for stopping.
+bookkeeping as on the function, and cannot take up what it learned on the problem before. This has
+its first step and its rule for stopping.
 """
 
 from collections import deque
@@ -21,14 +22,18 @@ _ENOUGH = 1e-3
 
 
 def descend(
-    function: Callable[[Floats], tuple[float, Floats]], point: Floats, tolerance: float
+    function: Callable[[Floats], tuple[float, Floats]],
+    point: Floats,
+    tolerance: float,
+    pairs: deque[Pair] | None = None,
 ) -> Floats:
     """A point where no entry of the gradient is over the tolerance, or rounding stops all gain.
 
-    ``function`` gives the value and the gradient.
+    ``function`` gives the value and the gradient. ``pairs`` holds what is known of its curvature,
+    and is added to.
     """
     value, gradient = function(point)
-    pairs: deque[Pair] = deque(maxlen=_MEMORY)
+    pairs = deque(maxlen=_MEMORY) if pairs is None else pairs
     for _ in range(_MOST_STEPS):
         if np.abs(gradient).max() <= tolerance:
             break
@@ -43,11 +48,22 @@ def descend(
             step *= max(0.01, -slope / (2 * excess)) if excess > 0 else 0.5
         else:
             break
-        change = later - gradient
-        if (curvature := ddot(step, change)) > 0:
-            pairs.append((step, change, curvature))
+        _remember(pairs, step, later - gradient)
         point, value, gradient = reached, lower, later
     return point
+
+
+def bend(pairs: deque[Pair], diagonal: Floats) -> None:
+    """Makes the pairs those of the function with this diagonal added to its Hessian."""
+    bent = [(step, change + diagonal * step) for step, change, _ in pairs]
+    pairs.clear()
+    for step, change in bent:
+        _remember(pairs, step, change)
+
+
+def _remember(pairs: deque[Pair], step: Floats, change: Floats) -> None:
+    if (curvature := ddot(step, change)) > 0:
+        pairs.append((step, change, curvature))
 
 
 def _direction(gradient: Floats, pairs: deque[Pair]) -> Floats:

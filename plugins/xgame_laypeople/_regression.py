@@ -5,6 +5,7 @@ words, multiplying by the two in turn is many times faster than by their product
 scikit-learn could take.
 """
 
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -13,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from xgame_laypeople._descent import Floats, descend
+from xgame_laypeople._descent import Floats, Pair, bend, descend
 
 Classes = NDArray[np.intp]
 
@@ -25,6 +26,8 @@ _TRIAL, _FINAL = 0.25, 0.1
 shrinks with every message added, so a fit on many would stop before it had learned such words."""
 _FEWEST = 1000
 """Smaller problems are cheap, so they are solved more closely: as if they had this many rows."""
+_MEMORY, _WIDEST = 30, 2**16
+"""How many steps to remember from one C to the next, and of how many weights at most: 31 MB."""
 
 
 @dataclass(frozen=True)
@@ -95,21 +98,35 @@ def _surprise(logits: Floats, targets: Classes) -> tuple[float, Floats]:
     return float(np.log(totals).sum() - shifted[places].sum()), chances.T
 
 
-def solve(
-    features: Features, targets: Classes, strength: float, start: Floats, tolerance: float
-) -> Floats:
-    """The weights that minimise ``log loss + |weights|^2 / 2C``, the intercept aside."""
+class Problem:
+    """Minimising ``log loss + |weights|^2 / 2C``, the intercept aside, for one C after another.
 
-    def objective(flat: Floats) -> tuple[float, Floats]:
-        weights = flat.reshape(start.shape)
-        loss, errors = _surprise(features.logits(weights), targets)
-        gradient = features.gradient(errors)
-        gradient[:-1] += weights[:-1] / strength
-        penalty = float(np.vdot(weights[:-1], weights[:-1])) / (2 * strength)
-        return (loss + penalty) / len(targets), gradient.ravel() / len(targets)
+    Only the penalty's curvature differs between them, so what was learned of the loss's is kept.
+    """
 
-    of_the_mean = tolerance / max(len(targets), _FEWEST)
-    return descend(objective, start.ravel(), of_the_mean).reshape(start.shape)
+    def __init__(self, features: Features, targets: Classes) -> None:
+        self._features, self._targets = features, targets
+        self._pairs: deque[Pair] = deque(maxlen=_MEMORY)
+        self._strength = np.inf
+
+    def solve(self, strength: float, start: Floats, tolerance: float) -> Floats:
+        features, targets = self._features, self._targets
+
+        def objective(flat: Floats) -> tuple[float, Floats]:
+            weights = flat.reshape(start.shape)
+            loss, errors = _surprise(features.logits(weights), targets)
+            gradient = features.gradient(errors)
+            gradient[:-1] += weights[:-1] / strength
+            penalty = float(np.vdot(weights[:-1], weights[:-1])) / (2 * strength)
+            return (loss + penalty) / len(targets), gradient.ravel() / len(targets)
+
+        added = np.zeros_like(start)
+        added[:-1] = (1 / strength - 1 / self._strength) / len(targets)
+        bend(self._pairs, added.ravel())
+        self._strength = strength
+        of_the_mean = tolerance / max(len(targets), _FEWEST)
+        pairs = self._pairs if start.size <= _WIDEST else None
+        return descend(objective, start.ravel(), of_the_mean, pairs).reshape(start.shape)
 
 
 def fit(features: Features, targets: Classes, folds: Classes) -> tuple[Floats, float]:
@@ -117,17 +134,17 @@ def fit(features: Features, targets: Classes, folds: Classes) -> tuple[Floats, f
     classes = int(targets.max()) + 1
     zeros = np.zeros((features.width + 1, classes if classes > 2 else 1))
     trials = [
-        (features.take(~held), targets[~held], features.take(held), targets[held])
+        (Problem(features.take(~held), targets[~held]), features.take(held), targets[held])
         for held in (folds == fold for fold in np.unique(folds))
         if len(set(targets[~held].tolist())) > 1
     ]
     best, least, kept = 1.0, np.inf, [zeros] * max(1, len(trials))
     for strength in STRENGTHS if trials else ():
         found, loss = [], 0.0
-        for (train, taught, test, asked), start in zip(trials, kept, strict=True):
-            found.append(solve(train, taught, strength, start, _TRIAL))
+        for (problem, test, asked), start in zip(trials, kept, strict=True):
+            found.append(problem.solve(strength, start, _TRIAL))
             loss += _surprise(test.logits(found[-1]), asked)[0]
         if loss >= least:
             break
         best, least, kept = strength, loss, found
-    return solve(features, targets, best, np.mean(kept, axis=0), _FINAL), best
+    return Problem(features, targets).solve(best, np.mean(kept, axis=0), _FINAL), best
