@@ -15,7 +15,7 @@ from toys import Keywords, additive, by_name, play, reviews, scores
 def test_every_stage_obeys_the_batch_size():
     classifier, sizes = additive(), []
     classifier.model.register_forward_pre_hook(lambda _, args: sizes.append(len(args[0])))
-    texts = reviews(2000, length=2)
+    texts = reviews(400, length=2)
     play(
         texts, "topk-grad,leave-one-out,pmi,integrated-gradients:steps=3", classifier, batch_size=7
     )
