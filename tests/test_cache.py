@@ -8,6 +8,7 @@ import subprocess
 import sys
 import textwrap
 from pathlib import Path
+from types import ModuleType
 
 import pytest
 import torch
@@ -18,6 +19,7 @@ from conftest import ROOT
 from toys import Keywords, additive, by_name, figures, oracle, play, reviews
 from xgame import Document, XgameError
 from xgame._cache import database as cache
+from xgame._cache import fingerprints
 from xgame._results import store
 
 
@@ -151,6 +153,42 @@ def test_changed_plugin_code_is_never_stale():
     assert in_process(code, stdout=subprocess.PIPE).communicate()[0] == b"1.0\n"
     Path("helper.py").write_text("SCALE = 2")
     assert in_process(code, stdout=subprocess.PIPE).communicate()[0] == b"2.0\n"
+
+
+@pytest.mark.parametrize(
+    ("folder", "recorded", "library"),
+    [
+        ("user/site-packages", "", True),
+        ("debian/dist-packages", "", True),
+        ("target", "large", True),
+        ("target", "another", False),
+    ],
+)
+def test_a_library_counts_by_its_installation_wherever_it_is(
+    folder, recorded, library, monkeypatch
+):
+    """Reading the sources of torch and of all that it imports takes half a minute."""
+    package = Path(folder, "large")
+    package.mkdir(parents=True)
+    (package / "__init__.py").touch()
+    if recorded:
+        Path(folder, "x-1.dist-info").mkdir()
+        Path(folder, "x-1.dist-info/RECORD").write_text(f"{recorded}/__init__.py,sha256=0,0\n")
+    Path("mine.py").write_text("def explainer():\n    import large")
+    monkeypatch.syspath_prepend(Path(folder).resolve())
+    mine = ModuleType("mine")
+    mine.__file__ = str(Path("mine.py").resolve())
+    monkeypatch.setitem(sys.modules, "mine", mine)
+
+    def fingerprint():
+        return fingerprints._of_package.__wrapped__("mine")
+
+    first = fingerprint()
+    (package / "part.py").write_text("SCALE = 2")
+    second = fingerprint()
+    assert (second == first) == library
+    (package / "__init__.py").write_text("VERSION = 2")
+    assert fingerprint() != second
 
 
 class Stopping(Keywords):

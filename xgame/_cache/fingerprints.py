@@ -4,7 +4,6 @@ import hashlib
 import inspect
 import re
 import sys
-import sysconfig
 from contextlib import suppress
 from functools import cache
 from importlib.machinery import PathFinder
@@ -15,7 +14,7 @@ from typing import Any
 from xgame._base.documents import digest
 
 _IMPORT = re.compile(rb"^[ \t]*(?:from ([\w.]+) import |import ([\w., ]+))", re.MULTILINE)
-_LIBRARIES = tuple(sysconfig.get_path(name) for name in ("purelib", "platlib"))
+_SITES = ("site-packages", "dist-packages")
 _MOST_READ = 50_000_000
 _LARGE = ("sklearn", "torch", "transformers")
 
@@ -54,7 +53,7 @@ def _of_package(name: str) -> int:
         each, path = waiting.pop()
         with suppress(OSError):
             own = each.startswith("xgame") or (each == name and name not in _LARGE)
-            if not own and str(path).startswith(_LIBRARIES):
+            if not own and _installed(path):
                 found[each] = _stamp(path)
                 continue
             files = sorted(path.parent.rglob("*.py")) if path.stem == "__init__" else [path]
@@ -65,6 +64,21 @@ def _of_package(name: str) -> int:
                     found[other] = None
                     waiting.append((other, place))
     return digest(found)
+
+
+def _installed(path: Path) -> bool:
+    """Whether a top-level module is a library: of this environment, another, or a ``--target``."""
+    if any(part in _SITES for part in path.parts):
+        return True
+    folder = path.parent.parent if path.stem == "__init__" else path.parent
+    return path.relative_to(folder).as_posix() in _recorded(folder)
+
+
+@cache
+def _recorded(folder: Path) -> frozenset[str]:
+    """The files that an installer says it put in a folder."""
+    records = (each.read_text("utf-8", "replace") for each in folder.glob("*.dist-info/RECORD"))
+    return frozenset(line.partition(",")[0] for each in records for line in each.splitlines())
 
 
 def _imported(source: bytes) -> set[str]:
