@@ -7,6 +7,7 @@ from ._base.protocols import Classifier as Classifier
 from ._base.protocols import Explainer as Explainer
 from ._base.protocols import Layperson as Layperson
 from ._base.protocols import Message as Message
+from ._base.protocols import NoPrediction as NoPrediction
 from ._base.protocols import Selection as Selection
 from ._base.protocols import TokenClassifier as TokenClassifier
 from ._base.protocols import Tokens as Tokens

@@ -1,6 +1,8 @@
 """The options for loading a classifier and for reading data. Each is a flag and a keyword."""
 
+import json
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from numbers import Integral
 from typing import Any
@@ -15,6 +17,16 @@ def whole_number(name: str, value: object, least: int) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise UsageError(f"{name} must be a whole number, {least} or more, but it is {value!r}.")
     return int(value)
+
+
+def _json_object(given: object) -> str:
+    with suppress(TypeError, ValueError):
+        if isinstance(value := json.loads(given) if isinstance(given, str) else given, dict):
+            return json.dumps(value, sort_keys=True, allow_nan=False)
+    raise UsageError(
+        '--request-fields takes a JSON object, such as \'{"reasoning_effort": "low"}\'. Put it '
+        "in single quotes."
+    )
 
 
 @dataclass(frozen=True)
@@ -41,11 +53,27 @@ class ClassifierOptions:
     """The most rows in one call of the model, in every stage."""
     batch_tokens: int = 2048
     """The most tokens in one call, padding included. A longer document runs alone."""
+    text_first: bool = False
+    """Give the model the text before the query, also where the query is a question."""
+    revision: str | None = None
+    """The branch, tag or commit of a model on the Hugging Face Hub."""
+    subfolder: str | None = None
+    """The folder that holds the model, inside its repository or folder."""
+    max_tokens: int | None = None
+    """The most tokens in a server's reply, its reasoning included."""
+    request_fields: str | None = None
+    """A JSON object whose fields are added to each request to a server. A dict will do too."""
 
     def __post_init__(self) -> None:
         whole_number("--batch-size", self.batch_size, 1)
         whole_number("--concurrency", self.concurrency, 1)
         whole_number("--batch-tokens", self.batch_tokens, 1)
+        if self.max_tokens is not None:
+            whole_number("--max-tokens", self.max_tokens, 1)
+        if self.query_first and self.text_first:
+            raise UsageError("Give --query-first or --text-first, and not both.")
+        if self.request_fields is not None:
+            object.__setattr__(self, "request_fields", _json_object(self.request_fields))
         if self.precision not in PRECISIONS:
             raise unknown("precision", str(self.precision), PRECISIONS)
         if self.labels is not None:

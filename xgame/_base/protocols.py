@@ -40,22 +40,37 @@ CAPABILITIES = OF_DATA | {
 """What an explainer ``needs`` and a classifier or the data ``offers``. Plugins may add names."""
 
 
+@dataclass(frozen=True, slots=True)
+class NoPrediction:
+    """What a classifier returns in place of a row, for a text that it gives no answer to."""
+
+    reason: str
+    """Why, as a clause: "the server refused it (status 400)"."""
+
+
 @runtime_checkable
 class Classifier(Protocol):
     """The model whose decisions are explained.
 
     It may also have a ``name``, a ``dataset`` to use when none is given and the
-    ``dataset_options`` to read it with, ``details`` (JSON values to record with a run), and a
-    ``fingerprint()`` that changes whenever its predictions could. For the audit, ``twin(seed)``
-    returns a copy whose weights have forgotten their training.
+    ``dataset_options`` to read it with, ``details`` (JSON values to record with a run), and:
+
+    - ``fingerprint()``: a text that changes whenever its predictions could, or None.
+    - ``decide(documents)``: the index of each document's predicted class, where that need not be
+      the likeliest, as under a threshold.
+    - ``reference(documents)``: for a wrapper, the probabilities that the wrapped object gives by
+      itself. A row is None where it gives none. xgame refuses a wrapper that disagrees.
+    - ``with_query_first()``: for a model that reads a pair as one sequence, a classifier that
+      puts the query first.
+    - ``twin(seed)``: for the audit, a copy whose weights have forgotten their training.
     """
 
     @property
     def labels(self) -> Sequence[str]:
         """The names of the classes, in the order of the columns of ``predict``."""
 
-    def predict(self, documents: Sequence[Document]) -> ArrayLike:
-        """``[documents, classes]`` probabilities; each row sums to 1."""
+    def predict(self, documents: Sequence[Document]) -> ArrayLike | Sequence[Any]:
+        """``[documents, classes]`` probabilities. Each row sums to 1, or is a `NoPrediction`."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -59,6 +59,8 @@ loading_flags = _together(
         "--device", metavar="D", help="cpu, cuda, cuda:1, mps... [default: CUDA if present]"
     ),
     click.option("--trust-remote-code", is_flag=True, help="Let the model run code of its own."),
+    click.option("--revision", metavar="REV", help="The branch, tag or commit of a Hub model."),
+    click.option("--subfolder", metavar="DIR", help="Where the model is inside its repository."),
 )
 
 classifier_flags = _together(
@@ -68,6 +70,11 @@ classifier_flags = _together(
         help="The names of the classes, in order; for a multi-label head, the one to explain.",
     ),
     click.option("--query-first", is_flag=True, help="Give the model the query before the text."),
+    click.option(
+        "--text-first",
+        is_flag=True,
+        help="Give it the text first, also where the query's column is named query or question.",
+    ),
     click.option(
         "--prompt",
         metavar="TEMPLATE",
@@ -79,6 +86,15 @@ classifier_flags = _together(
         default=ClassifierOptions.concurrency,
         show_default=True,
         help="The most requests to the server at one time.",
+    ),
+    click.option(
+        "--max-tokens",
+        type=int,
+        metavar="N",
+        help="The most tokens in the server's reply, its reasoning included.",
+    ),
+    click.option(
+        "--request-fields", metavar="JSON", help="Fields to add to each request to the server."
     ),
     loading_flags,
     click.option(
