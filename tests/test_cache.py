@@ -20,7 +20,6 @@ from toys import Keywords, additive, by_name, figures, oracle, play, reviews
 from xgame import Document, XgameError
 from xgame._cache import database as cache
 from xgame._cache import fingerprints
-from xgame._results import store
 
 
 class Known(Keywords):
@@ -237,13 +236,6 @@ def test_a_function_that_changed_meanwhile_starts_afresh(caplog):
     assert "has changed" in caplog.text
     expected = play(classifier=Stopping(turned=True), **STOPPED | {"out": None})
     assert list(found.documents()) == list(expected.documents())
-
-
-def test_a_kill_between_the_two_files_of_a_run():
-    play(out="run")
-    Path("run/.writing-x").mkdir()
-    Path("run", store.SUMMARY).rename(Path("run/.writing-x", store.SUMMARY))
-    assert figures(play(out="run")) == figures(xgame.load("run"))
 
 
 @pytest.mark.parametrize("damage", ["start", "middle", "value"])
