@@ -1,6 +1,7 @@
 """A user's own module and tokenising function."""
 
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -69,6 +70,21 @@ def test_hooks_and_mode_are_restored_after_a_failure():
         xgame.explain(TorchClassifier(model, lookup, Keywords.labels), "good", "topk-grad")
     assert model.training
     assert not model.embedding._forward_hooks
+    assert all(weight.requires_grad for weight in model.parameters())
+
+
+@pytest.mark.parametrize("name", ["topk-grad", "captum:method=GradientShap"])
+def test_threads_get_the_results_of_one_thread(name):
+    model = BiLSTM()
+    classifier = TorchClassifier(model, lookup, Keywords.labels)
+
+    def explain(text):
+        return xgame.explain(classifier, text, name)
+
+    expected = [explain(text) for text in TEXTS]
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(explain, TEXTS * 5)) == expected * 5
+    assert model.dropout.training
     assert all(weight.requires_grad for weight in model.parameters())
 
 

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from xgame import Document, Tokens, UsageError
-from xgame_torch._borrowing import exact_head, frozen, injecting
+from xgame_torch._borrowing import LOCK, exact_head, frozen, injecting
 from xgame_torch._rows import Rows
 
 Observer = Callable[[Tensor, Tensor], None]
@@ -128,7 +128,8 @@ class ModuleClassifier(ABC):
 
     def twin(self, seed: int) -> Self:
         """A copy that has forgotten its training. The user's model is not touched."""
-        twin = copy.deepcopy(self)
+        with LOCK:
+            twin = copy.deepcopy(self)
         scramble(twin.model, seed)
         return twin
 

@@ -1,5 +1,6 @@
 """Temporary changes to a user's module. Each is undone, after a failure too."""
 
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -9,28 +10,35 @@ from torch import Tensor, nn
 
 from xgame import XgameError
 
+LOCK = threading.RLock()
+"""Held while a module or a global setting of torch is changed, and while a module is run or read.
+
+There is one for the process, since classifiers can share modules and torch's settings.
+"""
+
 
 @contextmanager
 def frozen(model: nn.Module) -> Iterator[None]:
     """Evaluation mode, with no gradients for weights."""
-    training = [module for module in model.modules() if module.training]
-    learning = [weight for weight in model.parameters() if weight.requires_grad]
-    cudnn = torch.backends.cudnn.enabled
-    try:
-        for module in training:
-            module.training = False
-        for weight in learning:
-            weight.requires_grad_(False)
-        # cuDNN has no backward pass for an RNN in evaluation mode, and training mode drops out.
-        if torch.is_grad_enabled() and any(isinstance(m, nn.RNNBase) for m in model.modules()):
-            torch.backends.cudnn.enabled = False
-        yield
-    finally:
-        torch.backends.cudnn.enabled = cudnn
-        for module in training:
-            module.training = True
-        for weight in learning:
-            weight.requires_grad_(True)
+    with LOCK:
+        training = [module for module in model.modules() if module.training]
+        learning = [weight for weight in model.parameters() if weight.requires_grad]
+        cudnn = torch.backends.cudnn.enabled
+        try:
+            for module in training:
+                module.training = False
+            for weight in learning:
+                weight.requires_grad_(False)
+            # cuDNN has no backward pass for an RNN in evaluation mode; training mode drops out.
+            if torch.is_grad_enabled() and any(isinstance(m, nn.RNNBase) for m in model.modules()):
+                torch.backends.cudnn.enabled = False
+            yield
+        finally:
+            torch.backends.cudnn.enabled = cudnn
+            for module in training:
+                module.training = True
+            for weight in learning:
+                weight.requires_grad_(True)
 
 
 @contextmanager
@@ -41,7 +49,7 @@ def exact_head(model: nn.Module, classes: int, device: torch.device) -> Iterator
         with torch.autocast(device.type, enabled=False):
             return layer.forward(args[0].to(next(layer.parameters()).dtype))
 
-    with ExitStack() as stack:
+    with LOCK, ExitStack() as stack:
         for each in model.modules() if torch.is_autocast_enabled(device.type) else ():
             if isinstance(each, nn.Linear) and each.out_features <= classes:
                 stack.enter_context(each.register_forward_hook(again))
@@ -81,7 +89,7 @@ def injecting(
         placed = place(asked.T, output.transpose(0, 1), 0)
         return None if placed is None else placed.transpose(0, 1).contiguous()
 
-    with ExitStack() as stack:
+    with LOCK, ExitStack() as stack:
         for table in tables:
             stack.enter_context(table.register_forward_hook(hook, with_kwargs=True))
         yield

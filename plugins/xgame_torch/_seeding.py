@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from xgame import Batch
+from xgame_torch._borrowing import LOCK
 
 
 def seeds(batch: Batch) -> list[int]:
@@ -16,14 +17,15 @@ def seeds(batch: Batch) -> list[int]:
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
     """Seed torch and numpy, and give the user their own state back afterwards."""
-    state = np.random.get_state()
-    devices = range(torch.cuda.device_count()) if torch.cuda.is_initialized() else ()
-    with torch.random.fork_rng(devices):
-        np.random.seed(seed % 2**32)
-        torch.default_generator.manual_seed(seed)
-        if devices:
-            torch.cuda.manual_seed_all(seed)
-        try:
-            yield
-        finally:
-            np.random.set_state(state)
+    with LOCK:
+        state = np.random.get_state()
+        devices = range(torch.cuda.device_count()) if torch.cuda.is_initialized() else ()
+        with torch.random.fork_rng(devices):
+            np.random.seed(seed % 2**32)
+            torch.default_generator.manual_seed(seed)
+            if devices:
+                torch.cuda.manual_seed_all(seed)
+            try:
+                yield
+            finally:
+                np.random.set_state(state)

@@ -2,8 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 from torch import Tensor
+
+from xgame_torch._borrowing import LOCK
 
 
 @dataclass(frozen=True)
@@ -23,3 +27,12 @@ class Steering:
     model. No gradient flows through the attention that is replaced."""
     cheap: bool = False
     """Whether a replay costs next to nothing."""
+
+    def __post_init__(self) -> None:
+        for name in ("replay", "rerun"):
+            object.__setattr__(self, name, partial(_locked, getattr(self, name)))
+
+
+def _locked(function: Callable[..., Tensor], *args: Any) -> Tensor:
+    with LOCK:
+        return function(*args)
