@@ -1,69 +1,103 @@
-"""Reads class probabilities out of a chat reply, with or without log-probabilities."""
+"""Reads a chat reply's text: its answer, apart from any reasoning, and the label that it gives."""
 
-import math
 import re
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
-Token = dict[str, Any]
-"""An item of ``logprobs.content``: "token", "logprob" and "top_logprobs"."""
+from xgame import NoPrediction
+
+_TAG = r"(?:\w+:)?(?:think|thinking|thought|reasoning)"
+_END_OF_REASONING = re.compile(
+    rf"[<\[◁]/{_TAG}[>\]▷]|<\|end_(?:of_)?{_TAG}\|>|<channel\|>"
+    # Harmony's final channel, with its special tokens and without them.
+    r"|<\|channel\|>final\b.*?<\|message\|>|assistantfinal",
+    re.IGNORECASE,
+)
+_END_OF_ANSWER = re.compile(
+    rf"[<\[◁]{_TAG}[>\]▷]|<\|(?:start|begin_of)_{_TAG}\|>|<\|(?:channel|start|end|return)\|?>"
+    r"|\A\s*(?-i:analysis[A-Z])",
+    re.IGNORECASE,
+)
+_WITHHELD = re.compile("(?i)filter|safety|prohibited|blocklist|recitation|spii|refus|error|abort")
+_DENIAL = re.compile(
+    r"(?i)(?:\b(?:no|non|not|cannot|never|neither|nor|unable|whether|if)\b|n['\u2019]t\b)"
+    r"(?:(?!\b(?:but|so)\b)[^.,;:!?\n])*\Z"
+)
+_HEADING = re.compile(r"(?i)[\W_]*(?:(?:label|answer)[\W_]*)?")
+_STOP = re.compile(r"[ *_`\"')\]]*(?:[.!;(\r\n\u2013\u2014]|- |\Z)")
+_ORDINARY = re.compile(r"(?i)[a-z]{1,2}|none|other")
+"""Labels that are also words of any sentence, as in "I have no idea"."""
 
 
-def first_label(reply: str, labels: Sequence[str]) -> tuple[int, int] | None:
-    """The index of the label that the reply gives, and where it starts.
+@dataclass(frozen=True)
+class Mention:
+    """A label's place in an answer."""
 
-    A reply that opens with a label gives that one. Otherwise it must name exactly one, and not
-    deny it.
+    label: int
+    answer: str
+    start: int
+    end: int
+
+
+def read(choice: dict[str, Any], labels: Sequence[str]) -> Mention | NoPrediction:
+    """The label that an item of a response's ``choices`` gives, or why it gives none."""
+    message, finish = choice.get("message") or {}, str(choice.get("finish_reason"))
+    content = message.get("content") or ""
+    parts = content if isinstance(content, list) else [content]
+    parts = [part if isinstance(part, dict) else {"text": str(part)} for part in parts]
+    if refusal := next(filter(None, (each.get("refusal") for each in [message, *parts])), None):
+        return NoPrediction(f"the model refused it ({_quoted(str(refusal))})")
+    if _WITHHELD.search(finish):
+        return NoPrediction(f"the server withheld the reply ({finish:.60})")
+    texts = (part.get("text") or "" for part in parts if part.get("type", "text").endswith("text"))
+    answer = _END_OF_ANSWER.split(_END_OF_REASONING.split("".join(texts))[-1])[0].strip()
+    cut_off = finish.lower() in ("length", "max_tokens")
+    if found := given_label(answer, labels, cut_off):
+        return found
+    if cut_off or not answer:
+        what = "was cut off before an answer" if cut_off else "holds no answer"
+        return NoPrediction(f"the reply {what} (raise --max-tokens: reasoning counts towards it)")
+    return NoPrediction(f"the reply names no one label ({_quoted(answer)})")
+
+
+def _quoted(text: str) -> str:
+    line = " ".join(text.split())
+    return repr(line if len(line) <= 80 else f"{line[:77]}...")
+
+
+def given_label(answer: str, labels: Sequence[str], cut_off: bool = False) -> Mention | None:
+    """The label that stands alone at the answer's start, or else the only one that it affirms.
+
+    A text that was cut off may be reasoning whose opening tag was part of the prompt, so there the
+    label must come first.
     """
-    longest_first = sorted(range(len(labels)), key=lambda i: -len(labels[i]))
-    names = "|".join(f"({re.escape(labels[i])})" for i in longest_first)
-    found = list(re.finditer(rf"(?<![^\W_])(?:{names})(?![^\W_])", reply, re.IGNORECASE))
+    found = list(_mentions(answer, labels))
     if not found:
         return None
-    before = reply[: found[0].start()]
-    several = len({each.lastindex for each in found}) > 1
-    if _bare(before) and (several or re.search(r"(?i)(\bnot|n't|\bnon)\W*$", before)):
+    first = found[0]
+    opens = _HEADING.fullmatch(answer, 0, first.start)
+    if opens and _STOP.match(answer, first.end):
+        rest = answer[first.start :].casefold()
+        unfinished = cut_off and sum(each.casefold().startswith(rest) for each in labels) > 1
+        return None if unfinished else first
+    if cut_off and not (opens and answer.startswith((",", ":"), first.end)):
         return None
-    return longest_first[(found[0].lastindex or 1) - 1], found[0].start()
+    affirmed = [each for each in found if not _DENIAL.search(answer, 0, each.start)]
+    return affirmed[0] if len({each.label for each in affirmed}) == 1 else None
 
 
-def _bare(text: str) -> str:
-    return re.sub(r"[\W_]+", "", text.casefold())
-
-
-def from_log_probabilities(tokens: Sequence[Token], labels: Sequence[str]) -> list[float] | None:
-    """The labels' shares of the probability at the place where the reply names one.
-
-    Where labels start alike, the reply is followed token by token until they part. A label
-    that is not among the alternatives gets no more than the least likely one that is.
-    """
-    named = first_label("".join(token["token"] for token in tokens), labels)
-    start, length = 0, 0
-    while named and length + len(tokens[start]["token"]) <= named[1]:
-        start, length = start + 1, length + len(tokens[start]["token"])
-    bare = [_bare(label) for label in labels]
-    masses, said, path, floor = [0.0] * len(labels), "", 1.0, 1.0
-
-    def fitting(text: str) -> list[int]:
-        return [i for i, label in enumerate(bare) if text and label.startswith(text)]
-
-    for token in tokens[start:]:
-        chances = {each["token"]: math.exp(each["logprob"]) for each in _alternatives(token)}
-        floor = path * min(*chances.values(), max(0.0, 1 - sum(chances.values())))
-        for text, chance in chances.items():
-            fits = fitting(said + _bare(text))
-            if not _bare(text) and said in bare:  # The reply ends on a label that starts another.
-                fits = [bare.index(said)]
-            if len(fits) == 1:
-                masses[fits[0]] += path * chance
-        said, path = said + _bare(token["token"]), path * chances[token["token"]]
-        if len(fitting(said)) < 2:
-            break
-    if not any(masses):
-        return None
-    masses = [mass or min(floor, min(filter(None, masses)) / 2) for mass in masses]
-    return [mass / sum(masses) for mass in masses]
-
-
-def _alternatives(token: Token) -> list[Token]:
-    return [*(token.get("top_logprobs") or ()), token]
+def _mentions(answer: str, labels: Sequence[str]) -> Iterator[Mention]:
+    longest_first = sorted(range(len(labels)), key=lambda i: -len(labels[i]))
+    names = "|".join(f"({re.escape(labels[i])})" for i in longest_first)
+    whole = rf"(?<![^\W_])(?<![^\W_][-_])(?<!\d\.)(?:{names})(?![-_]?[^\W_]|\.\d)"
+    for found in re.finditer(whole, answer, re.IGNORECASE):
+        start, end = found.span()
+        beside = answer[max(0, start - 1) : start] + answer[end : end + 1]
+        # To `re`, the vowel signs of Thai or Hindi are no part of a word.
+        in_word = found[0][0].isalpha() and any(unicodedata.category(c)[0] == "M" for c in beside)
+        in_prose = _ORDINARY.fullmatch(found[0]) and re.match(r" +\w|['\u2019]\w", answer[end:])
+        in_list = found[0].isdigit() and re.match(r"[.)] +\S", answer[end:])
+        if not (in_word or in_prose or in_list):
+            yield Mention(longest_first[(found.lastindex or 1) - 1], answer, start, end)

@@ -2,26 +2,31 @@
 
 import random
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 import xgame
-from xgame import Document, Message, notice
+from xgame import Document, Message, NoPrediction, TokenClassifier, UsageError, XgameError, notice
+from xgame.toolkit import progress
 
 PROMPT = (
     "These words were picked from a text, and are in no order: {text}\n\n"
     "Which label fits the text%s best: {labels}? Answer with the label only."
 )
+MOST_UNANSWERED = 0.2
+"""The share of messages that may go without an answer before the run is given up."""
+_AT_ONCE = 64
 
 
 class LanguageModel:
     """Reads the shuffled words, as people do in a study.
 
     Its bias for a label is that label's mean log-probability on the messages that `fit` is given,
-    which are random words. That bias is taken off each answer.
+    which are random words. That bias is taken off each answer. A message that it gives no answer
+    to gets a random label.
     """
 
     untrained = True
@@ -33,9 +38,14 @@ class LanguageModel:
         prompt: str | None = None,
         base_url: str | None = None,
         device: str | None = None,
+        max_tokens: int | None = None,
+        request_fields: str | None = None,
     ) -> None:
         self._spec, self._prompt = self.prefix + model, prompt
-        self._options = {"base_url": base_url, "device": device}
+        self._options: dict[str, Any] = {"base_url": base_url, "device": device}
+        if self.prefix == "llm:" and (max_tokens is not None or request_fields):
+            raise UsageError(":max_tokens= and :request_fields= are for openai:. Drop them.")
+        self._options |= {"max_tokens": max_tokens, "request_fields": request_fields}
         self._load(["yes", "no"], False)  # So that a wrong name fails before the model's work.
 
     def _load(self, labels: Sequence[str], pairs: bool) -> Any:
@@ -56,18 +66,55 @@ class LanguageModel:
             )
         self._model = self._load(self._labels, any(each.query is not None for each in messages))
         self._answers: dict[Message, NDArray[np.float64]] = {}
-        self._bias = self._log_probabilities(messages).mean(axis=0)
+        self._unanswered: dict[Message, str] = {}
+        self._ask(messages)
+        self._bias = np.mean([self._answers[m] for m in messages if m in self._answers], axis=0)
         return self
 
     def predict(self, messages: Sequence[Message]) -> list[str]:
-        scores = self._log_probabilities(messages) - self._bias
-        return [self._labels[index] for index in scores.argmax(axis=1)]
+        self._ask(messages)
+        return [self._guess(each) for each in messages]
 
-    def _log_probabilities(self, messages: Sequence[Message]) -> NDArray[np.float64]:
-        new = [each for each in dict.fromkeys(messages) if each not in self._answers]
-        chances = xgame.predict(self._model, [self._shown(each) for each in new])
-        self._answers.update(zip(new, np.log(np.maximum(chances, 1e-12)), strict=True))
-        return np.array([self._answers[each] for each in messages]).reshape(-1, len(self._labels))
+    def _guess(self, message: Message) -> str:
+        if message in self._unanswered:
+            notice(
+                f"The layperson {self._spec} gave no answer to some messages, which got a random "
+                f"label. For the first, {self._first_reason()}."
+            )
+            return random.Random(ascii((self._seed, message))).choice(self._labels)
+        answer = self._answers[message]
+        # The answer itself breaks a tie, as when it is the one given to all random words.
+        return self._labels[int((answer - self._bias + 1e-9 * answer).argmax())]
+
+    def _ask(self, messages: Sequence[Message]) -> None:
+        new = [
+            m for m in dict.fromkeys(messages) if not (m in self._answers or m in self._unanswered)
+        ]
+        documents = [self._shown(each) for each in new]
+        for message, row in zip(new, self._rows(documents), strict=True):
+            if isinstance(row, NoPrediction):
+                self._unanswered[message] = row.reason
+            else:
+                self._answers[message] = np.log(np.maximum(row, 1e-12))
+        missing, asked = len(self._unanswered), len(self._unanswered) + len(self._answers)
+        if missing > (max(3, MOST_UNANSWERED * asked) if self._answers else 0):
+            raise XgameError(
+                f"The layperson {self._spec} gave no answer to {missing} of {asked} messages. For "
+                f"the first, {self._first_reason()}. Reword :prompt=, or use another model."
+            )
+
+    def _rows(self, documents: Sequence[Document]) -> Iterator[Any]:
+        if isinstance(self._model, TokenClassifier):
+            yield from xgame.predict(self._model, documents)
+            return
+        with progress("Asking the layperson", len(documents)) as advance:
+            for start in range(0, len(documents), _AT_ONCE):
+                some = documents[start : start + _AT_ONCE]
+                yield from self._model.predict(some)
+                advance(len(some))
+
+    def _first_reason(self) -> str:
+        return next(iter(self._unanswered.values())).replace("--max-tokens", ":max_tokens=")
 
     def _shown(self, message: Message) -> Document:
         generator = random.Random(ascii((self._seed, message.words)))
