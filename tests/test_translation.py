@@ -13,7 +13,7 @@ import xgame
 from toys import FILLER, by_name, figures
 from xgame import Tokens, UsageError, XgameError
 from xgame_models import train
-from xgame_translation import evaluate, explain
+from xgame_translation import _hugging_face, evaluate, explain
 
 WORDS = FILLER[:12]
 
@@ -275,3 +275,32 @@ def test_workers_and_a_budget_change_no_result():
     hurried = evaluate(model, data, budget=0.001, **options)
     assert "as --limit 20 would" in hurried.to_dict()["notices"][-1]
     assert figures(hurried) == figures(evaluate(model, data, limit=20, **options))
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["translation", "a film"],
+        ["explain", "a film"],
+        ["translation", "--data", "d.txt", "-k", 1, "--layperson", "test_translation:Spy"],
+    ],
+)
+def test_revision_and_subfolder_reach_the_loader(command, cli, monkeypatch):
+    seen = []
+
+    def load(name, options, prefix):
+        seen.append((options.revision, options.subfolder))
+        return WordForWord()
+
+    monkeypatch.setattr(_hugging_face, "load", load)
+    Path("d.txt").write_text("\n".join(sentences(20)))
+    cli(*command, "--model", "some/model", "--revision", "v2", "--subfolder", "de")
+    assert seen == [("v2", "de")]
+
+
+@pytest.mark.parametrize("option", [{"batch_size": 2}, {"label_map": "a=b"}, {"revision": "v2"}])
+def test_an_option_that_does_not_apply_is_refused(option):
+    with pytest.raises(UsageError, match=next(iter(option))):
+        evaluate(WordForWord(), sentences(20), Alignment, k=1, layperson=Spy(), **option)
+    with pytest.raises(UsageError, match=next(iter(option))):
+        explain(WordForWord(), "a film", Alignment, **option)

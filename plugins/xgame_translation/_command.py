@@ -61,7 +61,7 @@ def translation(text: str | None, **options: Any) -> None:
     if options["data"] is not None:
         raise UsageError("Give either a text to explain or --data, and not both.")
     k = max((int(part) for part in options["k"].split(",") if part.strip().isdecimal()), default=-1)
-    names = ("model", "explainers", "prefix", "seed", "device", "precision", "trust_remote_code")
+    names = ("model", "explainers", "prefix", "seed", *_evaluation.LOADING)
     with redirect_stdout(sys.stderr):
         found = _evaluation.explain(text=text, k=k, **{name: options[name] for name in names})
     for each in found:

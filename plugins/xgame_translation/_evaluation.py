@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from time import perf_counter
 from typing import Any
 
@@ -20,6 +20,7 @@ from xgame_translation._protocols import Layperson
 from xgame_translation._view import View, device_of
 from xgame_translation._work import OUTPUT, Work, ids_of
 
+LOADING = ("device", "precision", "revision", "subfolder", "trust_remote_code")
 _LEGEND = [
     "For each output token, an explainer picks k source words. CSR is how often the layperson "
     "guesses that token from them and from the earlier output. It measures communication, and not "
@@ -31,8 +32,9 @@ _LEGEND = [
 
 def _work(model: Any, given: Any, prefix: str | None, seed: int, options: dict[str, Any]) -> Work:
     """Takes the options of loading out of ``options``."""
-    names = options.keys() & {"device", "trust_remote_code", "precision"}
-    loading = ClassifierOptions(**{name: options.pop(name) for name in names})
+    loading = ClassifierOptions(**{name: options.pop(name) for name in LOADING if name in options})
+    for name in options.keys() & {"label_map", *(each.name for each in fields(ClassifierOptions))}:
+        raise UsageError(f"The option {name} does not apply to a translator. Drop it.")
     model = os.fspath(model) if isinstance(model, os.PathLike) else model
     translator = _translators.load(model, loading, prefix)
     chosen = _explainers.choose(given, translator)
@@ -68,9 +70,7 @@ def explain(
         raise UsageError("Give a text with a word in it, and a k and a seed of 0 or more.")
     work = _work(model, explainers, prefix, seed, options)
     for name in options:
-        raise UsageError(
-            f"Unknown option {name!r}. Choose from: device, precision, trust_remote_code."
-        )
+        raise UsageError(f"Unknown option {name!r}. Choose from: {', '.join(LOADING)}.")
     work = replace(work, explainers=work.explainers or {RANDOM: RANDOM})
     (sentence,) = work.sentences([text])
     with Arena(cache=False) as arena:

@@ -25,6 +25,10 @@ def load(source: Any, options: ClassifierOptions, prefix: str | None) -> Transla
                 return _hugging_face.load(spec, options, prefix)
             elif inspect.isclass(source) or inspect.isfunction(source):
                 source = source()
+        if options.revision or options.subfolder:
+            raise UsageError(
+                "--revision and --subfolder are for a Hugging Face id or folder. Drop them."
+            )
         if isinstance(source, tuple):
             return _hugging_face.EncoderDecoder(source[0], source[1], prefix)
     if not isinstance(source, Translator):

@@ -71,7 +71,8 @@ def explain(as_json: bool, model: str | None, **options: Any) -> None:
 
 def _explain_translation(model: str, as_json: bool, options: dict[str, Any]) -> None:
     context = click.get_current_context()
-    shared = "text", "explainers", "k", "seed", "device", "precision", "trust_remote_code"
+    loading = "device", "precision", "revision", "subfolder", "trust_remote_code"
+    shared = "text", "explainers", "k", "seed", *loading
     given = (
         name for name in options if context.get_parameter_source(name) != ParameterSource.DEFAULT
     )
