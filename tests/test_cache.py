@@ -35,17 +35,21 @@ class Known(Keywords):
         return sum(map(len, self.calls))
 
 
+CHECKS = 3 * 16
+"""The rows that any run on a filled cache takes: a sample twice, and once against the cache."""
+
+
 def rows_for(*arguments, **options):
     classifier = options.pop("classifier", None) or Known()
     play(*arguments, classifier=classifier, **options)
     return classifier.rows
 
 
-def test_another_k_layperson_or_report_makes_no_model_call():
+def test_another_k_layperson_or_report_costs_only_the_checks():
     names = "leave-one-out,input-reduction,cheat:kind=length"
     first = play(reviews(20), names, Known())
-    assert rows_for(reviews(20), names, k=[1, 4], layperson="paper:epochs=1", out="run") == 0
-    assert rows_for(reviews(20)[::-1], "leave-one-out:rank=signed") == 0
+    assert rows_for(reviews(20), names, k=[1, 4], layperson="paper:epochs=1", out="run") == CHECKS
+    assert rows_for(reviews(20)[::-1], "leave-one-out:rank=signed") == CHECKS
     again = play(reviews(20), names, Known())
     assert figures(again) == figures(first)
     assert again.results[0]["seconds"] == pytest.approx(first.results[0]["seconds"])
@@ -56,10 +60,11 @@ def test_one_more_explainer_or_document_costs_only_itself():
     alone = rows_for(reviews(20), "lime:samples=9", cache=False)
     rows_for(reviews(20), "leave-one-out")
     # Less the predictions, for the game and for the check.
-    assert rows_for(reviews(20), "leave-one-out,lime:samples=9") == alone - 2 * 20
+    assert rows_for(reviews(20), "leave-one-out,lime:samples=9") == alone - 2 * 20 + 16
     classifier = Known()
     play([*reviews(20), "a novel good film"], "leave-one-out", classifier)
-    assert max(len(d.text) for call in classifier.calls for d in call) == len("a novel good film")
+    copies = {d.text for call in classifier.calls for d in call} - set(reviews(20))
+    assert max(map(len, copies)) == len("a novel good film")
 
 
 def test_a_fitted_explainer_is_not_fitted_again_unless_its_lessons_change():
@@ -226,7 +231,7 @@ def test_the_same_command_goes_on_where_it_stopped(how):
     found = play(classifier=resumed, **STOPPED)
     assert figures(found) == figures(expected)
     assert list(found.documents()) == list(expected.documents())
-    assert len(resumed.calls) < len(whole.calls) - 30
+    assert len(resumed.calls) < len(whole.calls) - 20
 
 
 def test_a_function_that_changed_meanwhile_starts_afresh(caplog):
@@ -235,6 +240,60 @@ def test_a_function_that_changed_meanwhile_starts_afresh(caplog):
     found = play(classifier=Stopping(turned=True), **STOPPED)
     assert "has changed" in caplog.text
     expected = play(classifier=Stopping(turned=True), **STOPPED | {"out": None})
+    assert list(found.documents()) == list(expected.documents())
+
+
+def test_a_function_that_changed_on_one_text_starts_afresh():
+    class Edited(Stopping):
+        def predict(self, documents):
+            rows = super().predict(documents)
+            return [
+                row[::-1] if d.text == odd else row for d, row in zip(documents, rows, strict=True)
+            ]
+
+    stopped = Stopping(50, interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        play(classifier=stopped, **STOPPED)
+    odd = next(call for call in stopped.calls if len(call) == 20)[11].text
+    found = play(classifier=Edited(), **STOPPED)
+    expected = play(classifier=Edited(), **STOPPED | {"out": None})
+    assert list(found.documents()) == list(expected.documents())
+
+
+class Switched(Known):
+    """Its fingerprint misses the switch, as a hash of weights misses the choice of an adapter."""
+
+    turned = False
+
+    def predict(self, documents):
+        return super().predict(documents)[:, :: -1 if self.turned else 1]
+
+
+def test_a_change_that_the_fingerprint_misses_is_found_by_behaviour(caplog):
+    classifier, texts = Switched(), reviews(100)
+    play(texts[:50], "leave-one-out", classifier)
+    classifier.turned = True
+    play(texts[50:], "leave-one-out", classifier)  # Nothing of these is stored to compare with.
+    for classifier.turned in (True, False):
+        found = play(texts, "leave-one-out", classifier)
+        expected = play(texts, "leave-one-out", classifier, cache=False)
+        assert list(found.documents()) == list(expected.documents())
+    assert caplog.text.count("has changed") == 2
+
+
+def test_other_tokens_or_another_threshold_are_never_answered_from_the_cache():
+    classifier = additive()
+    classifier.fingerprint = lambda: "1"
+    texts = [*reviews(99), "good film with a bad end"]
+    play(texts, "leave-one-out", classifier)
+    tokenize = classifier.tokenize
+    classifier.tokenize = lambda documents: [
+        each.cut_to(3) if len(each.ids) == 6 else each for each in tokenize(documents)
+    ]
+    assert len(list(play(texts, "leave-one-out", classifier).documents())[-1]["words"]) == 3
+    classifier.decide = lambda documents: (classifier.predict(documents)[:, 1] < 0.5) * 1
+    found = play(texts, "leave-one-out", classifier)
+    expected = play(texts, "leave-one-out", classifier, cache=False)
     assert list(found.documents()) == list(expected.documents())
 
 
@@ -248,7 +307,7 @@ def test_a_corrupt_cache_is_rebuilt(damage):
         at = 0 if damage == "start" else 8192
         path.write_bytes(content[:at] + b"\xff" * 30000 + content[at + 30000 :])
     assert figures(play(None, "leave-one-out", Known())) == expected
-    assert rows_for(None, "leave-one-out") == 0
+    assert rows_for(None, "leave-one-out") == CHECKS
 
 
 def test_a_full_disk_costs_only_the_cache(monkeypatch, caplog):
@@ -275,7 +334,7 @@ def test_two_runs_share_a_cache():
     (one, said), (other, said_too) = (each.communicate() for each in both)
     assert one == other != b""
     assert b"cache" not in said + said_too
-    assert rows_for(reviews(300), "leave-one-out") == 0
+    assert rows_for(reviews(300), "leave-one-out") == CHECKS
 
 
 def test_notices_come_back_with_cached_results(bert_folder):

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 from xgame._base.documents import Document
 from xgame._cache import fingerprints
 from xgame._cache.database import Cache
+from xgame._model.inputs import Input
 from xgame._model.model import Model
 
 _NOTES = "notes"
@@ -21,6 +23,16 @@ def _hashed(*parts: object) -> bytes:
 def document_key(document: Document) -> bytes:
     """Of all that an explainer can see."""
     return _hashed(document.text, document.query, document.highlights, document.group)
+
+
+def input_key(source: Input) -> bytes:
+    """Of the document, the tokens that the model reads of it, and its decision if that is known."""
+    hashed = hashlib.blake2b(document_key(source.document), digest_size=16)
+    hashed.update(repr(source.decision).encode())
+    if (tokens := source.tokens) is not None:
+        for values in (tokens.ids, tokens.spans, *tokens.extras.values()):
+            hashed.update(values.tobytes())
+    return hashed.digest()
 
 
 @dataclass(frozen=True)
@@ -42,16 +54,24 @@ class Memory:
     """The shelves to clear when the run is done."""
     trusted: set[str] = field(default_factory=set)
     """Those of them that this process has filled, or checked."""
+    writer: bytes = field(default_factory=lambda: os.urandom(8))
+    """Marks the predictions that this run stores."""
+    generation: str | None = None
+    """Changes when the classifier is found to behave otherwise under the same fingerprint."""
+
+    def identity(self, model: Model) -> object:
+        """JSON values for what is known to bear on a model's predictions."""
+        options = model.options.query_first, model.options.prompt, model.precision
+        return model.fingerprint(), fingerprints.of_code(model.classifier), model.labels, options
 
     def shelf(self, model: Model, *more: object, known: bool = True) -> Shelf | None:
         """The shelf of a model's predictions, or of something more that is made with it."""
         lasting = known and model.fingerprint() is not None
         if not lasting and self.run is None:
             return None
-        options = model.options.query_first, model.options.prompt, model.precision
-        made_by = model.fingerprint(), fingerprints.of_code(model.classifier), model.labels
         run = None if lasting else [self.run, model.name]
-        name = _hashed(fingerprints.of_code(self), made_by, options, more, run, self.kind).hex()
+        made_by = fingerprints.of_code(self), self.identity(model), self.generation
+        name = _hashed(made_by, more, run, self.kind).hex()
         if not lasting:
             self.passing.add(name)
         return Shelf(name, lasting)

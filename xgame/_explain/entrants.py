@@ -10,7 +10,15 @@ from typing import Any
 from xgame._base.errors import UsageError, XgameError, blaming, unknown
 from xgame._base.feedback import notice
 from xgame._base.options import whole_number
-from xgame._base.protocols import ALL_WORDS, CAPABILITIES, NO_WORDS, OF_DATA, RANDOM, Explainer
+from xgame._base.protocols import (
+    ALL_WORDS,
+    CAPABILITIES,
+    NO_WORDS,
+    OF_DATA,
+    RANDOM,
+    WORD_LIST,
+    Explainer,
+)
 from xgame._cache import fingerprints
 from xgame._model.batch import HIDING, Batch
 from xgame._model.model import Model
@@ -138,8 +146,8 @@ class Lineup:
                     f"The name {name!r} is taken by a baseline or by another explainer. In "
                     "Python, pass a dict to name your explainers."
                 )
-            if name == RANDOM and each != RANDOM:
-                raise UsageError(f"The name {RANDOM!r} is the baseline's. Choose another.")
+            if name in (RANDOM, WORD_LIST) and each != name:
+                raise UsageError(f"The name {name!r} is a baseline's. Choose another.")
             if each != "all":
                 self._entrants[name] = enter(each, name)
 

@@ -14,14 +14,16 @@ from xgame._base.options import DataOptions, sort_options, whole_number
 from xgame._base.words import word_spans
 from xgame._data import read
 from xgame._data.folds import FEWEST, choose_splits
+from xgame._data.tables import Columns
 from xgame._explain.entrants import Entrant, Lineup
 from xgame._explain.messages import Scored, compose
 from xgame._explain.precision import advise, settle
+from xgame._explain.refusals import answered
 from xgame._explain.running import Learner, Runner
 from xgame._explain.shading import shaded
 from xgame._explain.work import Work
-from xgame._model.inputs import Input
-from xgame._model.loading import load_model
+from xgame._model.inputs import Input, predicted
+from xgame._model.loading import in_pair_order, load_model
 from xgame._model.model import Floats
 from xgame._results import display
 
@@ -78,20 +80,21 @@ def explain(
         raise UsageError("--query goes with one text. For --data, use --query-column.")
     with collecting_notices():
         lineup = Lineup(explainers)
-        splits, offers = _documents(text, query, data, data_options)
-        model = load_model(classifier, model_options)
+        splits, offers, columns = _documents(text, query, data, data_options)
+        model = in_pair_order(load_model(classifier, model_options), columns)
         entrants = lineup.against(model, offers | {"gold-labels"})
         learners = [entrant for entrant in entrants if entrant.learns]
         inputs = model.prepare(splits[0])
         work = Work(model, [each for each in entrants if not each.learns], [k], data_options.seed)
         settle(model, inputs, None)
         runner = Runner(on_long_run=partial(advise, model, inputs, None))
-        outcome = runner.over(work, inputs)
+        _, inputs, outcome = answered(model.name, inputs, runner.over(work, inputs))
         if learners:
-            lessons = inputs if len(splits) == 1 else model.prepare(splits[1])
-            known = (
-                outcome if len(splits) == 1 else runner.over(replace(work, entrants=[]), lessons)
-            )
+            lessons, known = inputs, outcome
+            if len(splits) > 1:
+                lessons = model.prepare(splits[1])
+                known = runner.over(replace(work, entrants=[]), lessons)
+                _, lessons, known = answered(model.name, lessons, known)
             for entrant in learners:
                 learner = Learner(work, entrant, lessons, known.logits)
                 outcome.outputs[entrant.name] = runner.taught(work, learner, inputs, outcome.logits)
@@ -107,18 +110,18 @@ def explain(
 
 def _documents(
     text: Any, query: str | None, data: Any, options: DataOptions
-) -> tuple[list[list[Document]], set[str]]:
-    """The documents to explain, then any others to learn from; and what they offer."""
+) -> tuple[list[list[Document]], set[str], Columns | None]:
+    """The documents to explain, then any others to learn from; what they offer; their columns."""
     texts = [text] if isinstance(text, str) else text
     if isinstance(texts, list | tuple) and all(isinstance(each, str) for each in texts):
         # Unlike rows of data, no text is skipped, so the answers line up with the texts.
         query = query and well_formed(query)
         documents = [Document(well_formed(each), query or None) for each in texts][: options.limit]
-        return [documents], {"training-data"} if len(documents) >= FEWEST else set()
+        return [documents], {"training-data"} if len(documents) >= FEWEST else set(), None
     dataset = read(data if text is None else text, options)
     dataset.announce()
     names = choose_splits(list(dataset.splits))
-    return [dataset.splits[name].documents for name in names], dataset._offers
+    return [dataset.splits[name].documents for name in names], dataset._offers, dataset.columns
 
 
 def describe_document(source: Input, logits: Floats, labels: Sequence[str]) -> dict[str, Any]:
@@ -126,7 +129,7 @@ def describe_document(source: Input, logits: Floats, labels: Sequence[str]) -> d
     return {
         "text": source.document.text,
         "query": source.document.query,
-        "prediction": labels[int(logits.argmax())],
+        "prediction": labels[predicted([source], logits[None])[0]],
         "probabilities": dict(zip(labels, softmax(logits).tolist(), strict=True)),
     }
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -89,3 +89,15 @@ class Outcome:
     outputs: dict[str, Output]
     notices: list[str] = field(default_factory=list)
     """The classifier's."""
+    refusals: dict[int, str] = field(default_factory=dict)
+    """Why it gave no prediction, by index. Those rows of the logits are NaN."""
+
+    def select(self, indexes: Sequence[int]) -> "Outcome":
+        """The outcome for some of the documents."""
+        outputs = {
+            name: replace(
+                output, scored={t: [each[i] for i in indexes] for t, each in output.scored.items()}
+            )
+            for name, output in self.outputs.items()
+        }
+        return Outcome(self.logits[list(indexes)], self.cost, outputs, self.notices)

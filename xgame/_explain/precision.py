@@ -18,7 +18,7 @@ from xgame._cache.memory import Memory
 from xgame._explain.outputs import Outcome
 from xgame._explain.running import Runner
 from xgame._explain.work import Work
-from xgame._model.inputs import Input
+from xgame._model.inputs import Input, predicted
 from xgame._model.model import Model
 
 WORTH_IT = 1.3
@@ -97,8 +97,10 @@ def agreement(
     sample = sorted(range(len(inputs)), key=lambda i: content_hash(inputs[i].document, work.seed))[
         :_SAMPLE
     ]
+    some = [inputs[i] for i in sample]
+    apart = replace(runner, memory=runner.memory and runner.memory.variant("exact"))
     with model.using("fp32"):
-        exact = runner.over(replace(work, entrants=entrants), [inputs[i] for i in sample])
+        exact = apart.over(replace(work, entrants=entrants), some)
     shares = {}
     for entrant in entrants:
         low, signed = outcome.outputs[entrant.name].at(k), entrant.rank == "signed"
@@ -106,7 +108,7 @@ def agreement(
         picks = [({*a.picks(k, signed)}, {*b.picks(k, signed)}) for a, b in pairs if a and b]
         if size := sum(max(len(a), len(b)) for a, b in picks):
             shares[entrant.name] = sum(len(a & b) for a, b in picks) / size
-    same = float(np.mean(exact.logits.argmax(axis=1) == outcome.logits[sample].argmax(axis=1)))
+    same = float(np.mean(predicted(some, exact.logits) == predicted(some, outcome.logits[sample])))
     words = "".join(f", {share:.0%} of the top words of {name}" for name, share in shares.items())
     notice(
         f"On {len(sample)} documents, {model.precision} agrees with fp32 on {same:.0%} of the "

@@ -10,17 +10,18 @@ import numpy as np
 
 from xgame._base.documents import digest
 from xgame._base.feedback import notice, remark
-from xgame._cache.memory import Memory, Shelf, document_key
+from xgame._cache.memory import Memory, Shelf, input_key
+from xgame._cache.predictions import Prediction
 from xgame._explain.entrants import Entrant
 from xgame._explain.outputs import Cost, Outcome, Output
 from xgame._explain.pacing import Mapper, paced, pilot_first
 from xgame._explain.work import Work
-from xgame._model.inputs import Input
+from xgame._model.inputs import Input, predicted
 from xgame._model.model import Floats
 
 _LOGITS = ""
 """Stands for the predictions among the scorers."""
-_SPOT_CHECKS = 3
+_SPOT_CHECKS = 8
 
 
 @dataclass
@@ -39,9 +40,9 @@ class Learner:
     @cached_property
     def described(self) -> Entrant:
         """The entrant, with what it learns from in its fingerprint."""
-        keys = b"".join(document_key(each.document) for each in self.inputs)
+        keys = b"".join(input_key(each) for each in self.inputs)
         return replace(
-            self.entrant, lessons=digest(keys.hex(), self.logits.argmax(axis=1).tolist())
+            self.entrant, lessons=digest(keys.hex(), predicted(self.inputs, self.logits).tolist())
         )
 
 
@@ -87,7 +88,7 @@ class _Pass:
         )
         self.whole = Outcome(logits, Cost(), {name: Output() for name in scorers})
         self.shelves = self._shelves()
-        self.keys = [document_key(each.document) for each in self.inputs] if self.shelves else []
+        self.keys = [input_key(each) for each in self.inputs] if self.shelves else []
         if not self._recall():
             return replace(self, lacking=defaultdict(list)).run()
         if self.lacking:
@@ -119,13 +120,14 @@ class _Pass:
                 if not found or (packed := found.get(self.keys[i])) is None:
                     self.lacking[i].append(name)
                 elif name == _LOGITS:
-                    seconds, *self.whole.logits[i] = np.frombuffer(packed, "<f8")
-                    self.whole.cost += Cost(float(seconds), 1)
+                    stored = Prediction.unpacked(packed)
+                    self.whole.logits[i] = stored.logits
+                    self.whole.cost += Cost(stored.seconds, 1)
                 else:
                     self.whole.outputs[name].merge(Output.unpacked(packed), [i], count)
             if memory and shelf and not shelf.lasting and shelf.name not in memory.trusted:
                 memory.trusted.add(shelf.name)
-                if found:
+                if found and name != _LOGITS:  # Those are checked already.
                     doubtful[name] = [i for i in range(count) if self.keys[i] in found]
         if memory and doubtful and not self._still_holds(doubtful):
             remark("The classifier or an explainer has changed since this run was stopped.")
@@ -136,11 +138,8 @@ class _Pass:
     def _still_holds(self, doubtful: dict[str, list[int]]) -> bool:
         """Whether what has no fingerprint still gives what it gave, on a few documents."""
         shared = sorted(set.intersection(*map(set, doubtful.values())))[:_SPOT_CHECKS]
-        wanted = tuple(name for name in doubtful if name != _LOGITS)
-        now = self.ready()[0](([self.inputs[i] for i in shared], None, wanted))
-        same = _LOGITS not in doubtful or np.allclose(
-            now.logits, self.whole.logits[shared], 0.01, 0.01
-        )
+        now = self.ready()[0](([self.inputs[i] for i in shared], None, tuple(doubtful)))
+        same = True
         for name, output in now.outputs.items():
             for turn, results in output.scored.items():
                 for new, i in zip(results, shared, strict=True):
@@ -185,18 +184,22 @@ class _Pass:
             if _LOGITS in names:
                 whole.logits[indexes] = part.logits
             whole.cost += part.cost
+            whole.refusals |= {indexes[place]: why for place, why in part.refusals.items()}
             whole.notices += [text for text in part.notices if text not in whole.notices]
             self._keep(indexes, names, part)
 
     def _keep(self, indexes: Sequence[int], names: Sequence[str], part: Outcome) -> None:
+        if (memory := self.runner.memory) is None:
+            return
         entries = {}
         for name in self.shelves.keys() & set(names):
             for place, i in enumerate(indexes):
+                if place in part.refusals:  # It is asked again next time.
+                    continue
                 if name == _LOGITS:
-                    numbers = [part.cost.seconds / len(indexes), *part.logits[place]]
-                    packed = np.array(numbers, "<f8").tobytes()
+                    seconds = part.cost.seconds / len(indexes)
+                    packed = Prediction(memory.writer, seconds, part.logits[place]).packed()
                 else:
                     packed = part.outputs[name].packed(place, len(indexes))
                 entries[self.shelves[name].name, self.keys[i]] = packed
-        if self.runner.memory:
-            self.runner.memory.cache.put(entries)
+        memory.cache.put(entries)

@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 from time import perf_counter
 from typing import Any
 
+import numpy as np
+
 from xgame._base.errors import XgameError, blaming, excerpt
 from xgame._base.feedback import collecting_notices
 from xgame._base.protocols import Explainer
@@ -54,11 +56,14 @@ class Work:
         spent = recording.seconds["forward"]
         outputs = {entrant.scorer: self._output(entrant, recording) for entrant in entrants}
         cost = Cost(spent, len(inputs)) if known is None else Cost()
-        return Outcome(logits, cost, outputs, notices)
+        unanswered = np.flatnonzero(np.isnan(logits[:, 0])).tolist()
+        refusals = {i: self.model.refusals[inputs[i].as_read()] for i in unanswered}
+        return Outcome(logits, cost, outputs, notices, refusals)
 
     def _output(self, entrant: Entrant, recording: Recording) -> Output:
         inputs, output = recording.inputs, Output()
-        worded = [i for i, each in enumerate(inputs) if len(each.spans)]
+        answered = ~np.isnan(recording.logits[:, 0])
+        worded = [i for i, each in enumerate(inputs) if len(each.spans) and answered[i]]
         started, rows = perf_counter(), self.model.rows
         with collecting_notices(quiet=True) as output.notices:
             for k, asked in entrant.turns(self.ks).items():

@@ -19,7 +19,7 @@ from xgame._explain.outputs import Outcome, Output
 from xgame._explain.running import Learner, Runner
 from xgame._explain.work import Work
 from xgame._game.rows import Row
-from xgame._model.inputs import Input
+from xgame._model.inputs import Input, predicted
 
 _UNBIASING = 100
 
@@ -45,12 +45,12 @@ class Game:
         self.work, self.layout, self.gold = work, layout, gold
         self.inputs, self.outcome, self.layperson, self.runner = inputs, outcome, layperson, runner
         model = work.model
-        classes = self.outcome.logits.argmax(axis=1)
+        classes = predicted(inputs, outcome.logits)
         self.predictions = [model.labels[index] for index in classes]
         refuse_one_class(model.name, self.predictions[: layout.scored], "scored")
         refuse_one_class(model.name, self.predictions[layout.scored :], "training")
         best = np.sort(self.outcome.logits[: layout.scored], axis=1)[:, -2:]
-        if ties := int((best[:, 0] == best[:, 1]).sum()):
+        if inputs[0].decision is None and (ties := int((best[:, 0] == best[:, 1]).sum())):
             notice(
                 f"On {ties:,} scored documents the classifier's likeliest classes tie exactly. "
                 "The first of them counts as its prediction."

@@ -5,12 +5,15 @@ from dataclasses import dataclass, replace
 from functools import partial
 from time import perf_counter
 
+from xgame._base.documents import Document
 from xgame._base.feedback import notice, progress
 from xgame._base.protocols import ALL_WORDS, NO_WORDS, WORD_LIST, Layperson, Record
-from xgame._data.folds import TRAIN, Layout
+from xgame._cache.predictions import verify
+from xgame._data.folds import TRAIN, Layout, lay_out
 from xgame._explain import precision
 from xgame._explain.entrants import enter
 from xgame._explain.explanations import describe_document
+from xgame._explain.refusals import answered
 from xgame._explain.running import Runner
 from xgame._explain.work import Work
 from xgame._game.arena import Played
@@ -19,6 +22,8 @@ from xgame._game.neutral import play_neutral
 from xgame._game.rows import Row
 from xgame._game.scoring import accuracy, prediction_counts, score
 from xgame._game.trials import examine
+from xgame._model.agreement import repeat_tolerance
+from xgame._model.model import CLOSE
 from xgame._results.conclusion import conclude
 
 
@@ -38,11 +43,17 @@ class Match:
         work, memory, started = self.work, self.runner.memory, perf_counter()
         inputs = work.model.prepare(layout.documents)
         precision.settle(work.model, inputs, memory)
+        tolerance = repeat_tolerance(work.model, inputs)
+        if memory:
+            verify(memory, work.model, inputs, tolerance + CLOSE[work.model.precision])
         advice = partial(precision.advise, work.model, inputs, memory)
         advising = replace(self.runner, on_long_run=advice if self.forecasts else None)
         ready = [each for each in work.entrants if not each.learns]
         outcome = advising.over(replace(work, entrants=ready), inputs)
         seconds = perf_counter() - started
+        kept, inputs, outcome = answered(work.model.name, inputs, outcome)
+        unanswered = len(layout.documents) - len(kept)
+        layout = _keeping(layout, kept) if unanswered else layout
         gold = [None if d.label is None else self.labels.get(d.label) for d in layout.documents]
         game = Game(work, layout, inputs, outcome, gold, self.layperson, self.runner)
         rows = _rows(game)
@@ -52,7 +63,17 @@ class Match:
             "model_labelled": game.untrained,
             "audited": self.audit,
         }
+        sizes = {"documents": layout.scored, "training_documents": layout.training or None}
+        summary["data"] |= sizes | {"unanswered": unanswered}
         return Played(summary, partial(_documents, game, rows), seconds)
+
+
+def _keeping(layout: Layout, indexes: Sequence[int]) -> Layout:
+    """The layout of some of its documents. Too few are refused."""
+    splits: dict[str, list[Document]] = {name: [] for name in layout.splits}
+    for i in indexes:
+        splits[layout.splits[i >= layout.scored]].append(layout.documents[i])
+    return replace(lay_out(splits, layout.seed), overlap=layout.overlap)
 
 
 def _rows(game: Game) -> list[Row]:

@@ -14,8 +14,9 @@ from scipy.special import softmax
 
 from xgame._base.documents import Document, content_hash
 from xgame._base.errors import UsageError
+from xgame._base.feedback import notice
 from xgame._base.protocols import CAPABILITIES, Classifier, Tokens
-from xgame._model.inputs import Input
+from xgame._model.inputs import Input, predicted
 from xgame._model.model import Floats, log_odds, tokens_of
 from xgame._model.recording import Recording
 
@@ -94,20 +95,23 @@ class Batch:
 
     @property
     def predictions(self) -> NDArray[np.intp]:
-        """The index of each document's predicted class."""
-        return np.asarray(self._recording.logits.argmax(axis=1))
+        """The index of each document's predicted class.
+
+        After `without` it is -1 for a copy that the classifier gave no answer to.
+        """
+        return predicted(self._inputs, self._recording.logits)
 
     @property
     def probabilities(self) -> Floats:
         """``[documents, classes]``."""
         self._turn.used.add("classifier")
-        return np.asarray(softmax(self._recording.logits, axis=1))
+        return np.asarray(softmax(self._own_logits, axis=1))
 
     @property
     def log_odds(self) -> Floats:
         """The log-odds of each document's predicted class: the output that is explained."""
         self._turn.used.add("classifier")
-        return log_odds(self._recording.logits, self.predictions)
+        return log_odds(self._own_logits, self.predictions.clip(0))
 
     @cached_property
     def generators(self) -> list[np.random.Generator]:
@@ -181,7 +185,7 @@ class Batch:
         """
         if not self._scored:
             keys = (each.key() for each in self._inputs)
-            self._scored.update(zip(keys, self._recording.logits, strict=True))
+            self._scored.update(zip(keys, self._own_logits, strict=True))
         wanted: list[list[Hashable]] = []
         fresh: dict[Hashable, Input] = {}
         for each, mask in zip(self._inputs, masks, strict=True):
@@ -195,8 +199,8 @@ class Batch:
 
     def log_odds_without(self, masks: Sequence[ArrayLike]) -> list[Floats]:
         """Like `logits_without`, as ``[copies]`` log-odds of the original prediction."""
-        pairs = zip(self.logits_without(masks), self.predictions, strict=True)
-        return [log_odds(logits, predicted) for logits, predicted in pairs]
+        pairs = zip(self.logits_without(masks), self.predictions.clip(0), strict=True)
+        return [log_odds(logits, index) for logits, index in pairs]
 
     def without(
         self, masks: Sequence[ArrayLike], how: str | None = None, needs: Sequence[str] = ()
@@ -209,7 +213,7 @@ class Batch:
             self._hiding(each, np.asarray(mask)[None], how or self._turn.hide)[0]
             for each, mask in zip(self._inputs, masks, strict=True)
         ]
-        return Batch(Recording(self._model, inputs, needs), self._turn)
+        return Batch(Recording(self._model, self._model.decided(inputs), needs), self._turn)
 
     def select(self, indexes: Sequence[int]) -> Batch:
         """A batch of some of these documents."""
@@ -227,7 +231,20 @@ class Batch:
         self._turn.measures.setdefault(name, []).extend(np.ravel(values).tolist())
 
     def _logits(self, inputs: list[Input]) -> Floats:
-        return self._model.patiently(lambda: self._model.logits(inputs), inputs)
+        return self._tied(inputs, self._model.patiently(lambda: self._model.logits(inputs), inputs))
+
+    @property
+    def _own_logits(self) -> Floats:
+        return self._tied(self._inputs, self._recording.logits)
+
+    def _tied(self, inputs: Sequence[Input], logits: Floats) -> Floats:
+        """The logits, with all classes equally likely for a copy that got no answer."""
+        for row in np.flatnonzero(np.isnan(logits[:, 0])).tolist()[:1]:
+            notice(
+                f"{self._model.name} gave no prediction for some copies with words hidden, since "
+                f"{self._model.refusals[inputs[row].as_read()]}. They count as a tie."
+            )
+        return np.where(np.isnan(logits), -np.log(logits.shape[1]), logits)
 
     def _hiding(self, each: Input, masks: ArrayLike, how: str) -> list[Input]:
         self._turn.used.add("classifier")

@@ -1,6 +1,6 @@
 """A document made ready for one classifier: its words, its tokens, and hiding words."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -27,6 +27,8 @@ class Input:
     tokens: Tokens | None = None
     hidden: Mask | None = None
     """For a black box, the words to leave out."""
+    decision: int | None = None
+    """The predicted class, where the classifier says so itself. Otherwise it is the likeliest."""
 
     @classmethod
     def of(cls, document: Document, tokens: Tokens | None) -> "Input":
@@ -78,9 +80,17 @@ class Input:
         """
         if self.tokens is None:
             before = False if self.hidden is None else self.hidden
-            return [replace(self, hidden=mask | before) for mask in masks]
+            return [replace(self, hidden=mask | before, decision=None) for mask in masks]
         gone = (self.alignment() @ masks.T.astype(float)).T > 0
-        return [replace(self, tokens=_hide(self.tokens, row, how, mask_id)) for row in gone]
+        copies = (_hide(self.tokens, row, how, mask_id) for row in gone)
+        return [replace(self, tokens=each, decision=None) for each in copies]
+
+
+def predicted(inputs: Sequence[Input], logits: NDArray[np.float64]) -> NDArray[np.intp]:
+    """The index of each input's predicted class, or -1 where the classifier gave no answer."""
+    own = [-1 if each.decision is None else each.decision for each in inputs]
+    classes = np.where(np.less(own, 0), logits.argmax(axis=1), own).astype(np.intp)
+    return np.where(np.isnan(logits).any(axis=1), -1, classes)
 
 
 def _hide(tokens: Tokens, gone: Mask, how: str, mask_id: int | None) -> Tokens:

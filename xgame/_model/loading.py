@@ -3,6 +3,7 @@
 import inspect
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -10,15 +11,22 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
-from xgame._base.documents import Document
-from xgame._base.errors import UsageError, XgameError, blaming, unknown
+from xgame._base.documents import Document, well_formed
+from xgame._base.errors import UsageError, XgameError, blaming, excerpt, unknown
+from xgame._base.feedback import notice
 from xgame._base.options import ClassifierOptions, sort_options
-from xgame._base.protocols import Classifier
+from xgame._base.protocols import Classifier, TokenClassifier
+from xgame._data.tables import Columns
+from xgame._data.vocabulary import key
 from xgame._model.model import Floats, Model
 from xgame._plugins.names import import_reference, is_reference
 from xgame._plugins.registry import registry
 
 DEFAULT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+_OF_LOADERS = (
+    *("query_first", "prompt", "base_url", "device"),
+    *("revision", "subfolder", "max_tokens", "request_fields"),
+)
 
 
 def load_classifier(source: Any, **options: Any) -> Classifier:
@@ -26,12 +34,47 @@ def load_classifier(source: Any, **options: Any) -> Classifier:
     return load_model(source, sort_options(options)[0]).classifier
 
 
-def predict(classifier: Any, documents: Sequence[Document], **options: Any) -> Floats:
-    """``[documents, classes]`` probabilities, in batches and checked as in a run."""
+def predict(classifier: Any, documents: Sequence[Document | str], **options: Any) -> Floats:
+    """``[documents, classes]`` probabilities, in batches and checked as in a run.
+
+    A row is NaN where the classifier gave no prediction, and a notice says why.
+    """
+    given = [documents] if isinstance(documents, str | Document) else list(documents)
+    if not all(isinstance(each, str | Document) for each in given):
+        raise UsageError("predict takes a list of texts or of xgame.Document.")
     model = load_model(classifier, sort_options(options)[0])
-    inputs = model.prepare(documents)
+    inputs = model.prepare([Document(well_formed(d)) if isinstance(d, str) else d for d in given])
     logits = model.patiently(lambda: model.logits(inputs), inputs)
+    for document, reason in model.refusals.items():
+        notice(f"No prediction for {excerpt(document.text)!r}, since {reason}.")
     return np.asarray(softmax(logits, axis=1)) if inputs else logits
+
+
+def in_pair_order(model: Model, columns: Columns | None) -> Model:
+    """The model, reading a question before its passage unless the user chose an order.
+
+    Rerankers and models for QNLI or BoolQ are trained in that order, and others the other way.
+    """
+    reorder = getattr(model.classifier, "with_query_first", None)
+    options = model.options
+    if not (reorder and columns) or columns.query is None or options.query_first:
+        return model
+    with model.blaming():
+        reordered = model.classifier if options.text_first else reorder()
+    if reordered is model.classifier:
+        return model
+    names = key(columns.text[0]), key(columns.query)
+    # Documents, and files that xgame writes, call the second text of any pair "query".
+    if names[1] not in ("query", "question") or names == ("text", "query"):
+        notice("The model reads the text, then the query. For the other order, use --query-first.")
+        return model
+    notice(
+        f"The model reads {columns.query!r}, then the text, as rerankers and models that answer "
+        "questions do. For the other order, use --text-first."
+    )
+    other = Model(reordered, model.name, replace(options, query_first=True), model.dataset)
+    other.spec = model.spec
+    return other
 
 
 def load_model(source: Any, options: ClassifierOptions) -> Model:
@@ -108,18 +151,46 @@ def _from_object(source: Any, options: ClassifierOptions) -> Classifier:
         source = source()
     if isinstance(source, str):
         return _from_spec(source, options)[0]
-    if isinstance(source, Classifier):
-        if options.labels and list(options.labels) != list(map(str, source.labels)):
-            raise UsageError(
-                f"This classifier has labels of its own ({', '.join(map(str, source.labels))}). "
-                "Drop --labels."
-            )
-        return source
+    if isinstance(source, Classifier) and not _lookalike(source):
+        return _as_loaded(source, options)
     if (classifier := _offer(source, options)) is None:
         raise UsageError(
             f"An object of type {type(source).__name__} is not a classifier. Pass a function from "
             "a list of texts to probabilities, a scikit-learn or transformers pipeline, or an "
             "object with labels and predict."
+        )
+    return classifier
+
+
+def _lookalike(source: Classifier) -> bool:
+    """Whether it only happens to have ``labels`` and ``predict``, as SetFit and fastText do."""
+    foreign = any(hasattr(source, name) for name in ("__call__", "predict_proba", "get_labels"))
+    if isinstance(source, TokenClassifier) or not foreign:
+        return False
+    try:
+        rows = np.asarray(source.predict([Document("a short text")]), dtype=float)
+    except XgameError:
+        return False
+    except Exception:
+        return True
+    return rows.ndim != 2
+
+
+def _as_loaded(classifier: Classifier, options: ClassifierOptions) -> Classifier:
+    """A classifier that no loader made, with such options as can still be applied."""
+    if options.labels and list(options.labels) != list(map(str, classifier.labels)):
+        raise UsageError(
+            f"This classifier has labels of its own ({', '.join(map(str, classifier.labels))}). "
+            "Drop --labels."
+        )
+    unused = [name for name in _OF_LOADERS if getattr(options, name)]
+    if options.query_first and hasattr(classifier, "with_query_first"):
+        classifier = classifier.with_query_first()
+        unused.remove("query_first")
+    for name in unused:
+        notice(
+            f"--{name.replace('_', '-')} has no effect on a classifier that is already loaded. "
+            "Set it where the classifier is made."
         )
     return classifier
 

@@ -15,7 +15,8 @@ from xgame._base.documents import Document, content_hash
 from xgame._base.errors import UsageError, XgameError, blaming, excerpt
 from xgame._base.feedback import progress, remark
 from xgame._base.options import ClassifierOptions
-from xgame._base.protocols import Classifier, TokenClassifier, Tokens
+from xgame._base.protocols import Classifier, NoPrediction, TokenClassifier, Tokens
+from xgame._model.agreement import check_reference
 from xgame._model.inputs import Input
 from xgame._model.tensors import casting
 
@@ -77,6 +78,8 @@ class Model:
         self._fingerprint: list[str | None] = []
         self.rows = 0
         """How many rows the classifier has been given so far."""
+        self.refusals: dict[Document, str] = {}
+        """Why it gave no prediction for a text, by the document as it read it."""
         with self.blaming():
             self.labels = [str(label) for label in classifier.labels]
             self.offers = set(getattr(classifier, "offers", ()))
@@ -175,7 +178,24 @@ class Model:
                 tokens = self.opened.tokenize(some) if self.opened else [None] * len(some)
                 inputs += [Input.of(*pair) for pair in zip(some, tokens, strict=True)]
                 advance(len(some))
-        return inputs
+        check_reference(self, inputs)
+        return self.decided(inputs)
+
+    def decided(self, inputs: Sequence[Input]) -> list[Input]:
+        """The inputs, each with the class that the classifier chooses, if it has ``decide``."""
+        decide, classes = getattr(self.classifier, "decide", None), list[Any]()
+        if decide is None:
+            return [replace(each, decision=None) for each in inputs]
+        rows = self._limits()[0]
+        with self.blaming():
+            for start in range(0, len(inputs), rows):
+                classes += list(decide([each.as_read() for each in inputs[start : start + rows]]))
+        if len(classes) != len(inputs) or not set(classes) <= set(range(len(self.labels))):
+            raise XgameError(
+                f"The decide of {self.name} returned {classes[:3]} and so on. It must return the "
+                f"index of a class for each text, from 0 to {len(self.labels) - 1}."
+            )
+        return [replace(each, decision=int(c)) for each, c in zip(inputs, classes, strict=True)]
 
     def plan(self, inputs: Sequence[Input], halved: bool = True) -> list[list[int]]:
         """The indexes of each batch: inputs of like length, within the limits, longest first."""
@@ -206,7 +226,10 @@ class Model:
         return [[order[i] for i in batch] for batch in plan]
 
     def logits(self, inputs: Sequence[Input]) -> Floats:
-        """``[inputs, classes]``; for a black box, the logarithms of its probabilities."""
+        """``[inputs, classes]``; for a black box, the logarithms of its probabilities.
+
+        A row is NaN where it gave no prediction, and `refusals` then has the reason.
+        """
         logits = np.empty((len(inputs), len(self.labels)))
         plan = self.plan(inputs)
         with progress("Running the model" if len(plan) > 1 else None, len(plan)) as advance:
@@ -223,7 +246,13 @@ class Model:
                 with torch.no_grad(), self.casting():
                     output = self.opened.forward(tokens_of(inputs))
                 return self.checked(output.cpu().double().numpy(), inputs)
-            answer = self.classifier.predict([each.as_read() for each in inputs])
+            documents = [each.as_read() for each in inputs]
+            answer: Any = self.classifier.predict(documents)
+            listed = enumerate(answer if isinstance(answer, list | tuple) else ())
+            refused = {i: row.reason for i, row in listed if isinstance(row, NoPrediction)}
+            if refused:
+                even = np.full(len(self.labels), 1 / len(self.labels))
+                answer = [even if i in refused else row for i, row in enumerate(answer)]
             probabilities = self.checked(np.asarray(answer, dtype=float), inputs)
         wrong = (probabilities < -1e-6).any(axis=1) | (abs(probabilities.sum(axis=1) - 1) > 0.02)
         for row in np.flatnonzero(wrong).tolist():
@@ -232,6 +261,9 @@ class Model:
                 f"for {excerpt(inputs[row].as_read().text)!r}. Return probabilities that sum to "
                 "1: apply a softmax to logits."
             )
+        self.refusals |= {documents[i]: reason for i, reason in refused.items()}
+        unanswered = np.isin(np.arange(len(inputs)), list(refused))[:, None]
+        probabilities = np.where(unanswered, np.nan, probabilities)
         return np.log(np.maximum(probabilities, SMALLEST_PROBABILITY))
 
     def checked(self, output: Floats, inputs: Sequence[Input]) -> Floats:

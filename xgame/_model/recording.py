@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from xgame._model.inputs import Input
+from xgame._model.inputs import Input, predicted
 from xgame._model.model import CLOSE, Floats, Model
 
 RECORDED = frozenset({"gradients", "attention", "attention-maps", "attention-gradients"})
@@ -80,8 +80,9 @@ class Recording:
         logits = np.empty((len(inputs), len(self.model.labels)))
         for batch in self.model.plan(inputs):
             places = [indexes[i] for i in batch]
-            classes = None if self._logits is None else self._logits[places].argmax(axis=1)
-            traced = trace(self.model, [inputs[i] for i in batch], needs, classes)
+            some = [inputs[i] for i in batch]
+            classes = None if self._logits is None else predicted(some, self._logits[places])
+            traced = trace(self.model, some, needs, classes)
             logits[batch] = traced.logits
             self.seconds["backward"] += traced.backward_seconds
             for name, arrays in traced.records.items():

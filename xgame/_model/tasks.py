@@ -12,7 +12,7 @@ from xgame._base.protocols import Classifier
 from xgame._data import Dataset, default_source, read
 from xgame._data.folds import choose_splits
 from xgame._model.batch import Batch, Turn
-from xgame._model.loading import load_model
+from xgame._model.loading import in_pair_order, load_model
 from xgame._model.model import Model
 from xgame._model.recording import Recording
 
@@ -27,8 +27,10 @@ class Task:
         self._source = classifier
         self._loading, self._reading = sort_options(options)
         if data is None:
-            self._reading = self._reading.over(getattr(self.classifier, "dataset_options", {}))
-            data = default_source(self._model.dataset)
+            self._reading = self._reading.over(
+                getattr(self._loaded.classifier, "dataset_options", {})
+            )
+            data = default_source(self._loaded.dataset)
         self.dataset: Dataset = read(data, self._reading)
         self.dataset.announce()
         self.seed: int = self._reading.seed
@@ -37,8 +39,12 @@ class Task:
         """The split to score: the test split, where there is one."""
 
     @cached_property
-    def _model(self) -> Model:
+    def _loaded(self) -> Model:
         return load_model(self._source, self._loading)
+
+    @cached_property
+    def _model(self) -> Model:
+        return in_pair_order(self._loaded, self.dataset.columns)
 
     @property
     def classifier(self) -> Classifier:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from xgame._base.errors import XgameError
-from xgame._model.inputs import Input
+from xgame._model.inputs import Input, predicted
 from xgame._model.model import Floats, Model, tokens_of
 from xgame._model.recording import BACKWARD
 from xgame._model.tensors import log_odds
@@ -86,7 +86,7 @@ def trace(
         logits = model.checked(_numpy(output).astype(float), inputs)
         started = perf_counter()
         if embeddings is not None:
-            odds = log_odds(output, logits.argmax(axis=1) if classes is None else classes)
+            odds = log_odds(output, predicted(inputs, logits) if classes is None else classes)
             gradient = _gradient(model, odds, embeddings)
             for name, tensor in (("embeddings", embeddings), ("gradients", gradient)):
                 records[name] = [row[:n] for row, n in zip(_numpy(tensor), lengths, strict=True)]

@@ -17,6 +17,10 @@ from xgame._plugins.registry import KINDS, registry
 
 _REFERENCE = re.compile(r"(.+\.py|[A-Za-z_][\w.]*):[A-Za-z_][\w.]*")
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_COLLECTIONS: dict[str, Callable[[Any], Any]] = {
+    **dict.fromkeys(("list", "List", "Sequence", "Iterable", "Collection"), list),
+    **{"tuple": tuple, "Tuple": tuple, "set": set, "frozenset": frozenset},
+}
 
 
 def split_options(typed: str) -> tuple[str, dict[str, str]]:
@@ -154,7 +158,8 @@ def typed_options(
 
 
 def _convert(name: str, parameter: inspect.Parameter, value: str) -> Any:
-    kinds = re.findall(r"\w+", f"{parameter.annotation} {type(parameter.default).__name__}")
+    declared = f"{parameter.annotation} {type(parameter.default).__name__}"
+    kinds = re.findall(r"\w+", declared)
     converters: dict[str, tuple[Callable[[str], Any], str]] = {
         "str": (str, "a text"),
         "bool": (lambda text: _TRUTH[text.lower()], "true or false"),
@@ -162,7 +167,12 @@ def _convert(name: str, parameter: inspect.Parameter, value: str) -> Any:
         "int": (int, "a whole number"),
     }
     convert, wanted = next((c for kind, c in converters.items() if kind in kinds), (str, ""))
+    several = next((kind for kind in kinds if kind in _COLLECTIONS), None)
     try:
+        # An option that may be a text gets it as it is. Commas part explainers, so + parts items.
+        if several and "str" not in re.findall(r"\w+", re.sub(r"\[.*\]", "", declared)):
+            wanted += ", or several joined by +"
+            return _COLLECTIONS[several](convert(item) for item in value.split("+"))
         return convert(value)
     except (KeyError, ValueError):
         raise UsageError(

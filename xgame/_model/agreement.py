@@ -1,0 +1,104 @@
+"""Checks on a few of the user's documents that xgame's answers are the classifier's own."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy.special import log_softmax, softmax
+
+from xgame._base.documents import content_hash
+from xgame._base.errors import XgameError, excerpt
+from xgame._base.feedback import notice
+
+if TYPE_CHECKING:
+    from xgame._model.inputs import Input
+    from xgame._model.model import Floats, Model
+
+SAMPLE, FEWEST, _MOST_TOKENS = 16, 4, 1024
+"""How many documents a check takes. Of long ones it takes fewer."""
+_ROUNDING = 1e-3
+"""What the order of a sum may change, in a probability or its logarithm."""
+_MOST_BATCH_NOISE = 0.02
+"""What the company of other rows may change in a probability, for weights of low precision."""
+
+
+def sample(inputs: Sequence[Input], size: int = SAMPLE) -> list[int]:
+    """Indexes: of the longest input, where truncation shows; of the shortest; then of any."""
+    order = sorted(range(len(inputs)), key=lambda i: content_hash(inputs[i].document))
+    by_length = sorted(order, key=lambda i: len(inputs[i].document.text))
+    chosen = list(dict.fromkeys([*by_length[-1:], *by_length[:1], *order]))[:size]
+    affordable = np.cumsum([inputs[i].length for i in chosen]) <= _MOST_TOKENS
+    return chosen[: max(FEWEST, int(affordable.sum()))]
+
+
+def _together(model: Model, inputs: Sequence[Input]) -> Floats:
+    return model.patiently(lambda: model.logits(inputs), inputs)
+
+
+def _alone(model: Model, inputs: Sequence[Input]) -> Floats:
+    return np.concatenate([_together(model, [each]) for each in inputs])
+
+
+def _gaps(a: Floats, b: Floats) -> Floats:
+    """The largest difference in each row, or 0 where one of the two has no answer."""
+    return np.asarray(np.nan_to_num(abs(a - b)).max(axis=1))
+
+
+def check_reference(model: Model, inputs: Sequence[Input]) -> None:
+    """Refuse a wrapper whose probabilities are not those that the wrapped object gives."""
+    reference = getattr(model.classifier, "reference", None)
+    some = [inputs[i] for i in sample(inputs)] if reference else []
+    if reference is None or not some:
+        return
+
+    def asked() -> Floats:
+        with model.blaming():
+            rows = reference([each.as_read() for each in some])
+            none = np.full(len(model.labels), np.nan)
+            return np.array([none if row is None else row for row in rows], dtype=float)
+
+    own = asked()
+    if np.isnan(own).all():
+        return
+    with model.using("fp32"):
+        ours = softmax(_together(model, some), axis=1)
+        if (gaps := _gaps(ours, own)).max() <= _ROUNDING:
+            return
+        by_batch = _gaps(ours, softmax(_alone(model, some), axis=1)).max()
+    if (
+        gaps.max()
+        > _ROUNDING + 2 * min(by_batch, _MOST_BATCH_NOISE) + 3 * _gaps(own, asked()).max()
+    ):
+        worst = int(gaps.argmax())
+        raise XgameError(
+            f"xgame cannot reproduce the answers of {model.name}, so it will not explain them. "
+            f"For {excerpt(some[worst].document.text)!r} the model gives "
+            f"{own[worst].round(3).tolist()[:8]} by itself, and "
+            f"{ours[worst].round(3).tolist()[:8]} as xgame runs it. Pass a function from a list of "
+            "texts to its probabilities instead."
+        )
+
+
+def repeat_tolerance(model: Model, inputs: Sequence[Input]) -> float:
+    """How far two answers for one text may differ in a log-probability, without any change.
+
+    It gives a notice for a classifier whose answers vary by more than rounding.
+    """
+    some = [inputs[i] for i in sample(inputs)]
+    first, second = _together(model, some), _alone(model, some)
+    gaps = _gaps(softmax(first, axis=1), softmax(second, axis=1))
+    if model.precision == "fp32" and gaps.max() > _MOST_BATCH_NOISE:
+        notice(
+            f"{model.name} answers differently when it is asked again, or in another batch: on "
+            f"{(gaps > _MOST_BATCH_NOISE).sum()} of {len(some)} documents, by up to "
+            f"{gaps.max():.2f} in a probability. That noise is in every score. Turn off its "
+            "dropout or sampling, and check that it masks padding."
+        )
+    return _ROUNDING + 3 * float(log_gaps(first, second).max())
+
+
+def log_gaps(a: Floats, b: Floats) -> Floats:
+    """The largest difference in log-probability between two rows of logits, for each row."""
+    return _gaps(log_softmax(a, axis=1), log_softmax(b, axis=1))
