@@ -12,7 +12,7 @@ from typing import Any, Self
 
 from xgame._base.documents import digest
 from xgame._base.errors import UsageError, XgameError
-from xgame._base.feedback import collecting_notices
+from xgame._base.feedback import collecting_notices, remark
 from xgame._base.options import whole_number
 from xgame._base.protocols import Record
 from xgame._cache import fingerprints
@@ -25,7 +25,8 @@ from xgame._explain.pacing import Mapper, paced
 from xgame._game.budget import Budget, within
 from xgame._plugins.names import build
 from xgame._results import store
-from xgame._results.run import Run, Unsaved
+from xgame._results.documents import Documents
+from xgame._results.run import Run, Unsaved, save_in_or_beside
 
 _PACKAGES = ("explanation-game", "torch", "transformers", "captum", "scipy", "numpy", "regex")
 
@@ -84,13 +85,15 @@ class Arena:
         """Play on the layout, or on as much of it as the budget allows, and save the run.
 
         The settings, which name the "classifier", and that model's fingerprint tell this run
-        from others. A folder that holds another is refused before any work.
+        from others. A given folder that holds another is refused before any work. If that shows
+        only in the results, the run is saved beside it.
         """
         budget, memory = self._budget, self._memory
         identity = {
             "settings": settings | {"budget": budget and budget.seconds, "seed": layout.seed},
             "fingerprints": {"classifier": fingerprint, "data": _fingerprint(layout)},
         }
+        identity = store.as_stored(identity)
         folder = self._claim(identity)
         if memory and (folder or budget):
             memory.run = [identity, str(folder.resolve()) if folder else os.urandom(8).hex()]
@@ -100,21 +103,27 @@ class Arena:
             played = game(layout)
         summary = {"format": store.FORMAT, "run": None, **played.summary, "versions": _versions()}
         summary["data"] = _sizes(dataset, layout) | played.summary.get("data", {})
-        run = Run(summary | identity | {"notices": self._notices}, played.documents)
+        documents = Documents.of(played.documents())  # The game's own hold on to the model.
+        run = Run(summary | identity | {"notices": self._notices}, documents)
         try:
-            if folder is not None:
-                run.save(folder)
+            diverted = None if folder is None else save_in_or_beside(run, folder)
         except XgameError as error:
             raise Unsaved(str(error), run) from error
         if memory:
             memory.finish()
+        if diverted and self._out is not True:
+            raise Unsaved(diverted, run)
+        if diverted:
+            remark(diverted)
         return run
 
     def _claim(self, identity: Record) -> Path | None:
         if self._out is None or self._out is False:
             return None
         folder = store.default_folder(identity) if self._out is True else Path(self._out)
-        store.check_free(folder, identity)
+        store.check_writable(folder)
+        if self._out is not True:
+            store.check_free(folder, identity)
         return folder
 
     def map(

@@ -3,7 +3,7 @@
 import copy
 import os
 from collections.abc import Callable, Iterator
-from functools import partial
+from contextlib import suppress
 from pathlib import Path
 
 from xgame._base.errors import XgameError, blaming
@@ -11,6 +11,7 @@ from xgame._base.feedback import notice
 from xgame._base.protocols import Record
 from xgame._plugins.registry import registry
 from xgame._results import display, store, table
+from xgame._results.documents import Documents
 
 
 class Run:
@@ -44,10 +45,9 @@ class Run:
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the run folder. One that holds a different run is refused."""
-        path = Path(folder)
-        summary = self._summary | {"run": str(path)}
-        store.write(path, summary, self.documents())
-        self._summary = summary
+        path, given = Path(folder), self._documents
+        documents = given if isinstance(given, Documents) else Documents.of(given())
+        self._summary = store.write(path, self._summary, documents)
         for name in registry().names("writers"):
             try:
                 with blaming(f"The writer {name}"):
@@ -63,11 +63,23 @@ class Run:
 
 
 class Unsaved(XgameError):
-    """The evaluation finished, but its folder could not be written. ``run`` has the results."""
+    """The evaluation finished, but is not in the folder asked for. ``run`` has the results."""
 
     def __init__(self, message: str, run: Run) -> None:
         super().__init__(message)
         self.run = run
+
+
+def save_in_or_beside(run: Run, folder: Path) -> str | None:
+    """Save the run. If the folder is taken, use a sibling, and return a text that says so."""
+    try:
+        run.save(folder)
+    except store.Taken as taken:
+        for sibling in store.siblings(folder):
+            with suppress(store.Taken):
+                run.save(sibling)
+                return f"{taken.cause} It is left as it is, and this run is saved in {sibling}."
+    return None
 
 
 def load(run: str | os.PathLike[str]) -> Run:
@@ -75,4 +87,4 @@ def load(run: str | os.PathLike[str]) -> Run:
     folder = Path(run)
     folder = folder.parent if folder.name == store.SUMMARY else folder
     summary = store.read_summary(folder) | {"run": str(folder)}
-    return Run(summary, partial(store.read_documents, folder.resolve()))
+    return Run(summary, store.read_documents(folder, summary))

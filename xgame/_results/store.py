@@ -1,28 +1,50 @@
 """The run folder on disk. docs/results.md describes its format."""
 
-import gzip
 import json
 import os
 import re
-import shutil
 import tempfile
-import time
 import zlib
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
+from typing import Any
 
 from xgame._base.documents import digest
 from xgame._base.errors import XgameError, describe
+from xgame._base.files import locked, remove_leftovers, write_file, writing
 from xgame._base.protocols import Record
+from xgame._results.documents import Documents
 
 FORMAT = 1
 SUMMARY = "run.json"
 DOCUMENTS = "documents.jsonl.gz"
-_ASIDE = ".writing-"
-_ABANDONED = 3600
 _IDENTITY = ("settings", "fingerprints")
 _PARTS = ("format", "classifier", "data", "results", "comparisons", "conclusion", *_IDENTITY)
+
+
+class Taken(XgameError):
+    """The folder holds something that this run may not replace."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(f"{cause} Choose another --out, or delete that folder.")
+        self.cause = cause
+
+    def __reduce__(self) -> Any:
+        return Taken, (self.cause,)
+
+
+def as_stored(value: Record) -> Record:
+    """The record as it comes back from JSON: a tuple as a list, any key as a text."""
+
+    def plain(other: Any) -> Any:
+        if isinstance(other, set | frozenset):
+            return sorted(other, key=str)
+        return other.tolist() if hasattr(other, "tolist") else str(other)
+
+    stored: Record = json.loads(json.dumps(value, default=plain), parse_constant=str)
+    return stored
 
 
 def default_folder(identity: Record) -> Path:
@@ -32,8 +54,17 @@ def default_folder(identity: Record) -> Path:
     return Path("xgame-runs", f"{slug}-{digest(identity) >> 32:08x}")
 
 
-def check_free(folder: Path, identity: Record) -> None:
-    """Refuse a folder that cannot be written, or in which writing would destroy something."""
+def siblings(folder: Path) -> Iterator[Path]:
+    """DIR-2, DIR-3 and so on, less those that are in use for something else than a run."""
+    named = folder.resolve() if folder.name in ("", "..") else folder
+    for number in count(2):
+        path = named.with_name(f"{named.name}-{number}")
+        others = os.path.lexists(path) and (not path.is_dir() or any(path.glob("[!.]*")))
+        if not others or (path / DOCUMENTS).exists():
+            yield path
+
+
+def check_writable(folder: Path) -> None:
     nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.exists(path))
     try:
         tempfile.TemporaryFile(dir=nearest).close()
@@ -41,63 +72,62 @@ def check_free(folder: Path, identity: Record) -> None:
         raise XgameError(
             f"Cannot write the run to {folder}: {error.strerror}. Choose another --out."
         ) from error
-    for left in folder.glob(f"{_ASIDE}*/{SUMMARY}"):
-        # A run was killed after moving its documents into place, and before its summary.
-        if not left.with_name(DOCUMENTS).exists() and (folder / DOCUMENTS).exists():
-            with suppress(OSError):
-                os.replace(left, folder / SUMMARY)
-    if not any((folder / name).exists() for name in (SUMMARY, DOCUMENTS)):
-        return
+
+
+def check_free(folder: Path, identity: Record) -> tuple[Record | None, Documents | None]:
+    """Refuse what can be told from the run's settings. Returns what the folder holds.
+
+    Documents without a summary are what an interrupted saving leaves.
+    """
     try:
-        stored = read_summary(folder)
+        stored = read_summary(folder) if os.path.lexists(folder / SUMMARY) else None
+        present = stored is not None or os.path.lexists(folder / DOCUMENTS)
+        documents = _documents(folder, stored) if present else None
     except XgameError as error:
-        raise XgameError(
+        raise Taken(
             f"{folder} holds a {SUMMARY} or {DOCUMENTS} that this xgame cannot read as a run, "
-            "and will not overwrite. Choose another --out."
+            "and will not overwrite."
         ) from error
     changed = dict.fromkeys(
         key
         for part in _IDENTITY
-        for key, value in identity[part].items()
-        if stored[part].get(key) != value
+        for key, value in as_stored(identity[part]).items()
+        if stored is not None and stored[part].get(key) != value
     )
     if changed:
-        raise XgameError(
-            f"{folder} holds a different run (it differs in: {', '.join(changed)}). Choose "
-            "another --out, or delete that folder."
-        )
+        raise Taken(f"{folder} holds a different run (it differs in: {', '.join(changed)}).")
+    return stored, documents
 
 
-def write(folder: Path, summary: Record, documents: Iterable[Record]) -> None:
-    """Write both files aside, then move them into place, the summary last."""
-    check_free(folder, summary)
-    try:
+def write(folder: Path, summary: Record, documents: Documents) -> Record:
+    """Write a run, unless that would lose another, and return its summary as written.
+
+    The documents come first, and are never replaced: a run that repeats them writes only its
+    summary. So wherever this is interrupted, the same call can finish it.
+    """
+    check_writable(folder)
+    with writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
-        for left in folder.glob(f"{_ASIDE}*"):
-            if time.time() - left.stat().st_mtime > _ABANDONED:
-                shutil.rmtree(left, ignore_errors=True)
-        with tempfile.TemporaryDirectory(prefix=_ASIDE, dir=folder) as aside:
-            with gzip.open(Path(aside, DOCUMENTS), "wt", 3, encoding="utf-8") as file:
-                file.writelines(json.dumps(record, allow_nan=False) + "\n" for record in documents)
+        with locked(folder):
+            stored, kept = check_free(folder, summary)
+            if kept is not None and not kept.repeated_by(documents):
+                raise Taken(f"{folder} holds a different run (its predictions or messages differ).")
+            if stored is not None and stored.get("audited") and not summary.get("audited"):
+                raise Taken(f"{folder} holds this run with an audit, which this one lacks.")
+            summary = summary | {"run": str(folder), "checksum": (kept or documents).checksum()}
             text = json.dumps(summary, indent=2, allow_nan=False) + "\n"
-            Path(aside, SUMMARY).write_text(text, encoding="utf-8")
-            for name in (DOCUMENTS, SUMMARY):
-                with open(Path(aside, name), "rb+") as written:
-                    os.fsync(written.fileno())
-            for name in (DOCUMENTS, SUMMARY):
-                os.replace(Path(aside, name), folder / name)
-    except OSError as error:
-        raise XgameError(
-            f"Cannot write the run to {folder}: {error.strerror}. Free some space, or choose "
-            "another --out."
-        ) from error
+            remove_leftovers(folder)
+            if kept is None:
+                write_file(folder / DOCUMENTS, documents.packed)
+            write_file(folder / SUMMARY, text)
+    return summary
 
 
 def read_summary(folder: Path) -> Record:
     path = folder / SUMMARY
     if not path.is_file():
         raise XgameError(f"{folder} is not a run folder: it has no {SUMMARY}. Check the path.")
-    try:
+    with _reading(path):
         summary: Record = json.loads(path.read_text(encoding="utf-8"))
         if summary["format"] > FORMAT:
             raise XgameError(
@@ -106,21 +136,38 @@ def read_summary(folder: Path) -> Record:
             )
         for part in _PARTS:
             summary[part]
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise _damaged(path, error) from error
     return summary
 
 
-def read_documents(folder: Path) -> Iterator[Record]:
+def read_documents(folder: Path, summary: Record) -> Callable[[], Iterator[Record]]:
+    """The run's documents. Without their file, the results alone can still be looked at."""
+    if (folder / DOCUMENTS).exists():
+        return _documents(folder, summary)
+    place = folder.resolve()
+    return lambda: _documents(place, summary)()
+
+
+def _documents(folder: Path, summary: Record | None) -> Documents:
+    with _reading(path := folder / DOCUMENTS):
+        documents = Documents(path.read_bytes())
+        if summary is None:
+            for record in documents():
+                record["explanations"]
+        elif cause := documents.mismatch(summary):
+            raise _damaged(path, cause)
+    return documents
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
     try:
-        with gzip.open(folder / DOCUMENTS, "rt", encoding="utf-8") as file:
-            yield from map(json.loads, file)
-    except (OSError, ValueError, EOFError, zlib.error) as error:
-        raise _damaged(folder / DOCUMENTS, error) from error
+        yield
+    except (OSError, ValueError, KeyError, TypeError, EOFError, zlib.error) as error:
+        raise _damaged(path, describe(error)) from error
 
 
-def _damaged(path: Path, error: Exception) -> XgameError:
+def _damaged(path: Path, cause: str) -> XgameError:
     return XgameError(
-        f"{path} is damaged, or is not an xgame run's ({describe(error)}). Run the evaluation "
-        "again into a new folder."
+        f"{path} is damaged, or is not this run's ({cause}). Copy it again, or run the "
+        "evaluation again into a new folder."
     )
