@@ -134,7 +134,8 @@ def test_what_has_no_fingerprint_is_not_kept():
 
 
 def in_process(code, **more):
-    environment = os.environ | {"PYTHONPATH": f"{ROOT / 'tests'}{os.pathsep}."}
+    folders = (ROOT / "tests", ".", ROOT, ROOT / "plugins")
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, folders))}
     return subprocess.Popen(
         [sys.executable, "-B", "-c", textwrap.dedent(code)], env=environment, **more
     )
