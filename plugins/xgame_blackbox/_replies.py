@@ -45,8 +45,8 @@ def read(choice: dict[str, Any], labels: Sequence[str]) -> Mention | NoPredictio
     """The label that an item of a response's ``choices`` gives, or why it gives none."""
     message, finish = choice.get("message") or {}, str(choice.get("finish_reason"))
     content = message.get("content") or ""
-    parts = content if isinstance(content, list) else [content]
-    parts = [part if isinstance(part, dict) else {"text": str(part)} for part in parts]
+    listed: list[Any] = content if isinstance(content, list) else [content]
+    parts = [part if isinstance(part, dict) else {"text": str(part)} for part in listed]
     if refusal := next(filter(None, (each.get("refusal") for each in [message, *parts])), None):
         return NoPrediction(f"the model refused it ({_quoted(str(refusal))})")
     if _WITHHELD.search(finish):
