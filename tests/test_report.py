@@ -14,7 +14,7 @@ from playwright.sync_api import expect
 
 import xgame
 from toys import Keywords, oracle, play, reviews
-from xgame import Document
+from xgame import Document, XgameError
 from xgame.cli import main
 from xgame.toolkit import printable
 from xgame_report import export
@@ -108,8 +108,11 @@ def test_a_phone_in_the_dark(folder, visit):
 
 def test_runs_side_by_side_and_many_documents(folder, visit, cli):
     play(reviews(600), "leave-one-out", out="other")
-    assert cli("report", "other", folder).stdout.strip() == str(Path("other/report.html"))
-    page = visit("other/report.html")
+    own = Path("other/report.html").read_bytes()
+    path = Path(cli("report", "other", folder).stdout.strip())
+    assert (path.parent.name, Path("other/report.html").read_bytes()) == ("xgame-runs", own)
+    cli("report", "other", folder, "--out", "other/report.html", code=1)
+    page = visit(path)
     assert page.inner_text("h1") == "2 runs side by side"
     expect(page.get_by_role("status")).to_have_text(["1 to 10 of 600", "1 to 10 of 40"])
     assert page.locator(".document").count() == 20
@@ -180,3 +183,28 @@ def test_someone_elses_page_is_not_overwritten(cli, caplog):
     assert "left as it is" in caplog.text
     assert "--out FILE" in cli("report", "run", code=1).stderr
     assert Path("run/report.html").read_text() == "mine"
+
+
+def test_the_runs_own_dataset_is_kept(cli):
+    Path("data.csv").write_text(mine := "\n".join(["text", *reviews(30)]))
+    play("data.csv", out="run")
+    assert "--overwrite" in cli("report", "run", "--out", "data.csv", code=1).stderr
+    assert Path("data.csv").read_text() == mine
+    cli("report", "run", "--out", "data.csv", "--overwrite")
+    assert "csr_low" in Path("data.csv").read_text("utf-8")
+
+
+@pytest.mark.parametrize("suffix", ["html", "csv", "md", "tex", "svg", "pdf"])
+def test_only_an_unedited_export_of_the_same_runs_is_replaced(suffix):
+    figure = "cost" if suffix in ("svg", "pdf") else None
+    path = export(play(reviews(30)), f"out.{suffix}", figure)
+    audited = play(reviews(30), audit=True)
+    written = export(audited, path, figure).read_bytes()
+    with pytest.raises(XgameError, match="--overwrite"):
+        export(play(reviews(32)), path, figure)
+    assert path.read_bytes() == written
+    path.write_bytes(written + b"my note")
+    with pytest.raises(XgameError, match="--overwrite"):
+        export(audited, path, figure)
+    assert export(audited, path, figure, overwrite=True).read_bytes() == written
+    assert os.listdir() == [path.name]

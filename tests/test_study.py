@@ -202,6 +202,7 @@ def filled(path, answer, **options):
 def test_sheets_in_place_of_a_server(cli):
     create(ten_items(), "study", explainers="hidden-name", checks=1)
     first, second = cli("study", "export", "study", "--out", "sheets").stdout.split()
+    assert cli("study", "export", "study", "--out", "sheets").stdout.split() == [first, second]
     text = Path(first).read_text("utf-8-sig")
     assert not re.search("hidden-name|secret|,=", text)
     assert _sheets.import_sheets("study", [first]) == 0

@@ -11,15 +11,16 @@ from xgame.cli import print_text
     "--out",
     metavar="FILE",
     help="An .html report; a .csv, .md or .tex table; or an .svg or .pdf figure. "
-    "[default: report.html in the first run's folder]",
+    "[default: the run's report.html; for several, a page under xgame-runs]",
 )
 @click.option(
     "--figure",
     metavar="NAME",
     help="csr, with intervals; sweep, against k; or cost, against seconds. [default: csr]",
 )
-def report(runs: tuple[str, ...], out: str | None, figure: str | None) -> None:
+@click.option("--overwrite", is_flag=True, help="Replace the file, whatever it holds.")
+def report(runs: tuple[str, ...], out: str | None, figure: str | None, overwrite: bool) -> None:
     """Write the report of some runs, side by side, or a table or figure for a paper."""
     from xgame_report._exports import export
 
-    print_text(str(export(runs, out, figure)))
+    print_text(str(export(runs, out, figure, overwrite=overwrite)))

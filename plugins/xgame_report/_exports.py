@@ -6,9 +6,10 @@ from pathlib import Path
 
 import xgame
 from xgame import Run, UsageError
-from xgame.toolkit import write_file
+from xgame.toolkit import digest
 from xgame_report import _canvas, _figures, _report
-from xgame_report._tables import TABLES
+from xgame_report._marks import write_marked
+from xgame_report._tables import TABLES, is_earlier_csv
 
 Place = str | os.PathLike[str]
 
@@ -17,19 +18,27 @@ _SUFFIXES = (".html", *TABLES, *_DRAWINGS)
 
 
 def export(
-    runs: Run | Place | Iterable[Run | Place], out: Place | None = None, figure: str | None = None
+    runs: Run | Place | Iterable[Run | Place],
+    out: Place | None = None,
+    figure: str | None = None,
+    *,
+    overwrite: bool = False,
 ) -> Path:
     """Write runs, or run folders, to a file, and return its path.
 
-    By default that is _report.html in the first run's folder. ``figure`` is "csr", "sweep" or
-    "cost", for an .svg or .pdf file.
+    By default that is report.html in the run's folder, or for several runs a page under
+    ``xgame-runs``. ``figure`` is "csr", "sweep" or "cost", for an .svg or .pdf file. Without
+    ``overwrite``, only an earlier export of the same runs is replaced.
     """
     given = [runs] if isinstance(runs, Run | str | os.PathLike) else runs
     loaded = [run if isinstance(run, Run) else xgame.load(run) for run in given]
     summaries = [run.to_dict() for run in loaded]
-    if not loaded or (out is None and summaries[0]["run"] is None):
+    if not loaded or (out is None and len(loaded) == 1 and summaries[0]["run"] is None):
         raise UsageError("Name a saved run, or a run and a file to write.")
-    path = _report.own_place(Path(summaries[0]["run"])) if out is None else Path(out)
+    about, folder = _report.about(summaries), summaries[0]["run"]
+    own = Path(folder, _report.NAME) if folder and len(loaded) == 1 else None
+    several = Path("xgame-runs", f"report-{digest(about) >> 32:08x}.html")
+    path = (own or several) if out is None else Path(out)
     suffix = path.suffix.lower()
     if suffix not in _SUFFIXES:
         raise UsageError(f"--out must end in one of {', '.join(_SUFFIXES)}, but it is {path}.")
@@ -38,9 +47,24 @@ def export(
             f"--figure is one of {', '.join(_figures.FIGURES)}, and goes with an --out that ends "
             "in .svg or .pdf."
         )
+    if own and not overwrite and path.resolve() == own.resolve():
+        _report.add_report(loaded[0], own.parent)
+        return path
     if suffix in _DRAWINGS:
+        about.append(figure or "csr")
         with _canvas.styled():
-            write_file(path, _canvas.saved(_figures.draw(figure or "csr", summaries), suffix[1:]))
+            content = _canvas.saved(_figures.draw(figure or "csr", summaries), suffix[1:])
     else:
-        write_file(path, TABLES[suffix](summaries) if suffix in TABLES else _report.page(loaded))
+        content = (TABLES[suffix](summaries) if suffix in TABLES else _report.page(loaded)).encode()
+    refusal = (
+        f"{path} exists, and is not an unedited export of the same runs. Choose another --out, or "
+        "add --overwrite."
+    )
+    write_marked(
+        path,
+        content,
+        about,
+        None if overwrite else refusal,
+        lambda found: suffix == ".csv" and is_earlier_csv(found, content),
+    )
     return path

@@ -2,16 +2,16 @@
 
 import json
 import math
+import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from xgame import Run, XgameError, notice
-from xgame.toolkit import write_file
+from xgame import Run, notice
 from xgame_report import _canvas, _figures, _rows
 from xgame_report._browsing import Packer
+from xgame_report._marks import write_marked
 from xgame_report._pages import render
 from xgame_report._reliance import Reliance
 from xgame_report._rows import Record
@@ -22,18 +22,25 @@ _SENTENCES, _MOST_CELLS = 12, 900
 
 
 def add_report(run: Run, folder: Path) -> None:
-    write_file(own_place(folder), page([run]))
+    refusal = (
+        f"{folder / NAME} is not this run's report, or was edited, and is left as it is. Write the "
+        "report elsewhere with 'xgame report RUN --out FILE', or replace it with --overwrite."
+    )
+    write_marked(folder / NAME, page([run]), about([run.to_dict()]), refusal, _of_one_run)
 
 
-def own_place(folder: Path) -> Path:
-    """Where a run's report goes, unless another page is there."""
-    with suppress(OSError), (folder / NAME).open("rb") as file:
-        if b'content="xgame report"' not in file.read(1000):
-            raise XgameError(
-                f"{folder / NAME} is not a run's report, and is left as it is. Write the report "
-                "elsewhere with 'xgame report RUN --out FILE'."
-            )
-    return folder / NAME
+def about(summaries: Sequence[Record]) -> list[Any]:
+    """What tells these runs from others. Repeating or auditing a run does not change it."""
+    return [
+        [each["settings"], each["fingerprints"], [row["csr"] for row in each["results"]]]
+        for each in summaries
+    ]
+
+
+def _of_one_run(found: bytes) -> bool:
+    """Whether this is the report of a single run, as releases up to 0.1.1 wrote it."""
+    head = found[:1000]
+    return b'content="xgame report"' in head and not re.search(rb"xgame: \d+ runs</title>", head)
 
 
 def page(runs: Sequence[Run]) -> str:

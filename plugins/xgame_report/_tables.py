@@ -59,6 +59,22 @@ def as_csv(summaries: Sequence[Record]) -> str:
     return csv_text([list(keys), *([record.get(key) for key in keys] for record in records)])
 
 
+def is_earlier_csv(old: bytes, new: bytes) -> bool:
+    """Whether the new table has all that the old one has, but for times and an audit's verdicts.
+
+    CSV has no comments in which to say what a table is of.
+    """
+    try:
+        then, now = (list(csv.DictReader(io.StringIO(x.decode("utf-8-sig")))) for x in (old, new))
+    except (ValueError, csv.Error):
+        return False
+    fixed = {"classifier", "data", *_COLUMNS} - {"seconds"}
+    return len(then) == len(now) and all(
+        a.keys() <= b.keys() and all(a.get(key) == b[key] for key in fixed)
+        for a, b in zip(then, now, strict=True)
+    )
+
+
 def csv_text(lines: Sequence[Iterable[Any]]) -> str:
     output = io.StringIO()
     csv.writer(output).writerows([map(_cell, line) for line in lines])

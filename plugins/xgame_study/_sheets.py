@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import xgame
@@ -12,14 +13,22 @@ from xgame_study._store import Place, Study
 
 
 def export_sheets(folder: Place, out: Place) -> list[Path]:
-    """Write the sheets, and return their paths. None is overwritten: it may hold answers."""
+    """Write the sheets, and return their paths. None that differs is replaced."""
     study = Study(folder)
-    paths = [Path(out, f"participant-{person}.csv") for person in study.people]
-    for path in filter(Path.exists, paths):
+    sheets = {
+        Path(out, f"participant-{person}.csv"): csv_text(list(_lines(study, person))).encode()
+        for person in study.people
+    }
+
+    def refuse(path: Path, _: object = None) -> None:
         raise XgameError(f"{path} exists, and may hold answers. Choose another --out.")
-    for person, path in zip(study.people, paths, strict=True):
-        write_file(path, csv_text(list(_lines(study, person))))
-    return paths
+
+    for path, content in sheets.items():
+        if path.exists() and not (path.is_file() and path.read_bytes() == content):
+            refuse(path)
+    for path, content in sheets.items():
+        write_file(path, content, before_replacing=partial(refuse, path))
+    return list(sheets)
 
 
 def _lines(study: Study, person: int) -> Iterator[list[str]]:

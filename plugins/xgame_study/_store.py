@@ -3,7 +3,6 @@
 import json
 import os
 import sqlite3
-import tempfile
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -12,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from xgame import XgameError
+from xgame.toolkit import write_file
 
 Record = dict[str, Any]
 Place = str | os.PathLike[str]
@@ -61,21 +61,16 @@ class Study:
 
     @classmethod
     def create(cls, folder: Path, plan: Record) -> "Study":
-        """Write the whole file aside, and then give it its name. It holds the links' secrets."""
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(prefix=".writing-", dir=folder) as aside:
-                Path(aside, NAME).touch(0o600)
-                with closing(sqlite3.connect(Path(aside, NAME))) as connection, connection:
-                    connection.executescript(_SCHEMA)
-                    connection.execute("INSERT INTO plan VALUES (?)", [json.dumps(plan)])
-                if (folder / NAME).exists():
-                    raise XgameError(f"{folder} holds a study already. Choose another --out.")
-                os.replace(Path(aside, NAME), folder / NAME)
-        except (OSError, sqlite3.Error) as error:
-            raise XgameError(
-                f"Cannot write to {folder} ({error}). Choose another --out."
-            ) from error
+        """Only its owner may read the file: it holds the links' secrets."""
+
+        def refuse(_: bytes) -> None:
+            raise XgameError(f"{folder} holds a study already. Choose another --out.")
+
+        with closing(sqlite3.connect(":memory:")) as connection:
+            connection.executescript(_SCHEMA)
+            connection.execute("INSERT INTO plan VALUES (?)", [json.dumps(plan)])
+            connection.commit()
+            write_file(folder / NAME, connection.serialize(), before_replacing=refuse, private=True)
         return cls(folder)
 
     @contextmanager
