@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -20,6 +21,7 @@ from xgame import Document, UsageError, XgameError
 from xgame.testing import check_classifier, check_explainer
 from xgame.toolkit import progress
 from xgame_models import train
+from xgame_models._locking import in_use
 from xgame_models._players import BANNED
 from xgame_models._recipes import Shape, recipe_for
 from xgame_models._validation import check_gates
@@ -281,6 +283,7 @@ def test_a_model_refuses_other_vectors_damaged_weights_and_a_newer_format(glove)
     Path("mine.txt").write_text(Path(glove).read_text())
     train("average:epochs=1", splits(20), "model", vectors="mine.txt")
     card = json.loads(Path("model/xgame-model.json").read_text())
+    del card["vectors_copy"]  # As in release 0.1.1.
     Path("other.txt").write_text("good " + "1 " * 8)
     for change, message in [
         ({"vectors": str(Path("other.txt").resolve())}, "are not those"),
@@ -312,3 +315,56 @@ def test_the_reproduction_runs_and_resumes(glove):
     written = {path: path.stat().st_mtime_ns for path in Path("work").rglob("*.json")}
     subprocess.run(command, check=True)
     assert {path: path.stat().st_mtime_ns for path in Path("work").rglob("*.json")} == written
+
+
+@pytest.mark.parametrize("kind", ["file", "linked", "encoder"])
+def test_a_model_needs_nothing_but_its_folder(kind, glove, bert_folder, monkeypatch):
+    if kind == "linked":
+        monkeypatch.setattr("xgame_models._copies._LINKED", 0)
+    Path("mine").mkdir()
+    copy, source = (shutil.copytree, bert_folder) if kind == "encoder" else (shutil.copy, glove)
+    train("average:epochs=1", splits(20), "mine/model", vectors=copy(source, "mine/words"))
+    documents = [Document("superb film"), Document("dire film")]  # Unseen in training.
+    expected = xgame.load_classifier("mine/model").predict(documents)
+    shutil.copytree("mine/model", "theirs")
+    shutil.rmtree("mine")
+    np.testing.assert_array_equal(xgame.load_classifier("theirs").predict(documents), expected)
+
+
+def test_another_model_is_replaced_only_on_request(glove):
+    def trained(**options):
+        train("average:epochs=1", splits(20), "model", vectors="words.txt", **options)
+        return Path("model/weights.safetensors").read_bytes()
+
+    shutil.copy(glove, "words.txt")
+    first = trained()
+    Path("words.txt").write_text(Path(glove).read_text().replace(" 2.0", " 3.0"))
+    with pytest.raises(XgameError, match=r"differs in: vectors.*--overwrite"):
+        trained()
+    with in_use(Path("model")), pytest.raises(XgameError, match="Another xgame is working"):
+        trained(overwrite=True)
+    assert first != trained(overwrite=True) == trained()
+    xgame.load_classifier("model")
+    Path("model/xgame-model.json").unlink()
+    with pytest.raises(XgameError, match="not from 'xgame train'"):
+        trained(overwrite=True)
+
+
+def test_options_are_honoured_or_refused():
+    train("bow:epochs=1", splits(20), "given", batch_size=3)
+    train("bow:epochs=1:batch=3", splits(20), "typed")
+    train("bow:epochs=1", splits(20), "usual")
+    given, typed, usual = (
+        Path(name, "weights.safetensors").read_bytes() for name in ("given", "typed", "usual")
+    )
+    assert given == typed != usual
+    for model, option in [
+        ("bow:batch=2", {"batch_size": 3}),
+        ("bow", {"precision": "bf16"}),
+        ("bow", {"labels": "a,b"}),
+        ("translator", {"vectors": "words.txt"}),
+        ("translator", {"label_map": "a=b"}),
+    ]:
+        with pytest.raises(UsageError, match=next(iter(option))):
+            train(model, splits(20), "refused", **option)
+    assert not Path("refused").exists()

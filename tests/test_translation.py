@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import sacrebleu
 import torch
 import transformers
 from captum import attr
@@ -304,3 +305,18 @@ def test_an_option_that_does_not_apply_is_refused(option):
         evaluate(WordForWord(), sentences(20), Alignment, k=1, layperson=Spy(), **option)
     with pytest.raises(UsageError, match=next(iter(option))):
         explain(WordForWord(), "a film", Alignment, **option)
+
+
+def test_bleu_is_sacrebleus_on_words_with_hyphens():
+    targets = {"red": "Ein rotes T-Shirt (neu), bitte.", "old": "Das alte Open-Air-Kino ist zu."}
+    rows = [
+        {"source": f"{word} {n % 5}", "target": targets[word]}
+        for n in range(40)
+        for word in targets
+    ]
+    data = {"train": rows, "validation": rows[:2], "test": rows[:2]}
+    trained = train("translator:epochs=5:batch=8", data, "m")
+    outputs = [explain("m", row["source"], "topk-attention")[0]["translation"] for row in rows[:2]]
+    assert outputs == [target.lower() for target in targets.values()]
+    expected = sacrebleu.corpus_bleu(outputs, [list(targets.values())], lowercase=True).score
+    assert trained["bleu"]["test"] == pytest.approx(expected) == 100

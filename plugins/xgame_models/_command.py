@@ -18,6 +18,7 @@ from xgame.cli import flags, print_json, print_text
 )
 @click.option("--data", metavar="SOURCE", required=True, help="Labelled documents.")
 @click.option("--out", metavar="DIR", required=True, help="The folder for the model.")
+@click.option("--overwrite", is_flag=True, help="Replace another trained model in --out.")
 @click.option(
     "--vectors",
     metavar="V",

@@ -1,6 +1,7 @@
 """The recurrent translator: an encoder and a decoder with additive attention, over whole words."""
 
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -76,7 +77,13 @@ class RecurrentTranslator:
         return [self._card["targets"][each] for each in ids]
 
     def text(self, ids: Sequence[int]) -> str:
-        return " ".join(self.pieces(ids))
+        """Punctuation is spaced as in the training data, so that "t", "-", "shirt" is a word."""
+        words, joined = self.pieces(ids), self._card.get("joined", {"left": (), "right": ()})
+        rest = (
+            word if before in joined["right"] or word in joined["left"] else f" {word}"
+            for before, word in pairwise(words)
+        )
+        return "".join([*words[:1], *rest])
 
     @torch.no_grad()
     def translate(self, tokens: Sequence[Tokens], limits: Sequence[int]) -> list[list[int]]:

@@ -13,7 +13,7 @@ from torch import nn
 
 from xgame import ClassifierOptions, UsageError, XgameError, notice
 from xgame.toolkit import write_file
-from xgame_models import _checkpoints
+from xgame_models import _checkpoints, _copies
 from xgame_models._checkpoints import write_tensors
 from xgame_models._classifier import TrainedClassifier
 from xgame_models._recipes import Shape, recipe_for
@@ -58,30 +58,46 @@ def remembered(data: Any, options: dict[str, Any]) -> dict[str, Any]:
     return {"source": source, "options": kept}
 
 
-def claim(folder: Path, run: dict[str, Any]) -> Card | None:
-    """The card if this very training has finished in the folder. Another's is refused."""
+def claim(folder: Path, run: Card, overwrite: bool) -> Card | None:
+    """The card if this very training has finished in the folder. Another's is refused.
+
+    With ``overwrite``, another finished model stays usable until this one is saved.
+    """
     if folder.exists() and not folder.is_dir():
         raise XgameError(f"{folder} is a file. Choose a folder for --out.")
-    finished = (folder / CARD).exists()
-    if finished:
-        stored = read_card(folder)
-    elif (folder / CHECKPOINT).exists():
-        stored = json.loads(_checkpoints.notes_of(folder / CHECKPOINT)["run"])
-    elif any((folder / name).exists() for name in (WEIGHTS, "config.json")):
-        stored = {}
-    else:
-        return None
-    if changed := [key for key, value in run.items() if stored.get(key) != value]:
+    checkpoint = folder / CHECKPOINT
+    finished = read_card(folder) if (folder / CARD).exists() else None
+    if finished is not None and not _changed(finished, run):
+        notice(f"{folder} is trained already.")
+        return finished
+    begun = json.loads(_checkpoints.notes_of(checkpoint)["run"]) if checkpoint.exists() else None
+    if finished is begun is None and any((folder / n).exists() for n in (WEIGHTS, "config.json")):
         raise XgameError(
-            f"{folder} holds a different model (it differs in: {', '.join(changed)}). Choose "
-            "another --out, or delete that folder."
+            f"{folder} holds a different model, which is not from 'xgame train'. Choose another "
+            "--out."
         )
-    notice(
-        f"{folder} is trained already."
-        if finished
-        else f"Going on from the checkpoint in {folder}."
-    )
-    return stored if finished else None
+    for stored in (finished, begun):
+        if stored is not None and not overwrite and (changed := _changed(stored, run)):
+            raise XgameError(
+                f"{folder} holds a different model (it differs in: {', '.join(changed)}). Choose "
+                "another --out, or add --overwrite."
+            )
+    if begun is not None and _changed(begun, run):
+        checkpoint.unlink()
+    elif begun is not None:
+        notice(f"Going on from the checkpoint in {folder}.")
+    return None
+
+
+def _changed(stored: Card, run: Card) -> list[str]:
+    """Vectors count by their content where the card has a copy's name, and else by their source."""
+    own = "vectors_copy" if stored.get("vectors_copy") else "vectors"
+    return [
+        key
+        for key in run
+        if key != "vectors_copy"
+        and stored.get(compared := own if key == "vectors" else key) != run.get(compared)
+    ]
 
 
 def _damaged(path: Path) -> XgameError:
@@ -107,6 +123,7 @@ def load(source: str | Path, options: ClassifierOptions) -> TrainedClassifier:
     card = read_card(folder)
     if "targets" in card:
         raise UsageError(f"{folder} holds a translator. Give it to 'xgame translation --model'.")
+    card["vectors"] = _copies.nearest(card["vectors"], folder, card.get("vectors_copy"))
     vocabulary = Vocabulary(_vectors(folder, card), card["words"])
     shape = Shape(len(card["labels"]), vocabulary.width, len(vocabulary), card["pairs"])
     network = recipe_for(card["model"]).network(shape)

@@ -4,18 +4,21 @@ import json
 import os
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import fields
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 
 import xgame
-from xgame import Document, XgameError, notice, split_words
+from xgame import Document, UsageError, XgameError, notice, split_words
 from xgame.toolkit import digest
-from xgame_models import _saving
+from xgame_models import _copies, _saving
 from xgame_models._examples import Examples, hold_out
 from xgame_models._fitting import Fitting, seeded
+from xgame_models._locking import in_use
 from xgame_models._recipes import BagOfWords, Shape, Translator, recipe_for
 from xgame_models._texts import Vocabulary
 from xgame_models._translating import train_translator
@@ -35,16 +38,42 @@ def train(
     vectors: str = DEFAULT,
     seed: int = 0,
     device: str | None = None,
+    batch_size: int | None = None,
+    overwrite: bool = False,
     **options: Any,
 ) -> dict[str, Any]:
     """Train a classifier into the folder ``out``, and return what ``xgame train --json`` prints.
 
     The same call again goes on from the last finished epoch, or returns the finished result.
-    ``options`` say how to read the data, as in `xgame.evaluate`.
+    ``batch_size`` is the model's option ``batch``. ``options`` say how to read the data, as in
+    `xgame.evaluate`.
     """
+    for name in options.keys() & {each.name for each in fields(xgame.ClassifierOptions)}:
+        raise UsageError(f"The option {name} does not apply to training. Drop it.")
+    if batch_size is not None:
+        if recipe_for(model).batch is not None:
+            raise UsageError("Give either batch_size or the model's :batch=, and not both.")
+        model = f"{model}:batch={batch_size}"
     recipe, folder, place = recipe_for(model), Path(out), choose_device(device)
-    if isinstance(recipe, Translator):
-        return train_translator(model, recipe, data, folder, seed, place, options)
+    if isinstance(recipe, Translator) and vectors != DEFAULT:
+        raise UsageError("A translator trains its own word vectors. Drop --vectors.")
+    with in_use(folder):
+        if isinstance(recipe, Translator):
+            return train_translator(model, recipe, data, folder, seed, place, overwrite, options)
+        return _train(model, data, folder, vectors, seed, place, overwrite, options)
+
+
+def _train(
+    model: str,
+    data: Any,
+    folder: Path,
+    vectors: str,
+    seed: int,
+    place: torch.device,
+    overwrite: bool,
+    options: dict[str, Any],
+) -> dict[str, Any]:
+    recipe = recipe_for(model)
     dataset = xgame.read_data(data, seed=seed, **options)
     dataset.announce()
     documents, splits = labelled(dataset)
@@ -52,9 +81,18 @@ def train(
     pairs = any(each.query is not None for each in documents)
     counting = isinstance(recipe, BagOfWords)
     source = None if counting and not pairs else pinned(vectors)
-    card = {"model": model, "labels": labels, "pairs": pairs, "vectors": source, "seed": seed}
+    if source is None and vectors != DEFAULT:
+        notice(f"On single texts, {model} only counts words, so {vectors} is not used.")
+    card: _saving.Card = {
+        "model": model,
+        "labels": labels,
+        "pairs": pairs,
+        "vectors": source,
+        "seed": seed,
+    }
     card["data"] = _fingerprint(documents, splits)
-    if (finished := _saving.claim(folder, card)) is not None:
+    card["vectors_copy"] = _copies.place_for(source, folder)
+    if (finished := _saving.claim(folder, card, overwrite)) is not None:
         return _result(folder, finished)
 
     texts = [split_words(each.text) for each in documents]
@@ -73,7 +111,6 @@ def train(
         notice(f"Only {known:.0%} of the words have a vector in {source}. Try other --vectors.")
     with seeded(seed):
         network = recipe.network(shape).to(place)
-    folder.mkdir(parents=True, exist_ok=True)
     history = Fitting(
         network,
         recipe.schedule(pairs),
@@ -95,6 +132,7 @@ def train(
         "vector_sample": _saving.sample_vectors(source, [w for w, _ in counts.most_common(20)]),
         "words": words,
     }
+    _copies.copy(source, folder, card["vectors_copy"])
     return _result(folder, _saving.save(folder, network, card))
 
 

@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 import xgame
-from xgame import Document, UsageError, XgameError, notice, split_words
+from xgame import Document, UsageError, XgameError, notice, split_words, word_spans
 from xgame.toolkit import digest
 from xgame_models import _saving
 from xgame_models._examples import Examples, Record, hold_out
@@ -38,16 +39,21 @@ def train_translator(
     folder: Path,
     seed: int,
     device: torch.device,
+    overwrite: bool,
     options: dict[str, Any],
 ) -> dict[str, Any]:
     given: dict[str, Any] = {k: v for k, v in options.items() if v not in (None, ())}
+    if given.get("label_column", "none") != "none" or "label_map" in given:
+        raise UsageError("A translator learns from no labels. Drop --label-column and label_map.")
     columns = {"text_column": "source", "query_column": "target", "label_column": "none"} | given
     dataset = xgame.read_data(data, seed=seed, **columns)
     dataset.announce()
     splits = _splits(dataset)
     content = {name: [[d.text, d.query] for d in own] for name, own in splits.items()}
     card: dict[str, Any] = {"model": model, "seed": seed, "data": f"{digest(content):016x}"}
-    if (finished := _saving.claim(folder, card)) is not None:
+    if (finished := _saving.claim(folder, card, overwrite)) is not None:
+        if "joined" not in finished:
+            notice("Its BLEU counts words with a hyphen as wrong. Train anew for the right one.")
         return _result(folder, finished)
     run, pairs = json.dumps(card), splits["train"] + splits["validation"]
     taught, encoded = len(splits["train"]), []
@@ -72,7 +78,6 @@ def train_translator(
         each = [losses(batch) for batch in examples.in_order(range(taught, len(pairs)))]
         return {"score": -float(torch.cat(each).mean())}
 
-    folder.mkdir(parents=True, exist_ok=True)
     card["history"] = Fitting(
         network,
         recipe.schedule(True),
@@ -82,6 +87,7 @@ def train_translator(
         (folder / CHECKPOINT, run),
     ).run(examples, range(taught), seed)
     card["dataset"] = _saving.remembered(data, columns | {"query_column": None})
+    card["joined"] = _joined(each.query or "" for each in splits["train"])
     metric, translator = BLEU(lowercase=True, force=True), RecurrentTranslator(network, card)
     card["bleu"] = {
         name: _bleu(metric, translator, splits[name]) if name in splits else None
@@ -112,7 +118,8 @@ def _splits(dataset: Any) -> dict[str, list[Document]]:
         )
     if not splits.get("validation"):
         notice("There is no validation split, so a tenth of the training data stands in for it.")
-        kept, held = hold_out(np.array([digest(each.text.casefold()) for each in own], np.uint64))
+        keys = [digest(each.group or each.text.casefold()) for each in own]
+        kept, held = hold_out(np.array(keys, np.uint64))
         own, splits["validation"] = [own[i] for i in kept], [own[i] for i in held]
     return {name: pairs for name, pairs in (splits | {"train": own}).items() if pairs}
 
@@ -121,6 +128,17 @@ def _common(sentences: Iterable[Sequence[str]]) -> list[str]:
     """The vocabulary: the words that occur twice."""
     counts = Counter(word for words in sentences for word in words)
     return SPECIALS + sorted(word for word, count in counts.items() if count > 1)
+
+
+def _joined(texts: Iterable[str]) -> dict[str, list[str]]:
+    """The punctuation marks that mostly have no space to their "left", and to their "right"."""
+    votes: dict[str, Counter[str]] = {"left": Counter(), "right": Counter()}
+    for text in texts:
+        for (start, end), (after, past) in pairwise(word_spans(text).tolist()):
+            for side, word in (("right", text[start:end]), ("left", text[after:past])):
+                if not any(map(str.isalnum, word)):
+                    votes[side][word] += 1 if end == after else -1
+    return {side: sorted(+own) for side, own in votes.items()}
 
 
 def _bleu(metric: BLEU, translator: RecurrentTranslator, pairs: Sequence[Document]) -> float:

@@ -35,8 +35,13 @@ def pinned(source: str) -> str:
     return prefix + os.path.abspath(path) if os.path.exists(path) else source
 
 
-@cache
 def open_vectors(source: str) -> Vectors:
+    """A file is read once, and again when it has changed."""
+    return _opened(source, os.stat(source).st_mtime_ns if os.path.isfile(source) else None)
+
+
+@cache
+def _opened(source: str, modified: int | None) -> Vectors:
     if source.startswith("spacy:"):
         return _Spacy(source.removeprefix("spacy:"))
     if os.path.isfile(source):

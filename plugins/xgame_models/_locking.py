@@ -1,0 +1,32 @@
+"""Keeps a second process out of a folder in which checkpoints are being written."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from xgame import XgameError
+
+
+@contextmanager
+def in_use(folder: Path) -> Iterator[None]:
+    """Make the folder and hold it. One that was made here and stays empty is removed."""
+    lock, new = folder / ".in-use.lock", not folder.exists()
+    with ExitStack() as stack:
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            stack.enter_context(FileLock(lock, timeout=0))
+        except Timeout:
+            raise XgameError(
+                f"Another xgame is working in {folder}. Wait for it, or choose another --out."
+            ) from None
+        except (OSError, NotImplementedError):
+            pass  # It can still be read, and a write that fails has its own message.
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                lock.unlink()
+                if new:
+                    folder.rmdir()
