@@ -15,9 +15,10 @@ import tiny
 import xgame
 from conftest import ROOT
 from toys import Keywords, play, reviews
-from xgame import Document, UsageError
+from xgame import Document, UsageError, XgameError
 from xgame_attention import _distances, _experiments, diagnose
 from xgame_models import train
+from xgame_models._locking import in_use
 
 PEAKED, FLAT = [0.7, 0, 0.3, 0], [0.25, 0.25, 0.5, 0]
 UNSTEERED = {"bart", "t5", "xlnet", "deberta-v2"}
@@ -249,3 +250,41 @@ def test_the_reproduction_command(glove):
     command = [sys.executable, ROOT / "examples/attention/reproduce.py", "data", "work"]
     subprocess.run([*command, "--vectors", glove, "--dataset", "sst2", "--epochs", "1"], check=True)
     assert Path("work/table.md").read_text().count("| SST |") == 3
+
+
+def test_other_results_and_files_are_kept(bilstm, monkeypatch):
+    def run(out="out", **options):
+        return diagnose(classifier, reviews(4), adversaries=0, out=out, **options).to_dict()
+
+    def contents():
+        return {path.name: path.read_bytes() for path in Path("out").iterdir()}
+
+    classifier = xgame.load_classifier(bilstm)
+    monkeypatch.setattr(classifier, "fingerprint", lambda: None)
+    run(), run()
+    before = contents()
+    with torch.no_grad():
+        for weight in classifier.network.parameters():
+            weight *= 0.5
+    with pytest.raises(XgameError, match="These are in out-2"):
+        run()
+    with pytest.raises(XgameError, match="--overwrite"):
+        run(epsilon=0.2)
+    with in_use(Path("out")), pytest.raises(XgameError, match="Another xgame is working"):
+        run()
+    assert contents() == before
+    assert json.loads(Path("out-2/attention.json").read_text())["run"] == "out-2"
+    assert run(epsilon=0.2, overwrite=True) == json.loads(contents()["attention.json"])
+    Path("out/report.html").write_text("mine")
+    with pytest.raises(XgameError, match="left as it is"):
+        run(epsilon=0.2)
+    assert contents()["report.html"] == b"mine"
+    Path("attention.jsonl.gz").write_text("mine")
+    with pytest.raises(XgameError, match="different run"):
+        run(".", overwrite=True)
+
+
+@pytest.mark.parametrize("option", [{"precision": "bf16"}, {"label_map": "a=b"}])
+def test_an_option_that_would_be_ignored_is_refused(option):
+    with pytest.raises(UsageError, match=next(iter(option))):
+        diagnose(Keywords(), reviews(4), **option)

@@ -32,6 +32,7 @@ from xgame.cli import flags, print_json, print_text
 )
 @click.option("--run", metavar="RUN", help="An evaluation of this classifier, to set CSR beside.")
 @click.option("--out", metavar="DIR", help="The folder to write. [default: one under xgame-runs]")
+@click.option("--overwrite", is_flag=True, help="Replace other results of this command in --out.")
 @flags.json_flag
 @flags.column_flags
 @flags.classifier_flags

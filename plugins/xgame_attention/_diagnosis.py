@@ -1,27 +1,25 @@
 """`diagnose`: from the user's arguments to the results, and their folder."""
 
 import copy
-import gzip
-import json
 import os
 import textwrap
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 import xgame
 from xgame import Run, UsageError, XgameError, notice
-from xgame.toolkit import Task, collecting_notices, digest, parse_name, printable, write_file
+from xgame.toolkit import Task, collecting_notices, digest, parse_name, printable
+from xgame_attention import _folder
 from xgame_attention._measuring import PAIRS, Record, Settings, measure, summarise
-from xgame_attention._report import page
 from xgame_attention._retraining import Effort, Retraining
 from xgame_attention._verdict import conclude
 
 Place = str | os.PathLike[str]
 
 FORMAT = 1
-SUMMARY, DOCUMENTS, _CLAIM = "attention.json", "attention.jsonl.gz", "attention.started"
 
 
 @dataclass(frozen=True, repr=False)
@@ -59,13 +57,18 @@ def diagnose(
     retrain: bool | str | None = None,
     run: Run | Place | None = None,
     out: Place | bool | None = None,
+    overwrite: bool = False,
     **options: Any,
 ) -> Diagnosis:
     """Test whether a classifier's attention explains it. See ``xgame attention --help``."""
+    if options.get("precision", "fp32") != "fp32":
+        raise UsageError("The tests of attention run in fp32. Drop the option precision.")
+    if options.get("label_map"):
+        raise UsageError("The tests of attention map no labels. Drop the option label_map.")
     settings = Settings(layer, list(heads) if heads else None, epsilon, adversaries)
     effort = _effort(retrain)
     played = run if run is None or isinstance(run, Run) else xgame.load(run)
-    with collecting_notices() as notices:
+    with collecting_notices() as notices, ExitStack() as stack:
         task = Task(classifier, data, **options)
         offers = getattr(task.classifier, "offers", ())
         if "attention" not in offers:
@@ -75,17 +78,20 @@ def diagnose(
             )
         documents = task.dataset.splits[task.split].documents
         game, training = _game(played, task), effort and Retraining(task, effort)
+        everything = [d for split in task.dataset.splits.values() for d in split.documents]
+        read = [[d.text, d.query, d.label] if effort else [d.text, d.query] for d in everything]
         identity = {
             "settings": asdict(settings)
             | {"seed": task.seed, "retrain": effort and asdict(effort)},
             "fingerprints": {
                 "classifier": task.fingerprint or task.name,
-                "data": _hash(
-                    [[d.text, d.query] for s in task.dataset.splits.values() for d in s.documents]
-                ),
+                "data": f"{digest(read):016x}",
             },
         }
-        folder = _claim(out, identity)
+        folder = None
+        if out is not None and out is not False:
+            folder = _folder.default_folder(identity) if out is True else Path(out)
+            stack.enter_context(_folder.claimed(folder, identity, overwrite))
         if not (records := measure(task, documents, settings)):
             raise XgameError(f"No document of {task.dataset.name} has a word. Check the data.")
         if wordless := len(documents) - len(records):
@@ -104,11 +110,12 @@ def diagnose(
             "game": game,
         }
         summary |= {"conclusion": conclude(summary), **identity, "notices": notices}
-    if folder is not None:
-        lines = "".join(json.dumps(each, allow_nan=False) + "\n" for each in records)
-        write_file(folder / DOCUMENTS, gzip.compress(lines.encode(), 3))
-        write_file(folder / SUMMARY, json.dumps(summary, indent=1, allow_nan=False))
-        write_file(folder / "report.html", page(summary, records))
+        if folder and (saved := _folder.save(folder, summary, records, overwrite)) != folder:
+            text = f"{folder} holds other results, and is left as it is. These are in {saved}."
+            if out is not True:
+                raise XgameError(text)
+            summary |= {"run": str(saved), "notices": list(notices)}
+            notice(text)
     return Diagnosis(summary, records)
 
 
@@ -120,10 +127,6 @@ def _effort(retrain: bool | str | None) -> Effort | None:
         raise UsageError(f"--retrain takes options as in seeds=3:epochs=10, not {retrain!r}.")
     effort: Effort = parse_name(typed, {"--retrain": Effort}, "option")
     return effort
-
-
-def _hash(value: Any) -> str:
-    return f"{digest(value):016x}"
 
 
 def _game(run: Run | None, task: Task) -> Record | None:
@@ -140,18 +143,3 @@ def _game(run: Run | None, task: Task) -> Record | None:
     k = summary["conclusion"]["k"]
     rows = [row for row in summary["results"] if row["k"] in (k, None)]
     return {"k": k, "best": summary["conclusion"]["best"], "results": rows, "data": summary["data"]}
-
-
-def _claim(out: Place | bool | None, identity: Record) -> Path | None:
-    """The folder, marked as this run's before any work. Another's is refused."""
-    if out is None or out is False:
-        return None
-    mark = _hash(identity)
-    folder = Path("xgame-runs", f"attention-{mark[:8]}") if out is True else Path(out)
-    claim = folder / _CLAIM
-    results = (SUMMARY, "run.json", "report.html", "*.safetensors")
-    taken = any(path for pattern in results for path in folder.glob(pattern))
-    if taken and not (claim.is_file() and claim.read_bytes() == mark.encode()):
-        raise XgameError(f"{folder} holds a different run. Choose another --out, or delete it.")
-    write_file(claim, mark)
-    return folder
