@@ -19,7 +19,14 @@ SCOTLAND = "🏴\U000e0067\U000e0062\U000e0073\U000e0063\U000e0074\U000e007f"
         ("!!!", ["!", "!", "!"]),
         ("...a\tb\r\nc\u200bd\xa0e\u202f!", [".", ".", ".", "a", "b", "c", "d", "e", "!"]),
         ("\ufeffgood\u200e", ["good"]),
-        ("这部电影很好", list("这部电影很好")),
+        ("我喜欢电影。", ["我", "喜欢", "电影", "。"]),
+        ("この映画はとても面白い", ["この", "映画", "は", "とても", "面白い"]),
+        ("コンピューターゲーム", ["コンピューター", "ゲーム"]),
+        ("อาหารอร่อยมาก", ["อาหาร", "อร่อย", "มาก"]),
+        ("ພາສາລາວ", ["ພາສາ", "ລາວ"]),
+        ("ខ្ញុំស្រលាញ់អ្នក", ["ខ្ញុំ", "ស្រលាញ់", "អ្នក"]),
+        ("ကျောင်းသွားမယ်", ["ကျောင်း", "သွား", "မယ်"]),
+        ("😀𠮷电影it's3.5อร่อย!", ["😀", "𠮷", "电影", "it's3.5", "อร่อย", "!"]),
         ("좋은 영화", ["좋은", "영화"]),
         ("cafe\u0301 می\u200cخواهم", ["cafe\u0301", "می\u200cخواهم"]),
         (f"{FAMILY}👍🏽🇫🇷🇩🇪{SCOTLAND}", [FAMILY, "👍🏽", "🇫🇷", "🇩🇪", SCOTLAND]),
@@ -29,7 +36,16 @@ def test_words(text, words):
     assert split_words(text) == words
 
 
-@given(st.text(st.characters()))
+def test_without_the_dictionary_scripts_without_spaces_are_cut_into_letters():
+    assert split_words("喜欢 อร่อย", dictionary=False) == ["喜", "欢", "อ", "ร่", "อ", "ย"]
+
+
+@given(st.text(st.characters(max_codepoint=0xDFF) | st.sampled_from("좋은👍\u200d\ufe0f")))
+def test_the_dictionary_leaves_scripts_with_spaces_alone(text):
+    assert split_words(text) == split_words(text, dictionary=False)
+
+
+@given(st.text(st.characters() | st.sampled_from("电影𠮷อร่ยゲームの\u200d\ufe0f")))
 def test_words_are_ordered_slices_that_hold_every_letter(text):
     end, left = 0, ""
     for (start, stop), word in zip(word_spans(text), split_words(text), strict=True):
@@ -53,7 +69,7 @@ def test_tokens_are_summed_into_words_and_split_among_them():
         ("a good film", [0, 2], "good"),
         ("good,bad", [1], "good bad"),
         ("very good, yes", [2], "very good yes"),
-        ("电影很好", [2], "电影好"),
+        ("我喜欢电影", [1], "我电影"),
         ("good", [0], ""),
         (" good ", [], " good "),
     ],

@@ -1,26 +1,32 @@
 """Words: the one unit that every tokenizer's output is mapped onto."""
 
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 import numpy as np
 import regex
+from icu4py.breakers import WordBreaker
 from numpy.typing import NDArray
 from scipy import sparse
 
 Spans = NDArray[np.int64]
 """``[n, 2]`` character offsets, ``[start, end)`` in code points."""
 
+UNSPACED = r"\p{Line_Break=SA}\p{Han}\p{Hiragana}\p{Katakana}\u30fc\uff70\uff9e\uff9f"
+"""The letters of scripts without spaces, for a character class. SA is Thai, Lao, Khmer, Burmese."""
+
+_UNSPACED = regex.compile(rf"[{UNSPACED}][{UNSPACED}\p{{M}}]+")
 _RUN = regex.compile(r"[^\s\p{Cc}\u200b]+")
 _BOUNDARY = regex.compile(r"(?V1w)\b")
 # A segment less the invisible marks at its edges. Tag characters end some flag emoji.
 _VISIBLE = regex.compile(r"(?s)\P{Cf}(?:.*[\P{Cf}\U000e0020-\U000e007f])?")
 
 
-def word_spans(text: str) -> Spans:
+def word_spans(text: str, *, dictionary: bool = True) -> Spans:
     """Where the words are, by Unicode word boundaries (UAX #29).
 
-    A punctuation mark, an ideograph and an emoji sequence are one word each. White space and
-    invisible characters belong to no word.
+    A punctuation mark and an emoji sequence are one word each. White space and invisible
+    characters belong to no word. Chinese, Japanese, Thai, Lao, Khmer and Burmese are split by
+    ICU's dictionaries; without ``dictionary``, into letters.
     """
     spans = []
     for run in _RUN.finditer(text):
@@ -28,16 +34,21 @@ def word_spans(text: str) -> Spans:
         if piece.isascii() and (len(piece) == 1 or piece.isalnum()):
             spans.append(run.span())
             continue
-        cuts = sorted({0, len(piece), *(cut.start() for cut in _BOUNDARY.finditer(piece))})
-        for start, end in pairwise(cuts):
+        cuts = {0, len(piece), *(cut.start() for cut in _BOUNDARY.finditer(piece))}
+        for letters in _UNSPACED.finditer(piece) if dictionary else ():
+            # ICU's own offsets count UTF-16 units, and not code points.
+            ends = accumulate(map(len, WordBreaker(letters.group(), "")), initial=letters.start())
+            cuts.difference_update(range(letters.start() + 1, letters.end()))
+            cuts.update(list(ends)[1:-1])
+        for start, end in pairwise(sorted(cuts)):
             if word := _VISIBLE.search(piece, start, end):
                 spans.append((offset + word.start(), offset + word.end()))
     return np.array(spans, dtype=np.int64).reshape(-1, 2)
 
 
-def split_words(text: str) -> list[str]:
+def split_words(text: str, *, dictionary: bool = True) -> list[str]:
     """The words of a text, each a slice of it."""
-    return [text[start:end] for start, end in word_spans(text).tolist()]
+    return [text[start:end] for start, end in word_spans(text, dictionary=dictionary).tolist()]
 
 
 def align(tokens: Spans, words: Spans) -> sparse.csr_array:
