@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -12,8 +12,9 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from xgame._base.documents import Document, content_hash, duplicate_key, normalised
-from xgame._base.errors import TooFew
+from xgame._base.errors import TooFew, excerpt
 from xgame._base.feedback import notice
+from xgame._data.duplicates import originals, without_links
 from xgame._data.sampling import sample
 
 if TYPE_CHECKING:
@@ -39,6 +40,8 @@ class Layout:
     seed: int
     overlap: int = 0
     """How many scored documents occurred in the train split too."""
+    _originals: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """What each normalised text shares with its near-duplicates."""
 
     @classmethod
     def of(cls, dataset: "Dataset", seed: int, size: int | None = None) -> "Layout":
@@ -53,8 +56,8 @@ class Layout:
 
     @cached_property
     def groups(self) -> Indexes:
-        """A number per document, shared by those with the same text or the same group."""
-        return group_numbers(self.documents, self.seed)
+        """A number per document, shared by those with nearly the same text or the same group."""
+        return group_numbers(self.documents, self.seed, self._originals)
 
     @property
     def noise(self) -> float:
@@ -94,30 +97,75 @@ def choose_splits(names: Sequence[str]) -> list[str]:
 def lay_out(splits: Mapping[str, Sequence[Document]], seed: int = 0) -> Layout:
     """Pick the protocol for these splits, and refuse too few documents."""
     names = choose_splits(list(splits))
-    scored = list(splits[names[0]])
-    if len(names) == 1:
-        _enough(scored, "The data")
-        return Layout(scored, len(scored), names, seed)
-    groups = {each.group for each in scored} - {None}
-    asked, taught = (set(map(duplicate_key, part)) for part in (scored, splits["train"]))
+    parts = [list(splits[name]) for name in names]
+    texts = {normalised(each.text) for part in parts for each in part}
+    alike = originals(texts)
+    try:
+        return _lay_out(parts, names, seed, alike)
+    except TooFew:  # Texts from a few templates may differ in just what matters.
+        layout = _lay_out(parts, names, seed, {text: without_links(text) for text in texts})
+    documents = [each for part in parts for each in part]
+    notice(
+        f"{_near_duplicates(documents, alike)} That leaves too few to count each group as one, "
+        "so they count as distinct documents. If they are copies, and not a template around "
+        "different contents, the scores are too high and the intervals too narrow: add other texts."
+    )
+    return layout
+
+
+def _lay_out(
+    parts: Sequence[list[Document]], names: list[str], seed: int, alike: Mapping[str, str]
+) -> Layout:
+    scored, train, overlap = parts[0], [], 0
+    _enough(scored, f"The {names[0]} split" if parts[1:] else "The data", alike)
+    if parts[1:]:
+        train, overlap = _training(scored, parts[1], names[0], alike)
+    if found := _near_duplicates(scored, alike):
+        notice(f"{found} Each group stays in one fold, and counts as one in intervals and checks.")
+    return Layout(scored + train, len(scored), names, seed, overlap, alike)
+
+
+def _training(
+    scored: Sequence[Document], offered: Sequence[Document], name: str, alike: Mapping[str, str]
+) -> tuple[list[Document], int]:
+    """The documents that may train, and how many scored ones were among those offered."""
+
+    def near_key(document: Document) -> tuple[str, str]:
+        return alike[normalised(document.text)], without_links(normalised(document.query))
+
+    groups, asked = {each.group for each in scored} - {None}, set(map(near_key, scored))
+    train = [each for each in offered if near_key(each) not in asked and each.group not in groups]
+    _enough(train, "The train split", alike)
+    taught, nearly_taught = set(map(duplicate_key, offered)), set(map(near_key, offered))
     overlap = sum(duplicate_key(each) in taught for each in scored)
-    train = [
-        each
-        for each in splits["train"]
-        if duplicate_key(each) not in asked and each.group not in groups
-    ]
-    if left_out := len(splits["train"]) - len(train):
+    near = sum(near_key(each) in nearly_taught for each in scored) - overlap
+    if left_out := len(offered) - len(train):
+        nearly = f", and {near:,} more ({near / len(scored):.1%}) have a near-duplicate there"
         notice(
-            f"{overlap:,} of the {names[0]} documents occur in the train split too. Left "
-            f"{left_out:,} out of training, for sharing a text or a group with a scored one."
+            f"{overlap:,} of the {name} documents occur in the train split too"
+            f"{nearly if near else ''}. Left {left_out:,} out of training, for sharing a text or "
+            "a group with a scored one."
         )
-    _enough(scored, f"The {names[0]} split")
-    _enough(train, "The train split")
-    return Layout(scored + train, len(scored), names, seed, overlap)
+    return train, overlap
 
 
-def _enough(documents: Sequence[Document], where: str) -> None:
-    distinct = len(set(group_numbers(documents, 0).tolist()))
+def _near_duplicates(documents: Sequence[Document], alike: Mapping[str, str]) -> str:
+    """A sentence on their share, or nothing if all that are alike are exact copies."""
+    texts = [normalised(each.text) for each in documents]
+    variants = Counter(alike[text] for text in set(texts))
+    sizes = Counter(alike[text] for text in texts if variants[alike[text]] > 1)
+    if not sizes:
+        return ""
+    largest = min(sizes, key=lambda text: (-sizes[text], text))
+    return (
+        f"{sizes.total():,} of {len(texts):,} documents ({sizes.total() / len(texts):.1%}) are "
+        f"near-duplicates, in {len(sizes):,} group{'s' * (len(sizes) > 1)}; the largest has "
+        f"{sizes[largest]:,} texts like {excerpt(largest)!r}."
+    )
+
+
+def _enough(documents: Sequence[Document], where: str, alike: Mapping[str, str]) -> None:
+    distinct = len(set(group_numbers(documents, 0, alike).tolist()))
     if distinct < FEWEST:
         grouped = f", only {distinct} of them in distinct groups or with distinct texts"
         raise TooFew(
@@ -127,13 +175,14 @@ def _enough(documents: Sequence[Document], where: str) -> None:
         )
 
 
-def group_numbers(documents: Sequence[Document], seed: int) -> Indexes:
+def group_numbers(documents: Sequence[Document], seed: int, alike: Mapping[str, str]) -> Indexes:
     """The numbers are in a random order that depends on the seed and the content alone."""
     count = len(documents)
     first: dict[tuple[str, str], int] = {}
     links = []
     for index, document in enumerate(documents):
-        links.append((index, first.setdefault(("text", normalised(document.text)), index)))
+        text = normalised(document.text)
+        links.append((index, first.setdefault(("text", alike.get(text, text)), index)))
         if document.group is not None:
             links.append((index, first.setdefault(("group", document.group), index)))
     if not links:
