@@ -1,6 +1,6 @@
 import pytest
 
-from toys import reviews
+from toys import Keywords, play, reviews
 from xgame import Document, UsageError, read_data
 from xgame._base.options import DataOptions
 from xgame._data.labels import match_labels
@@ -24,6 +24,10 @@ def matched(found, labels, label_map=None):
         (["0", "1"], ["POSITIVE", "NEGATIVE"], ["NEGATIVE", "POSITIVE"]),
         (["0", "1"], ["not toxic", "toxic"], ["not toxic", "toxic"]),
         (["0", "2"], PLACEHOLDERS, ["LABEL_0", "LABEL_2"]),
+        (["-1", "1"], ["positive", "negative"], ["negative", "positive"]),
+        (["-", "+"], ["no", "yes"], ["no", "yes"]),
+        (["-1", "1"], ["-1.0", "1.0"], ["-1.0", "1.0"]),
+        (["-1", "1"], ["-1", "+1"], ["-1", "+1"]),
         (["2", "1"], ["1 star", "2 stars"], ["2 stars", "1 star"]),
     ],
 )
@@ -40,6 +44,8 @@ def test_sure_matches(found, labels, expected):
         (["1", "2", "3"], PLACEHOLDERS),
         (["1", "2", "3"], ["0", "1", "2"]),
         (["1", "2"], ["0", "1"]),
+        (["-1", "1"], ["0", "1"]),
+        (["0", "1"], ["-1", "0"]),
         (["negative", "positive"], PLACEHOLDERS[:2]),
         (["negative", "neutral", "positive"], ["negative", "positive"]),
     ],
@@ -61,3 +67,53 @@ def test_label_map_is_applied_and_printed(caplog):
 def test_numbers_that_are_shifted_are_all_asked_for(caplog):
     assert matched(["1", "2", "3"], ["0", "1", "2"]) == [None] * 3
     assert "--label-map 1=LABEL,2=LABEL,3=LABEL;" in caplog.text
+
+
+def labelled(*labels):
+    return [{"text": text, "label": labels[i % len(labels)]} for i, text in enumerate(reviews(40))]
+
+
+@pytest.mark.parametrize(
+    ("classes", "gold", "accuracy"),
+    [
+        (["-1", "1"], [-1, 1, -1, -1], 3 / 4),
+        (["-", "+"], ["-", "+", "-", "-"], 3 / 4),
+        (["-1", "0"], [-1, 0, -1, -1], 3 / 4),
+        (["-1", "1"], [-1], 1 / 2),
+        (["negative", "positive"], [-1, 1, -1, -1], 3 / 4),
+        (["0", "1"], [0, 1, 1, -1], 2 / 3),
+        (["0", "1"], [-1], None),
+        (["no", "yes"], ["no", "yes", "yes", "-"], 2 / 3),
+    ],
+)
+def test_minus_one_and_a_dash_are_classes_or_else_no_label(classes, gold, accuracy):
+    """The predictions alternate, starting with the first class."""
+    classifier = Keywords()
+    classifier.labels = classes
+    found = play(labelled(*gold), classifier=classifier).to_dict()["classifier"]["accuracy"]
+    assert found == pytest.approx(accuracy)
+
+
+def test_without_a_classifier_the_other_labels_decide_and_doubt_is_told():
+    assert read_data(labelled(-1, 1)).splits["all"].labels == {"-1": 20, "1": 20}
+    assert read_data(labelled("-", "+")).splits["all"].labels == {"-": 20, "+": 20}
+    glue = read_data({"train": labelled(0, 1), "test": labelled(-1)})
+    assert (glue.splits["test"].labels, glue.notes) == ({}, [])
+    assert "--label-map=-1=LABEL" in read_data(labelled(-1, 0, 1)).notes[0]
+
+
+def test_read_data_applies_the_label_map():
+    split = read_data(labelled(0, 1, 1, 2), label_map={0: "1", "1.0": "0", 2: None}).splits["all"]
+    assert [each.label for each in split.documents[:4]] == ["1", "0", "0", None]
+    assert (split.labels, split.first.label) == ({"1": 10, "0": 20}, "1")
+    with pytest.raises(UsageError, match="names none of the data's labels"):
+        read_data(labelled(0, 1), label_map="no=0")
+
+
+@pytest.mark.parametrize(
+    "option",
+    [{"labels": "a,b"}, {"device": "cpu"}, {"sheet": "A"}, {"header": False}, {"separator": ","}],
+)
+def test_read_data_refuses_an_option_without_effect(option):
+    with pytest.raises(UsageError, match=f"{next(iter(option))} .* Drop it"):
+        read_data(labelled(0, 1), **option)

@@ -271,7 +271,7 @@ def test_unlabelled_rows_empty_texts_and_spellings():
     assert [each.label for each in split.documents] == [None] * 3 + ["1"] * 2 + ["pos"] * 4
     assert (split.total, split.skipped, split.labels) == (9, 1, {"1": 2, "pos": 4})
     assert dataset.describe().endswith("3 unlabelled; 1 skipped for an empty text.")
-    assert rows("data.csv", label_map="-1=negative")[0] == ("word", "-1")
+    assert rows("data.csv", label_map="-1=negative")[0] == ("word", "negative")
 
 
 def test_workbooks():

@@ -7,7 +7,8 @@ from typing import Any
 
 from xgame._base.documents import well_formed
 
-UNLABELLED = frozenset({"", "-", "-1"})
+UNLABELLED = frozenset({"-", "-1"})
+"""What SNLI and GLUE write for no label. In other data these are classes."""
 
 _NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?")
 _WHOLE = re.compile(r"[-+]?\d{1,15}([.,]0{1,2}|(\.0*)?([eE][-+]?0+)?)")

@@ -1,7 +1,7 @@
 """From tables to the documents of each split."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from xgame._base.documents import Document
@@ -23,8 +23,6 @@ class Split:
     """One split. The counts are of all its rows, not only of a sample."""
 
     _parts: list[tuple[Table, Columns]]
-    _unlabelled: frozenset[str]
-    """The labels that mean none."""
     documents: list[Document] = field(default_factory=list)
     """All of them in the source's order, or the sample."""
     first: Document | None = None
@@ -41,7 +39,7 @@ class Split:
             named = {str(number): name for number, name in enumerate(classes)}
             for number, row in table:
                 try:
-                    yield to_document(row, columns, named, self._unlabelled) or table.place(number)
+                    yield to_document(row, columns, named) or table.place(number)
                 except BadCell as error:
                     raise XgameError(f"{table.place(number)}: {error}") from error
 
@@ -66,15 +64,18 @@ class Split:
                     )
             yield document
 
-    def _respell(self, spellings: Mapping[str, str]) -> None:
+    def _respell(self, spellings: Mapping[str, str | None]) -> None:
+        """Rename labels, all at once. None makes their documents unlabelled."""
+
         def respelled(each: Document) -> Document:
-            label = spellings.get(each.label or "")
-            return each if label is None else replace(each, label=label)
+            return replace(each, label=spellings[each.label]) if each.label in spellings else each
 
         self.documents = [respelled(each) for each in self.documents]
         self.first = self.first and respelled(self.first)
-        for old in spellings.keys() & self.labels.keys():
-            self.labels[spellings[old]] += self.labels.pop(old)
+        before, self.labels = self.labels, Counter()
+        for old, count in before.items():
+            if (new := spellings.get(old, old)) is not None:
+                self.labels[new] += count
 
 
 @dataclass(frozen=True)
@@ -119,9 +120,16 @@ class Dataset:
         return f"Read {self.name} as {self.format}: {'; '.join(parts)}."
 
 
-def collect(name: str, tables: Mapping[str, Sequence[Table]], options: DataOptions) -> Dataset:
-    """Detect the columns of each table, and read every split."""
-    unlabelled = UNLABELLED - {as_label(label) for label in options.mapped_labels()}
+def collect(
+    name: str,
+    tables: Mapping[str, Sequence[Table]],
+    options: DataOptions,
+    classes: Callable[[], Iterable[str]],
+) -> Dataset:
+    """Detect the columns of each table, and read every split.
+
+    ``classes`` gives the classifier's labels. It is called only if the data leaves one in doubt.
+    """
     splits, notes = {}, []
     for split in sorted(tables, key=[*SPLITS, "all"].index):
         parts = []
@@ -129,7 +137,7 @@ def collect(name: str, tables: Mapping[str, Sequence[Table]], options: DataOptio
             detector = Detector(table, options)
             parts.append((table, detector.columns(label_needed=len(tables) == 1)))
             notes += [*table.notes, *detector.notes]
-        splits[split] = Split(parts, unlabelled)
+        splits[split] = Split(parts)
     every = [part for split in splits.values() for part in split._parts]
     table, columns = next((part for part in every if part[1].label is not None), every[0])
     if columns.label is None and options.label_column not in (None, "none"):
@@ -152,6 +160,7 @@ def collect(name: str, tables: Mapping[str, Sequence[Table]], options: DataOptio
         for each in splits.values()
         if each.skipped
     ]
+    notes += _drop_unlabelled(list(splits.values()), options, classes)
     _unify_spellings(list(splits.values()))
     return Dataset(name, splits, columns, table.format, list(dict.fromkeys(notes)))
 
@@ -164,6 +173,35 @@ def _inputs(columns: Columns) -> list[str]:
 
 def _named(columns: Columns) -> bool:
     return isinstance(columns.text[0], str)
+
+
+def _drop_unlabelled(
+    splits: Sequence[Split], options: DataOptions, classes: Callable[[], Iterable[str]]
+) -> list[str]:
+    """Take "-1" and "-" for no label, unless something shows them to be classes. Returns notes."""
+    found = {label for split in splits for label in split.labels}
+    marks = (found & UNLABELLED) - set(map(as_label, options.mapped_labels()))
+    parts = [part for split in splits for part in split._parts]
+    if named := [
+        n for t, c in parts if c.label is not None for n in t.class_names.get(c.label, ())
+    ]:
+        marks -= set(named)
+    else:
+        if found - {"-"} == {"-1", "1"} or "-2" in found:
+            marks.discard("-1")
+        if "+" in found:
+            marks.discard("-")
+        if marks:
+            marks -= set(map(as_label, classes()))
+    notes = [
+        f"Took the label {mark} for no label, though it is common. If it is a class, name it with "
+        f"--label-map={mark}=LABEL."
+        for mark in sorted(marks)
+        if not named and any(0.05 < s.labels[mark] / max(1, s.total) < 1 for s in splits)
+    ]
+    for split in splits if marks else ():
+        split._respell(dict.fromkeys(marks))
+    return notes
 
 
 def _unify_spellings(splits: Sequence[Split]) -> None:

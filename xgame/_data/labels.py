@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
+from functools import lru_cache
 
-from xgame._base.errors import excerpt, unknown
+from xgame._base.errors import UsageError, excerpt, unknown
 from xgame._base.feedback import notice
+from xgame._data.cells import as_label
 from xgame._data.dataset import Dataset
 
 _OPPOSITES = [("negative", "positive"), ("neg", "pos"), ("no", "yes"), ("false", "true")]
@@ -35,13 +37,25 @@ def match_labels(
     return mapping
 
 
+def rename_labels(dataset: Dataset, label_map: Mapping[str, str]) -> None:
+    """Give the labels their mapped names, where there is no classifier to match them to."""
+    names = {_folded(given): name or None for given, name in label_map.items()}
+    found = sorted({label for split in dataset.splits.values() for label in split.labels})
+    spellings = {each: names[_folded(each)] for each in found if _folded(each) in names}
+    if not spellings:
+        raise UsageError(f"--label-map names none of the data's labels, which are {_some(found)}.")
+    for split in dataset.splits.values():
+        split._respell(spellings)
+
+
 def _some(labels: Sequence[str]) -> str:
     more = f" and {len(labels) - 8:,} more" if len(labels) > 8 else ""
     return f"({', '.join(excerpt(label, 30) for label in labels[:8])}{more})"
 
 
+@lru_cache(maxsize=2**14)
 def _folded(label: str) -> str:
-    return re.sub(r"[\s_]+", " ", label.casefold()).strip()
+    return re.sub(r"[\s_]+", " ", as_label(label).casefold()).strip()
 
 
 def _named(name: str, labels: Collection[str]) -> str | None:
@@ -71,7 +85,10 @@ def _by_number(found: Sequence[str], labels: Sequence[str]) -> dict[str, str | N
 
     A class's position is no such reading: models and datasets order their classes differently.
     """
-    for mapping in (_no_and_yes(labels), _numbers_in_names(labels)):
+    denial = _no_and_yes(labels)
+    signs = [dict(zip(pair, denial.values(), strict=False)) for pair in (("-1", "1"), ("-", "+"))]
+    both_signs = [mapping for mapping in signs if mapping.keys() == set(found)]
+    for mapping in (*both_signs, denial, _numbers_in_names(labels)):
         # 1 and 2 may be two of LABEL_0 to LABEL_2, or the first two counted from 1.
         shifted = "0" in mapping and "0" not in found
         if set(found) <= mapping.keys() and not shifted:
@@ -91,6 +108,6 @@ def _no_and_yes(labels: Sequence[str]) -> dict[str, str]:
 
 def _numbers_in_names(labels: Sequence[str]) -> dict[str, str]:
     """3 for "LABEL_3" or "3 stars", if each label holds one number of its own."""
-    numbers = [re.findall(r"\d+", label) for label in labels]
+    numbers = [re.findall(r"(?:(?<![^\W_])-)?\d+", label) for label in labels]
     mapping = {n[0]: label for n, label in zip(numbers, labels, strict=True) if len(n) == 1}
     return mapping if len(mapping) == len(labels) else {}

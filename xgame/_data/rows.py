@@ -27,9 +27,7 @@ def _text(row: Row, column: Column | None, flag: str) -> str:
     return text
 
 
-def to_document(
-    row: Row, columns: Columns, classes: Mapping[str, str], unlabelled: frozenset[str]
-) -> Document | None:
+def to_document(row: Row, columns: Columns, classes: Mapping[str, str]) -> Document | None:
     pieces = [_text(row, column, "--text-column") for column in columns.text]
     text = pieces[0] if len(pieces) == 1 else " ".join(filter(None, map(str.strip, pieces)))
     if not text.strip():
@@ -48,7 +46,7 @@ def to_document(
                 "there are several labels where one is needed. Name another column, or none, "
                 "with --label-column."
             ) from error
-        label = None if label in unlabelled else classes.get(label, label)
+        label = classes.get(label, label) if label else None
     if columns.highlights is not None:
         try:
             highlights = as_highlights(row.get(columns.highlights), len(text))

@@ -78,7 +78,9 @@ def _from_folder(folder: Path, options: DataOptions) -> Splits:
             return _only(_from_file(path, options), str(path))
         parts = folders.table_paths(path)
         found = [table for part in parts for table in tables(part)]
-        return found or [folders.read_documents(path, options.encoding)]
+        return found or [
+            replace(folders.read_documents(path, options.encoding), options=("encoding",))
+        ]
 
     splits = folders.split_paths(folder) or {"all": [folder]}
     return {split: [t for path in paths for t in tables(path)] for split, paths in splits.items()}
@@ -90,7 +92,7 @@ def _from_file(path: Path, options: DataOptions) -> Splits:
     if magic.startswith(b"PAR1") and not magic[4:5].isalnum():
         return {"all": [binary.read_parquet(path)]}
     if magic.startswith(b"PK\x03\x04"):
-        return binary.read_workbook(path, options)
+        return _using(binary.read_workbook(path, options), "header", "sheet")
     if magic.startswith(b"\xd0\xcf\x11\xe0"):
         raise XgameError(
             f"{path} is an old or password-protected Excel file. Save it as plain xlsx or CSV."
@@ -99,7 +101,15 @@ def _from_file(path: Path, options: DataOptions) -> Splits:
         raise XgameError(f"{path} is a Git LFS pointer, not the data. Run 'git lfs pull'.")
     if magic.lstrip().lower().startswith((b"<!doctype html", b"<html", b"<?xml", b"%pdf-")):
         raise XgameError(f"{path} is a web page, XML or PDF. Download or save the table as CSV.")
-    return _from_text(TextFile.of(path, options.encoding), options)
+    return _using(_from_text(TextFile.of(path, options.encoding), options), "encoding")
+
+
+def _using(splits: Splits, *options: str) -> Splits:
+    """The tables, marked as read with these options."""
+    return {
+        split: [replace(table, options=(*table.options, *options)) for table in tables]
+        for split, tables in splits.items()
+    }
 
 
 def _from_text(file: TextFile, options: DataOptions) -> Splits:
@@ -123,5 +133,7 @@ def _from_text(file: TextFile, options: DataOptions) -> Splits:
             return {"all": [lines.read_numbered(file)]}
     separator = find_separator(file, options.separator, suffix)
     if separator is None:
-        return {"all": [lines.read_lines(file, options.header)]}
-    return {"all": [read_delimited(file, separator, options.header)]}
+        table = lines.read_lines(file, options.header)
+    else:
+        table = read_delimited(file, separator, options.header)
+    return _using({"all": [table]}, "separator", "header")

@@ -10,6 +10,9 @@ Column = str | int
 Row = Mapping[Any, Any]
 """Values by column. A missing column counts as empty."""
 
+FILE_OPTIONS = ("encoding", "separator", "header", "sheet")
+"""The options that only some formats have a use for."""
+
 SAMPLE_ROWS = 1000
 """How many rows detection looks at."""
 
@@ -42,6 +45,8 @@ class Table:
     """For a column of class numbers, the names that the source itself gives them."""
     notes: tuple[str, ...] = ()
     """Guesses and oddities that the user should hear of."""
+    options: tuple[str, ...] = ()
+    """Those of `FILE_OPTIONS` that its format has a use for."""
 
     def __iter__(self) -> Iterator[tuple[int, Row]]:
         return iter(self.rows())
