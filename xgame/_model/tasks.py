@@ -31,7 +31,7 @@ class Task:
                 getattr(self._loaded.classifier, "dataset_options", {})
             )
             data = default_source(self._loaded.dataset)
-        self.dataset: Dataset = read(data, self._reading)
+        self.dataset: Dataset = read(data, self._reading, lambda: self._loaded.labels)
         self.dataset.announce()
         self.seed: int = self._reading.seed
         self.limit: int | None = self._reading.limit
