@@ -89,3 +89,35 @@ def test_balanced_share_is_balanced_accuracy():
     answers, guesses = np.array(list("aaaaaabbbc")), np.array(list("aaaaabbaac"))
     expected = balanced_accuracy_score(answers, guesses)
     assert balanced_share(answers == guesses, answers) == pytest.approx(expected)
+
+
+def test_unequal_groups_get_the_jackknife_variance():
+    rng = np.random.default_rng(0)
+    a, b, groups = rng.random(300) < 0.7, rng.random(300) < 0.5, rng.geometric(0.1, 300)
+    gains, names = a.astype(float) - b, np.unique(groups)
+    shifts = np.array([gains[groups != name].mean() - gains.mean() for name in names])
+    error = np.sqrt(shifts @ shifts * (len(names) - 1) / len(names) + 1 / 300**2)
+    expected = stats.t.interval(0.95, len(names) - 1, gains.mean(), error)
+    assert paired(a, b, groups).interval == pytest.approx(expected)
+
+
+def test_one_text_with_many_copies_makes_no_sure_difference():
+    groups = np.maximum(np.arange(200) - 139, 0)
+    assert paired(np.ones(200), groups > 0, groups).p > 0.3
+
+
+@pytest.mark.parametrize(("unsure", "csr"), [(range(25, 55), "50.0%"), (range(31, 100), "69.0%")])
+def test_only_what_beats_random_is_named_best(unsure, csr):
+    """``sure`` gets all that random gets and more; ``unsure`` gets other documents."""
+    size = 60 if csr == "50.0%" else 100
+    hits = {"sure": range(size * 2 // 3), "unsure": unsure, "random": range(size // 2 + 3)}
+    tallies = [
+        Tally(name, 5, name == "random", 5, {i: i in own for i in range(size)})
+        for name, own in hits.items()
+    ]
+    results, comparisons = judge(tallies, np.arange(size), 1, "bow")
+    assert [row["beats_random"] for row in results] == [True, False, None]
+    conclusion = conclude(results, comparisons, [5], False)
+    assert conclusion["best"] == ["sure"]
+    assert "sure conveys the classifier's decisions better than random" in conclusion["headline"]
+    assert f"unsure ({csr}) is not surely worse, but not surely better than" in conclusion["text"]

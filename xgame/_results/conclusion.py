@@ -36,6 +36,7 @@ def conclude(
     best = verdict.leaders(ranked)
     more, settling = verdict.settle(ranked, best)
     notes = [
+        *verdict.undecided(ranked),
         *settling,
         *(verdict.skew(best or ranked[:1]) if skewed and ranked else ()),
         *verdict.word_list(best),
@@ -79,11 +80,22 @@ class _Verdict:
         return (row["k"], row["target"], row["documents"]) == same
 
     def leaders(self, ranked: Sequence[Record]) -> list[Record]:
-        """The top row and all that are not surely worse; none unless one beats random."""
-        if not any(row["beats_random"] for row in ranked):
+        """Of the rows that beat random, the top one and all that are not surely worse."""
+        return [row for row in self.level(ranked) if row["beats_random"]]
+
+    def level(self, ranked: Sequence[Record]) -> list[Record]:
+        """The rows that are not surely worse than the top one of those that beat random."""
+        top = next((row["explainer"] for row in ranked if row["beats_random"]), None)
+        if top is None:
             return []
-        top = ranked[0]["explainer"]
         return [row for row in ranked if not beats(self.comparisons, top, row["explainer"], self.k)]
+
+    def undecided(self, ranked: Sequence[Record]) -> Iterator[str]:
+        if rows := [row for row in self.level(ranked) if not row["beats_random"]]:
+            yield (
+                f"{_listed(_names(rows))} ({_shares(rows)}) {'is' if len(rows) == 1 else 'are'} "
+                "not surely worse, but not surely better than random either."
+            )
 
     def headline(self, ranked: Sequence[Record], best: Sequence[Record]) -> str:
         opening = f"With {self.k} word{'' if self.k == 1 else 's'} per {self.unit}"
@@ -100,7 +112,9 @@ class _Verdict:
             how = f"convey the {self.model}'s decisions best, and this data cannot tell them apart"
         else:
             how = f"conveys the {self.model}'s decisions "
-            how += "best" if len(ranked) > 1 else "better than random"
+            how += (
+                "best" if len(ranked) > 1 and self.level(ranked) == best else "better than random"
+            )
         return (
             f"{opening}, {_listed(_names(best))} {how}: the layperson recovers "
             f"{_shares(best)} of them, against {chance}."
@@ -112,7 +126,7 @@ class _Verdict:
         """How many more documents would part the top row from the next, or from random."""
         if not ranked or len(best) == 1:
             return None, []
-        top, rival = ranked[0], best[1] if best else self.row(RANDOM)
+        top, rival = best[:2] or (ranked[0], self.row(RANDOM))
         if not best and top["csr"] <= rival["csr"]:
             return None, []
         a, b = _names([top, rival])

@@ -20,12 +20,18 @@ class Difference:
 
 
 def _spread(values: ArrayLike, groups: ArrayLike) -> tuple[float, int]:
-    """The cluster-robust variance of the sum of the values, and the number of groups."""
+    """The jackknife variance of the sum of the values over groups, and the number of groups.
+
+    A group that holds most documents draws the mean to itself, so its plain residual is too small.
+    """
     values = np.asarray(values, dtype=float)
     _, members = np.unique(groups, return_inverse=True)
     totals = np.bincount(members, values - values.mean())
     count = len(totals)
-    return float(totals @ totals) * count / max(count - 1, 1), count
+    if count == 1:
+        return 0.0, count
+    shifts = totals / (1 - np.bincount(members) / len(values))
+    return float(shifts @ shifts) * (count - 1) / count, count
 
 
 def share_interval(hits: ArrayLike, groups: ArrayLike, noise: float = 1) -> tuple[float, float]:
