@@ -1,4 +1,5 @@
 import json
+import random
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from toys import BAD, FILLER, GOOD, Keywords, additive, by_name, oracle, play, r
 from xgame import Document, Entry, Selection, hookimpl
 from xgame._plugins.registry import using_plugins
 from xgame_audit._overlap import overlap
+from xgame_audit._relabelling import relabelled
 
 PASSED = dict.fromkeys(("private-code", "encodes-label", "ignores-model"), "passed")
 
@@ -271,3 +273,103 @@ def test_saved_scores_are_scored_again(cli):
     assert "leave-one-out, random" in cli(*failing, "saved:file=s.jsonl", code=2).stderr
     assert "Line 1 of d.txt" in cli(*failing, "saved:file=d.txt", code=1).stderr
     assert "Cannot read" in cli(*failing, "saved:file=none", code=1).stderr
+
+
+class HiddenStates:
+    """Projects each token's last state on the head's row for the predicted class."""
+
+    def explain(self, batch):
+        model, scores = self.model_of(batch), []
+        for tokens, predicted in zip(batch.tokens, batch.predictions, strict=True):
+            with torch.no_grad():
+                states = model.bert(torch.tensor(tokens.ids)[None]).last_hidden_state[0]
+                scores.append((states @ model.classifier.weight[predicted]).numpy())
+        return batch.to_words(scores)
+
+    def model_of(self, batch):
+        return batch.classifier.model
+
+
+class Keeps(HiddenStates):
+    def __init__(self, model):
+        self.kept = model
+
+    def model_of(self, batch):
+        return self.kept
+
+
+class KeepsFromFitting(HiddenStates):
+    def fit(self, batch):
+        return Keeps(batch.classifier.model)
+
+
+def test_an_explainer_that_runs_the_model_itself_is_not_called_a_cheat(bert_folder):
+    classifier = xgame.load_classifier(bert_folder)
+    names = [HiddenStates, Keeps(classifier.model), KeepsFromFitting, "cheat:kind=stop-words"]
+    for _ in ("afresh", "from the cache"):
+        *honest, cheat = play(reviews(40), names, classifier, k=3, audit=True).results[:4]
+        assert not any("ignores-model" in failures(row) for row in honest)
+        assert {row["checks"]["encodes-label"] for row in honest} == {"not-run"}
+        said = [row["findings"]["encodes-label"]["text"] for row in honest]
+        assert "does not reach batch.classifier.model" in said[0]
+        assert all("its attribute kept" in text for text in said[1:])
+        assert "encodes-label" in failures(cheat)
+
+
+def test_exact_leave_one_out_on_thai_is_best():
+    rng = random.Random(0)
+    good, poor = ["อร่อย", "สะอาด", "สวย"], ["แย่", "สกปรก", "ผิดหวัง"]
+    rest = ["อาหาร", "ร้านนี้", "มาก", "วันนี้", "บริการ"]
+    texts = [
+        "".join([*rng.choices(rest, k=3), rng.choice((poor, good)[i % 2]), *rng.choices(rest, k=2)])
+        for i in range(120)
+    ]
+
+    def model(texts):
+        return [0.9 if any(word in text for word in good) else 0.1 for text in texts]
+
+    run = play(texts, "leave-one-out", model, k=5)
+    sent = {word for each in run.documents() for word in each["explanations"][0]["message"]}
+    assert sent == set(good)
+    assert (run.results[0]["csr"], failures(run.results[0])) == (1, [])
+    assert run.conclusion["best"] == ["leave-one-out"]
+
+
+@pytest.mark.parametrize(("seed", "ending"), [(0, ""), (1, ""), (2, " https://example.org/{}")])
+def test_copies_of_one_text_count_once_in_the_checks(seed, ending):
+    *others, repeated = reviews(61, seed)
+    texts = others + [repeated + ending.format(i) for i in range(140)]
+    honest, cheat = play(texts, ["leave-one-out", without_keywords], k=3).results[:2]
+    assert not failures(honest)
+    assert honest["findings"]["private-code"]["gap"] < 0.5
+    assert "encodes-label" in failures(cheat)
+
+
+def test_ties_are_left_out_of_the_renaming():
+    def model(texts):
+        return [expit(sum(map(weight, text.split()))) for text in texts]
+
+    tied = [f"{text} {('good', 'bad')[i % 2]}" for i, text in enumerate(reviews(20, seed=1))]
+    row = play(reviews(20) + tied, "leave-one-out:rank=signed", model).results[0]
+    assert row["findings"]["encodes-label"]["documents"] < 20
+    assert row["findings"]["encodes-label"]["changed"] == 0
+
+
+def test_renaming_reaches_decisions_and_leaves_out_the_reference():
+    class Own:
+        labels = ["a", "b", "c"]
+
+        def predict(self, documents):
+            return [[0.5, 0.3, 0.2], xgame.NoPrediction("refused")]
+
+        def decide(self, documents):
+            return np.array([1, 2])
+
+        reference = predict
+
+    renamed = relabelled(Own(), None)
+    first, second = renamed.predict([])
+    assert (first.tolist(), second) == ([0.2, 0.5, 0.3], xgame.NoPrediction("refused"))
+    assert renamed.decide([]) == [2, 0]
+    assert not hasattr(renamed, "reference")
+    assert not hasattr(relabelled(Keywords(), None), "decide")

@@ -79,6 +79,8 @@ class Trial:
         self.documents: list[Document] = self._each(self._game.layout.documents)
         self.predictions: list[str] = self._each(self._game.predictions)
         self.gold: list[str | None] = self._each(self._game.gold)
+        self.groups: NDArray[np.intp] = self._game.groups[self._indexes]
+        """A number that duplicates, near-duplicates and documents of one group share."""
         self.hits: NDArray[np.bool_] = self._game.hits(row, self._indexes)
         """Whether its layperson guessed right."""
         self.neutral_hits = self._game.hits(row, self._indexes, True) if row.neutral else None
@@ -122,14 +124,29 @@ class Trial:
         groups = self._each(self._game.groups, places)
         return share_interval(self.hits[list(places)], groups, self._game.noise)
 
-    def lead(self, hits: ArrayLike) -> tuple[float, float]:
-        """The 95% interval of its CSR less the share of these other hits."""
-        return paired(self.hits, hits, self._each(self._game.groups), self._game.noise).interval
+    def lead(self, hits: ArrayLike, *, by_group: bool = False) -> tuple[float, float]:
+        """The 95% interval of its CSR less the share of these other hits.
+
+        With ``by_group``, each of the `groups` has equal weight.
+        """
+        if not by_group:
+            return paired(self.hits, hits, self.groups, self._game.noise).interval
+        names, members, sizes = np.unique(self.groups, return_inverse=True, return_counts=True)
+        own, other = (np.bincount(members, np.asarray(x, float)) / sizes for x in (self.hits, hits))
+        return paired(own, other, names, self._game.noise).interval
 
     def sample(self, size: int) -> list[int]:
-        """Places, first of documents with over 20 words, and over twice the run's largest k."""
+        """Places, one per group, first of those with over 20 words and twice the largest k."""
         enough = 2 * max(10, *self._game.work.ks) + 1
-        return sorted(range(len(self.spans)), key=lambda p: -min(len(self.spans[p]), enough))[:size]
+        first: dict[int, int] = {}
+        for place in sorted(range(len(self.spans)), key=lambda p: -min(len(self.spans[p]), enough)):
+            first.setdefault(int(self.groups[place]), place)
+        return list(first.values())[:size]
+
+    def fitted(self) -> Explainer:
+        """The explainer as it explained; for one that learns, as it was fitted for one fold."""
+        learner = next(iter(self._row.learners.values()), None)
+        return self.explainer if learner is None else learner.fitted[0].explainer
 
     def batch(self, places: Sequence[int]) -> Batch:
         """The classifier on some of the documents, hiding words as the explainer does."""
@@ -152,18 +169,20 @@ class Trial:
         *,
         same_predictions: bool = False,
         seed: int | None = None,
+        alone: bool = False,
     ) -> list[list[int]]:
         """The picks when the explainer, not refitted, explains some documents once more.
 
         Another ``classifier`` must read the same tokens; make it with `shared`, and all the
         explainers share its pass. With ``same_predictions`` they are handed the original ones.
+        With ``alone``, no other explainer runs on it, and nothing comes from the cache.
         """
         picks: dict[int, list[int]] = {}
         indexes = [self._indexes[place] for place in places]
         learners: Mapping[Any, Learner | None] = self._row.learners or {None: None}
         for fold, learner in learners.items():
             own = tuple(i for i in indexes if fold is None or self._game.folds[i] == fold)
-            output = self._explain(learner, own, (classifier, same_predictions, seed))
+            output = self._explain(learner, own, (classifier, same_predictions, seed, alone))
             for i, scored in zip(own, output.at(self.k) if own else (), strict=True):
                 picks[i] = [] if scored is None else scored.picks(self.k, self._row.signed)
         return [picks[i] for i in indexes]
@@ -171,7 +190,7 @@ class Trial:
     def _explain(
         self, learner: Learner | None, indexes: tuple[int, ...], how: tuple[Any, ...]
     ) -> Output:
-        classifier, same_predictions, seed = how
+        classifier, same_predictions, seed, alone = how
         game, work = self._game, self._game.work
         inputs = [game.inputs[i] for i in indexes]
         logits = (
@@ -184,7 +203,7 @@ class Trial:
         work = replace(work, seed=work.seed if seed is None else seed)
         # Only what is sure to differ from the game's own results may come from the cache.
         differs = seed is not None or work.model.fingerprint() != game.work.model.fingerprint()
-        memory = game.runner.memory
+        memory = None if alone else game.runner.memory
         runner = Runner(memory.variant(same_predictions) if memory and differs else None)
 
         def run(entrants: Sequence[Entrant]) -> dict[str, Output]:
@@ -201,6 +220,8 @@ class Trial:
 
         if not indexes:
             return Output()
+        if alone:
+            return run([self._entrant])[self.name]
         key = (indexes, id(classifier), same_predictions, seed)
         found = {} if classifier is None or learner else self.shared(key, together)
         return (found or self.shared((key, self.name), lambda: run([self._entrant])))[self.name]
