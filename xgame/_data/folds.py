@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -48,6 +48,15 @@ class Layout:
         """The layout of a dataset, or of a sample of each split. Too few documents are refused."""
         splits = {name: sample(each.documents, size, seed) for name, each in dataset.splits.items()}
         return lay_out(splits, seed)
+
+    def keeping(self, indexes: Sequence[int]) -> "Layout":
+        """The layout of some of its documents, in their order. Too few are refused."""
+        documents = [self.documents[i] for i in indexes]
+        scored = sum(i < self.scored for i in indexes)
+        _enough(documents[:scored], "What the model answered", self._originals)
+        if self.training:
+            _enough(documents[scored:], "What it answered of the train split", self._originals)
+        return replace(self, documents=documents, scored=scored)
 
     @property
     def training(self) -> int:

@@ -5,11 +5,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 from time import perf_counter
 
-from xgame._base.documents import Document
 from xgame._base.feedback import notice, progress
 from xgame._base.protocols import ALL_WORDS, NO_WORDS, WORD_LIST, Layperson, Record
 from xgame._cache.predictions import verify
-from xgame._data.folds import TRAIN, Layout, lay_out
+from xgame._data.folds import TRAIN, Layout
 from xgame._explain import precision
 from xgame._explain.entrants import enter
 from xgame._explain.explanations import describe_document
@@ -53,7 +52,7 @@ class Match:
         seconds = perf_counter() - started
         kept, inputs, outcome = answered(work.model.name, inputs, outcome)
         unanswered = len(layout.documents) - len(kept)
-        layout = _keeping(layout, kept) if unanswered else layout
+        layout = layout.keeping(kept) if unanswered else layout
         gold = [None if d.label is None else self.labels.get(d.label) for d in layout.documents]
         game = Game(work, layout, inputs, outcome, gold, self.layperson, self.runner)
         rows = _rows(game)
@@ -66,14 +65,6 @@ class Match:
         sizes = {"documents": layout.scored, "training_documents": layout.training or None}
         summary["data"] |= sizes | {"unanswered": unanswered}
         return Played(summary, partial(_documents, game, rows), seconds)
-
-
-def _keeping(layout: Layout, indexes: Sequence[int]) -> Layout:
-    """The layout of some of its documents. Too few are refused."""
-    splits: dict[str, list[Document]] = {name: [] for name in layout.splits}
-    for i in indexes:
-        splits[layout.splits[i >= layout.scored]].append(layout.documents[i])
-    return replace(lay_out(splits, layout.seed), overlap=layout.overlap)
 
 
 def _rows(game: Game) -> list[Row]:

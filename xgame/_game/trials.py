@@ -200,6 +200,7 @@ class Trial:
             # The model keeps the classifier alive, so that its id stays its own.
             other = self.shared(id(classifier), partial(work.model.with_classifier, classifier))
             work = replace(work, model=other)
+            inputs = inputs if same_predictions else other.decided(inputs)
         work = replace(work, seed=work.seed if seed is None else seed)
         # Only what is sure to differ from the game's own results may come from the cache.
         differs = seed is not None or work.model.fingerprint() != game.work.model.fingerprint()
