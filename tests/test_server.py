@@ -547,3 +547,16 @@ def test_a_layperson_keeps_the_answer_that_it_gives_to_all_random_words(mock):
     mock.rule = lambda body: keywords(body | {"logprobs": False})
     layperson = fitted_layperson(mock, ["a", "the", "film"])
     assert layperson.predict([Message(("good",)), Message(("bad",))]) == ["positive", "negative"]
+
+
+def test_a_run_names_and_skips_a_refused_text(mock):
+    data = reviews(20, length=2)
+    mock.rule = lambda body: "secret" in prompt_of(body) and error(400, "filtered")
+    run = play(["a secret film", *data], "leave-one-out", "openai:mock", **mock.options)
+    assert sorted(each["text"] for each in run.documents()) == sorted(data)
+    notices = " ".join(run.to_dict()["notices"])
+    assert "a secret film" in notices
+    assert "status 400: filtered" in notices
+    mock.rule = lambda body: reply(None, reasoning_content="positive", finish="length")
+    with pytest.raises(XgameError, match="--max-tokens"):
+        play(data, classifier="openai:mock", **mock.options)
