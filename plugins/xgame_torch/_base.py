@@ -1,8 +1,6 @@
 """What all classifiers made of a torch module share: the TokenClassifier protocol."""
 
 import copy
-import hashlib
-import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -16,6 +14,8 @@ from torch import Tensor, nn
 
 from xgame import Document, Tokens, UsageError
 from xgame_torch._borrowing import LOCK, exact_head, frozen, injecting
+from xgame_torch._fingerprint import fingerprint_of
+from xgame_torch._fingerprint import hash_of as hash_of
 from xgame_torch._rows import Rows
 
 Observer = Callable[[Tensor, Tensor], None]
@@ -90,7 +90,10 @@ class ModuleClassifier(ABC):
     def embed(self, tokens: Sequence[Tokens]) -> Tensor:
         assert self.embedding is not None
         with frozen(self.embedding):
-            embeddings: Tensor = self.embedding(self.rows(tokens).ids)
+            ids = self.rows(tokens).ids
+            if isinstance(self.embedding, nn.EmbeddingBag):
+                return self.embedding.weight[ids]
+            embeddings: Tensor = self.embedding(ids)
         return embeddings
 
     def forward(
@@ -134,15 +137,5 @@ class ModuleClassifier(ABC):
         return twin
 
     def fingerprint(self) -> str | None:
-        """A hash of the weights, the labels and the settings."""
-        return hash_of(self.model, [self.labels, self.settings()])
-
-
-def hash_of(model: nn.Module, settings: Any) -> str:
-    """A hash of a module's weights, and of some JSON values."""
-    total = hashlib.sha256(json.dumps(settings, sort_keys=True, default=str).encode())
-    for name, tensor in model.state_dict().items():
-        if isinstance(tensor, Tensor) and not (tensor.is_meta or tensor.is_quantized):
-            total.update(name.encode())
-            total.update(tensor.cpu().contiguous().reshape(-1).view(torch.uint8).numpy().data)
-    return total.hexdigest()[:16]
+        """A hash of the module, the labels and the settings, if one can be trusted."""
+        return fingerprint_of(self.model, [self.labels, self.settings()])

@@ -1,5 +1,6 @@
 """Temporary changes to a user's module. Each is undone, after a failure too."""
 
+import sys
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -17,28 +18,51 @@ There is one for the process, since classifiers can share modules and torch's se
 """
 
 
+def unwrapped(model: Any) -> Any:
+    """The module inside DataParallel, DistributedDataParallel and ``torch.compile``."""
+    if isinstance(model, nn.DataParallel | nn.parallel.DistributedDataParallel):
+        return unwrapped(model.module)
+    if isinstance(model, nn.Module) and "_orig_mod" in model._modules:
+        return unwrapped(model._orig_mod)
+    return model
+
+
 @contextmanager
 def frozen(model: nn.Module) -> Iterator[None]:
-    """Evaluation mode, with no gradients for weights."""
-    with LOCK:
-        training = [module for module in model.modules() if module.training]
+    """Evaluation mode, with no gradients for weights, and in a form that hooks can see into."""
+    with LOCK, ExitStack() as stack:
+        modules = list(model.modules())
+        training = [module for module in modules if module.training]
         learning = [weight for weight in model.parameters() if weight.requires_grad]
-        cudnn = torch.backends.cudnn.enabled
+        for each in modules:
+            if isinstance(each, nn.DataParallel):
+                stack.enter_context(_setting(each, "device_ids", []))
+        if "torch._dynamo" in sys.modules:  # Compiled code does not notice new hooks.
+            stack.enter_context(torch.compiler.set_stance("force_eager"))
+        # cuDNN has no backward pass for an RNN in evaluation mode, and training mode drops out.
+        if torch.is_grad_enabled() and any(isinstance(each, nn.RNNBase) for each in modules):
+            stack.enter_context(_setting(torch.backends.cudnn, "enabled", False))
         try:
             for module in training:
                 module.training = False
             for weight in learning:
                 weight.requires_grad_(False)
-            # cuDNN has no backward pass for an RNN in evaluation mode; training mode drops out.
-            if torch.is_grad_enabled() and any(isinstance(m, nn.RNNBase) for m in model.modules()):
-                torch.backends.cudnn.enabled = False
             yield
         finally:
-            torch.backends.cudnn.enabled = cudnn
             for module in training:
                 module.training = True
             for weight in learning:
                 weight.requires_grad_(True)
+
+
+@contextmanager
+def _setting(holder: Any, name: str, value: Any) -> Iterator[None]:
+    before = getattr(holder, name)
+    setattr(holder, name, value)
+    try:
+        yield
+    finally:
+        setattr(holder, name, before)
 
 
 @contextmanager
@@ -79,8 +103,13 @@ def injecting(
         middle = torch.where(wanted[..., None], embeddings[:, :width].to(output), output[:, window])
         return torch.cat([output[:, :shift], middle, output[:, window.stop :]], dim=1)
 
-    def hook(_: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any], output: Tensor) -> Any:
+    def hook(table: nn.Module, args: Any, kwargs: dict[str, Any], output: Tensor) -> Any:
         asked = (*args, *kwargs.values())[0]
+        if isinstance(table, nn.EmbeddingBag):
+            if not torch.equal(asked.flatten(), ids.to(asked).flatten()):
+                return None
+            found.append(True)
+            return _bags(table, embeddings.to(output), *args, **kwargs)
         if asked.ndim != 2:
             return None
         for shift in (0, 1):
@@ -99,3 +128,25 @@ def injecting(
             "there are no gradients. Name the right layer with embedding=..., or use an "
             "explainer without gradients, such as leave-one-out."
         )
+
+
+def _bags(
+    table: nn.EmbeddingBag,
+    embeddings: Tensor,
+    input: Tensor,
+    offsets: Tensor | None = None,
+    per_sample_weights: Tensor | None = None,
+) -> Tensor:
+    """The table's output if each position had a row of its own, with a last one for padding."""
+    places = torch.arange(input.numel(), device=input.device, dtype=input.dtype).view(input.shape)
+    if table.padding_idx is not None:
+        places = places.masked_fill(input == table.padding_idx, input.numel())
+    return nn.functional.embedding_bag(
+        places,
+        nn.functional.pad(embeddings.flatten(0, 1), (0, 0, 0, 1)),
+        offsets,
+        mode=table.mode,
+        per_sample_weights=per_sample_weights,
+        include_last_offset=table.include_last_offset,
+        padding_idx=input.numel(),
+    )
