@@ -1,4 +1,4 @@
-"""Any function from texts to probabilities, and any scikit-learn pipeline."""
+"""Any function from texts to probabilities."""
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import expit, softmax
 
-import xgame
-from xgame import Classifier, ClassifierOptions, Document, UsageError, XgameError
+from xgame import Document, NoPrediction, UsageError, XgameError
+from xgame_blackbox._records import Likeliest, read_records
 
 _QUERY_NAMES = ("queries", "query", "hypotheses", "questions", "pairs")
 
@@ -18,14 +17,14 @@ class FunctionClassifier:
     """Calls ``function(texts)``, or ``function(texts, queries)`` for pairs, with lists of str.
 
     For each text the function may return a row of probabilities, a dict of them by label, the
-    probability of the second of two classes, or just a label.
+    probability of the second of two classes, just a label, or a transformers pipeline's records.
     """
 
     def __init__(
         self, function: Callable[..., Any], labels: Any, name: str, query_first: bool = False
     ) -> None:
         self.name, self._function, self._query_first = name, function, query_first
-        self._pairs = _takes_queries(function)
+        self._pairs = takes_queries(function)
         self.labels = self._find_labels() if labels is None else [str(each) for each in labels]
 
     def predict(self, documents: Sequence[Document]) -> ArrayLike:
@@ -43,9 +42,15 @@ class FunctionClassifier:
         answers = self._function(*columns)
         if hasattr(answers, "columns"):  # A DataFrame with a column per label.
             return list(answers.to_dict("records"))
-        return [_plain(each) for each in _plain(answers)]
+        if isinstance(answers, Mapping) and len(documents) == 1:
+            answers = [answers]
+        return [read_records(plain(each), self.name) for each in plain(answers)]
 
     def _row(self, answer: Any) -> Any:
+        if isinstance(answer, NoPrediction):
+            return answer
+        if isinstance(answer, Likeliest):
+            answer = answer.among(self.labels, self.name)
         if isinstance(answer, Mapping):
             named = {str(label): chance for label, chance in answer.items()}
             if named.keys() <= set(self.labels):
@@ -65,6 +70,8 @@ class FunctionClassifier:
         """From the answer to one short text."""
         try:
             (answer,) = self._call([Document("a short text")])
+        except UsageError:
+            raise
         except Exception as error:
             hint = ""
             if hasattr(self._function, "named_parameters"):
@@ -73,6 +80,8 @@ class FunctionClassifier:
                 f"{self.name} could not classify a list of one text ({type(error).__name__}: "
                 f"{error!s:.200}). It must return a row of probabilities per text.{hint}"
             ) from error
+        if isinstance(answer, Likeliest):
+            raise answer.incomplete(self.name)
         if isinstance(answer, Mapping) and len(answer) > 1:
             return sorted(str(label) for label in answer)
         if isinstance(answer, list | float):
@@ -82,13 +91,13 @@ class FunctionClassifier:
         )
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     """Arrays, tensors and tuples as lists."""
     value = value.tolist() if hasattr(value, "tolist") else value
     return list(value) if isinstance(value, tuple) else value
 
 
-def _takes_queries(function: Callable[..., Any]) -> str | None:
+def takes_queries(function: Callable[..., Any]) -> str | None:
     """Whether it takes them "always" (a required second argument), "optionally" or not."""
     try:
         second = list(inspect.signature(function).parameters.values())[1]
@@ -99,41 +108,3 @@ def _takes_queries(function: Callable[..., Any]) -> str | None:
     if second.default is second.empty:
         return "always"
     return "optionally" if second.name in _QUERY_NAMES else None
-
-
-def _estimator(estimator: Any, options: ClassifierOptions) -> FunctionClassifier:
-    name = type(estimator).__name__
-    if not hasattr(estimator, "classes_"):
-        raise XgameError(
-            f"This {name} has no classes. Fit it first; or, if it is not a scikit-learn "
-            "classifier, give it a labels attribute or pass its predict function."
-        )
-    if any(np.ndim(each) for each in estimator.classes_):
-        raise XgameError(f"This {name} has several outputs. Wrap the one to explain in a function.")
-    own = [str(each) for each in estimator.classes_]
-    labels = options.renamed(own, name)
-
-    def from_margins(texts: list[str]) -> Any:
-        margins = estimator.decision_function(texts)
-        return expit(margins) if margins.ndim == 1 else softmax(margins, axis=1)
-
-    def from_classes(texts: list[str]) -> Any:
-        return np.asarray(estimator.predict(texts))[:, None] == estimator.classes_
-
-    if hasattr(estimator, "predict_proba"):
-        return FunctionClassifier(estimator.predict_proba, labels, name)
-    if hasattr(estimator, "decision_function"):
-        xgame.notice(f"This {name} has no probabilities, so its margins are read as logits.")
-        return FunctionClassifier(from_margins, labels, name)
-    return FunctionClassifier(from_classes, labels, name)
-
-
-def load(source: Any, options: ClassifierOptions) -> Classifier:
-    if isinstance(source, str):
-        return xgame.load_classifier(source, **vars(options))
-    if hasattr(source, "predict") and not callable(source):
-        return _estimator(source, options)
-    name = getattr(source, "__name__", type(source).__name__)
-    own = getattr(source, "labels", None)
-    labels = options.labels if own is None else options.renamed([*map(str, own)], name)
-    return FunctionClassifier(source, labels, name, options.query_first)

@@ -6,7 +6,7 @@ from xgame import Entry, hookimpl
 
 
 def _accepts(source: Any) -> bool:
-    return callable(source) or hasattr(source, "predict")
+    return callable(source) or hasattr(source, "predict") or hasattr(source, "predict_proba")
 
 
 # Last, because many models that other plugins can look into are callable too.
@@ -20,7 +20,7 @@ def xgame_classifiers() -> list[Entry]:
         ),
         Entry(
             "function:",
-            "xgame_blackbox._functions:load",
+            "xgame_blackbox._objects:load",
             "A function or a scikit-learn pipeline, as FILE.py:NAME. The prefix is optional.",
             accepts=_accepts,
         ),
