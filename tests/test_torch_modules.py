@@ -63,11 +63,12 @@ def test_gradients_of_an_unedited_module(device, frozen, mode):
 
 
 def test_cudnn_is_off_only_while_an_rnn_is_differentiated():
-    model, seen = BiLSTM(), []
-    model.register_forward_pre_hook(lambda *_: seen.append(torch.backends.cudnn.enabled))
+    model, seen, cudnn = BiLSTM(), set(), torch.backends.cudnn
+    model.register_forward_pre_hook(lambda *_: seen.add((torch.is_grad_enabled(), cudnn.enabled)))
     for name in ("topk-grad", "random"):
         xgame.explain(TorchClassifier(model, lookup, Keywords.labels), "good", name)
-    assert [*seen, torch.backends.cudnn.enabled] == [False, True, True]
+    assert seen == {(True, False), (False, True)}
+    assert cudnn.enabled
 
 
 def test_hooks_and_mode_are_restored_after_a_failure():
@@ -162,10 +163,6 @@ def test_a_logit_between_0_and_1_stays_a_logit():
     for model in (Sum(), Ending(Sum(), lambda z: z + 0 * z.sigmoid())):
         (found,) = xgame.explain(wrap(model), "a film", "random")
         assert found.probabilities["positive"] == pytest.approx(expit(0.1))
-    (found,) = xgame.explain(
-        wrap(Ending(Sum(), nn.Sigmoid()), probabilities=False), "a film", "random"
-    )
-    assert found.probabilities["positive"] == pytest.approx(expit(expit(0.1)))
     assert_same(wrap(Ending(Sum(), nn.Sigmoid()), probabilities=True), additive())
 
 

@@ -35,7 +35,8 @@ class TorchClassifier(ModuleClassifier):
         tokenize: ``tokenize(text)``, or ``tokenize(text, query)`` for pairs, returns a list of
             ids, a dict of the arguments of ``forward``, or ``(ids, character offsets)``.
         labels: the names of the classes.
-        probabilities: whether the module returns probabilities. By default that is found out.
+        probabilities: the module returns probabilities. A final sigmoid or softmax is found
+            without this.
         embedding: the layer that looks the ids up; by default the largest ``nn.Embedding``, or
             else ``nn.EmbeddingBag``.
         max_length: keep only this many tokens. The text is cut at its end.
@@ -49,7 +50,7 @@ class TorchClassifier(ModuleClassifier):
         tokenize: Callable[..., Any],
         labels: Sequence[str],
         *,
-        probabilities: bool | None = None,
+        probabilities: bool = False,
         embedding: nn.Module | None = None,
         max_length: int | None = None,
         mask_id: int | None = None,
@@ -62,9 +63,7 @@ class TorchClassifier(ModuleClassifier):
         self.pad_id = getattr(table, "padding_idx", None)
         self.blank_id = self.pad_id or 0
         self._tokenize, self._max_length, self._forward = tokenize, max_length, Forward(model)
-        self._scale: Scale | None = None
-        if probabilities is not None:
-            self._scale = "probabilities" if probabilities else "logits"
+        self._scale: Scale | None = "probabilities" if probabilities else None
         self._calls = 0
         if embedding is None and isinstance(table, nn.EmbeddingBag) and not self._reads_the_ids():
             self.offers = ()
