@@ -105,7 +105,8 @@ class LanguageModel:
 
     def _rows(self, documents: Sequence[Document]) -> Iterator[Any]:
         if isinstance(self._model, TokenClassifier):
-            yield from xgame.predict(self._model, documents)
+            for row in xgame.predict(self._model, documents):
+                yield NoPrediction("the model gave no label") if np.isnan(row).any() else row
             return
         with progress("Asking the layperson", len(documents)) as advance:
             for start in range(0, len(documents), _AT_ONCE):
