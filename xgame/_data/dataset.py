@@ -68,7 +68,8 @@ class Split:
         """Rename labels, all at once. None makes their documents unlabelled."""
 
         def respelled(each: Document) -> Document:
-            return replace(each, label=spellings[each.label]) if each.label in spellings else each
+            label = each.label or ""
+            return replace(each, label=spellings[label]) if label in spellings else each
 
         self.documents = [respelled(each) for each in self.documents]
         self.first = self.first and respelled(self.first)

@@ -125,7 +125,7 @@ def lay_out(splits: Mapping[str, Sequence[Document]], seed: int = 0) -> Layout:
 def _lay_out(
     parts: Sequence[list[Document]], names: list[str], seed: int, alike: Mapping[str, str]
 ) -> Layout:
-    scored, train, overlap = parts[0], [], 0
+    scored, train, overlap = parts[0], list[Document](), 0
     _enough(scored, f"The {names[0]} split" if parts[1:] else "The data", alike)
     if parts[1:]:
         train, overlap = _training(scored, parts[1], names[0], alike)
