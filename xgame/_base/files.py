@@ -59,14 +59,26 @@ def locked(folder: Path) -> Iterator[None]:
     """Let one process or thread at a time look into the folder and then write there."""
     from filelock import FileLock
 
-    with ExitStack() as stack:
-        with suppress(NotImplementedError):  # Some network file systems have no locks.
-            stack.enter_context(FileLock(folder / _LOCK))
-        try:
-            yield
-        finally:
-            with suppress(OSError):
-                (folder / _LOCK).unlink()
+    path = folder / _LOCK
+    while True:
+        with open(path, "ab") as opened, ExitStack() as stack:
+            with suppress(NotImplementedError):  # Some network file systems have no locks.
+                stack.enter_context(FileLock(path))
+            # Each holder deletes the file, and a lock on a deleted file keeps nobody out.
+            if _still_at(path, opened.fileno()):
+                try:
+                    yield
+                finally:
+                    with suppress(OSError):
+                        path.unlink()
+                return
+
+
+def _still_at(path: Path, descriptor: int) -> bool:
+    try:
+        return os.path.samestat(os.fstat(descriptor), path.stat())
+    except FileNotFoundError:
+        return False
 
 
 def remove_leftovers(folder: Path) -> None:
