@@ -145,7 +145,8 @@ def test_zero_shot_needs_labels_and_an_nli_model(bert_folder):
 
 
 @pytest.mark.parametrize("family", ["gpt2", "t5"])
-def test_llm_logits_are_the_log_probabilities_of_whole_labels(tmp_path, family):
+def test_llm_logits_are_the_log_probabilities_of_whole_labels(tmp_path, family, monkeypatch):
+    monkeypatch.setattr("xgame_hf._llm.NEGLIGIBLE", 0)  # A random model gives no label.
     head = getattr(transformers, f"AutoModelFor{'CausalLM' if family == 'gpt2' else 'Seq2SeqLM'}")
     model, words = tiny.build(family, head)
     labels, expected = ["very good", "very bad", "fine"], []
@@ -166,7 +167,8 @@ def test_llm_logits_are_the_log_probabilities_of_whole_labels(tmp_path, family):
     assert_gradients_add_up(classifier)
 
 
-def test_llm_cuts_the_text_and_keeps_the_prompt():
+def test_llm_cuts_the_text_and_keeps_the_prompt(monkeypatch):
+    monkeypatch.setattr("xgame_hf._llm.NEGLIGIBLE", 0)
     model, words = tiny.build("gpt2", transformers.AutoModelForCausalLM, n_positions=60)
     classifier = xgame.load_classifier((model, words), labels="good,bad", prompt="{text} or {x}")
     (tokens,) = classifier.tokenize([xgame.Document("film {labels} " * 99)])

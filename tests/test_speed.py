@@ -19,24 +19,6 @@ from xgame._model.loading import load_model
 TEXTS = ["a good film of the town", "the bad plot", "a very long story with the awful end"]
 
 
-@pytest.mark.parametrize(
-    "family", [f for f in tiny.FAMILIES if f not in ("albert", "bart", "t5", "xlnet")]
-)
-def test_the_last_layer_runs_for_the_read_token_only(family):
-    classifier, widths = xgame.load_classifier(tiny.build(family)), []
-    assert len(classifier._tail) >= 3
-    classifier._tail[-1].register_forward_hook(lambda _, __, output: widths.append(output.shape[1]))
-    quick = xgame.explain(classifier, TEXTS, "topk-grad,attention-rollout,leave-one-out")
-    assert set(widths) == {1}
-    quick += xgame.explain(classifier, TEXTS, "topk-grad")  # With no attention asked for.
-    assert len(classifier._queries) == (family not in ("gpt2", "modernbert"))  # Theirs is fused.
-    classifier._tail = []
-    plain = xgame.explain(classifier, TEXTS, "topk-grad,attention-rollout,leave-one-out")
-    plain += xgame.explain(classifier, TEXTS, "topk-grad")
-    for a, b in zip(quick, plain, strict=True):
-        np.testing.assert_allclose(scores(a), scores(b), atol=1e-4)
-
-
 def test_a_text_that_ends_in_the_padding_token_is_read_as_the_model_reads_it():
     model, words = tiny.build("gpt2", pad_token_id=2)
     expected = model(**words("a good film</s>", return_tensors="pt")).logits.softmax(1)
@@ -45,7 +27,8 @@ def test_a_text_that_ends_in_the_padding_token_is_read_as_the_model_reads_it():
 
 
 @pytest.mark.parametrize("family", ["llama", "gpt2"])
-def test_a_shared_prompt_is_read_once(family):
+def test_a_shared_prompt_is_read_once(family, monkeypatch):
+    monkeypatch.setattr("xgame_hf._llm.NEGLIGIBLE", 0)  # A random model gives no label.
     model, words = tiny.build(family, transformers.AutoModelForCausalLM)
     options = {"labels": ["good film", "bad plot"], "prompt": "the story of the town is {text}"}
     classifier, read = xgame.load_classifier((model, words), **options), []

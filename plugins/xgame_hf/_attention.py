@@ -1,6 +1,6 @@
 """Reads attention weights layer by layer. The layers are found by what they return."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -8,9 +8,9 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from transformers import PreTrainedModel
+from transformers import PreTrainedConfig
 
-from xgame_hf._loading import quietly
+from xgame_hf._restoring import quietly, restoring
 
 Call = Callable[..., Any]
 """Runs the model on some rows, with further keyword arguments."""
@@ -19,9 +19,9 @@ Call = Callable[..., Any]
 @contextmanager
 def implementation(model: Any, name: str) -> Iterator[None]:
     """Another implementation of attention, for a while."""
-    configs = [each.config for each in model.modules() if isinstance(each, PreTrainedModel)]
-    before = [(config, config._attn_implementation) for config in configs]
-    try:
+    configs = _configs(getattr(each, "config", None) for each in model.modules())
+    # Not back through the setter, which in some versions declines.
+    with restoring(map(vars, configs)):
         if name == "eager":
             with quietly():
                 model.set_attn_implementation(name)
@@ -29,10 +29,12 @@ def implementation(model: Any, name: str) -> Iterator[None]:
             for config in configs:
                 config._attn_implementation = name
         yield
-    finally:
-        # Not through the setter, which in some versions declines to go back.
-        for config, earlier in before:
-            config._attn_implementation = earlier
+
+
+def _configs(values: Iterable[Any]) -> list[Any]:
+    """The configurations among these values, and those inside them."""
+    found = {id(each): each for each in values if isinstance(each, PreTrainedConfig)}.values()
+    return [config for each in found for config in (each, *_configs(list(vars(each).values())))]
 
 
 eager = partial(implementation, name="eager")

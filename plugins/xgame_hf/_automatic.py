@@ -3,9 +3,12 @@
 from pathlib import Path
 from typing import Any
 
+from transformers import Pipeline, TextClassificationPipeline, ZeroShotClassificationPipeline
+
 from xgame import Classifier, ClassifierOptions, UsageError
+from xgame_hf._kinds import CLASSIFIERS_ONLY
 from xgame_hf._llm import LanguageModel
-from xgame_hf._parts import in_memory, load_parts
+from xgame_hf._parts import core_of, in_memory, load_parts
 from xgame_hf._sequence import SequenceClassifier
 from xgame_hf._zero_shot import ZeroShot
 
@@ -14,15 +17,13 @@ def load(source: Any, options: ClassifierOptions) -> Classifier:
     if isinstance(source, str | Path):
         return SequenceClassifier(*load_parts(str(source), options), options)
     model, tokenizer = in_memory(source, options)
-    if type(source).__name__ == "ZeroShotClassificationPipeline":
-        return ZeroShot(model, tokenizer, options)
-    core = model.get_base_model() if hasattr(model, "get_base_model") else model
-    if core.can_generate():
+    if isinstance(source, ZeroShotClassificationPipeline):
+        return ZeroShot(model, tokenizer, options, source)
+    if core_of(model).can_generate():
         return LanguageModel(model, tokenizer, options)
-    name = type(core).__name__
-    if type(core).__module__.startswith("transformers.") and "SequenceClassification" not in name:
-        raise UsageError(
-            f"A {name} does not classify whole texts. Load the model with "
-            "AutoModelForSequenceClassification."
-        )
-    return SequenceClassifier(model, tokenizer, options)
+    if not isinstance(source, Pipeline):
+        return SequenceClassifier(model, tokenizer, options)
+    own = not type(source).__module__.startswith("transformers.")
+    if not (own or isinstance(source, TextClassificationPipeline)):
+        raise UsageError(f"This is a {source.task} pipeline. {CLASSIFIERS_ONLY}")
+    return SequenceClassifier(model, tokenizer, options, source)

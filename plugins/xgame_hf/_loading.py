@@ -1,62 +1,125 @@
 """Loads models and tokenizers quietly, and says plainly why one cannot be used."""
 
+import errno
+import os
+import pickle
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import torch
-from transformers import AutoTokenizer
-from transformers.utils import logging
+from huggingface_hub import constants
+from huggingface_hub.errors import GatedRepoError, RevisionNotFoundError
+from transformers import AutoConfig, AutoTokenizer
+from transformers.utils.hub import cached_file
+from transformers.utils.import_utils import is_protobuf_available, is_sentencepiece_available
 
-from xgame import ClassifierOptions, XgameError
+from xgame import ClassifierOptions, UsageError, XgameError
 from xgame.toolkit import hub_or_cache
+from xgame_hf._restoring import quietly
 from xgame_torch._base import choose_device
 
+_NO_CONVERSION = "DISABLE_SAFETENSORS_CONVERSION"
 
-@contextmanager
-def quietly() -> Iterator[None]:
-    """Without the library's load reports and advice. Download progress still shows."""
-    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity_error()
-    logging._tqdm_active = False
-    try:
-        yield
-    finally:
-        logging.set_verbosity(verbosity)
-        logging._tqdm_active = bars
+
+class Unavailable(XgameError):
+    """A file cannot be had for a known cause, which trying other files would only hide."""
 
 
 @contextmanager
-def fetching(name: str) -> Iterator[None]:
-    """Turn the library's many ways to fail into one message."""
-    with hub_or_cache(name) as cut_off:
+def fetching(name: str, options: ClassifierOptions, lacking: str = "") -> Iterator[dict[str, Any]]:
+    """Turn the library's many ways to fail into one message. Yields the keywords for the place.
+
+    ``lacking`` names packages that are not installed, and that the files may need.
+    """
+    if options.revision and Path(name).is_dir():
+        raise UsageError(f"{name} is a folder, which has no revisions. Drop --revision.")
+    place = {"revision": options.revision, "subfolder": options.subfolder}
+    with quietly(), _no_conversion(), hub_or_cache(name) as cut_off:
         try:
-            with quietly():
-                yield
+            yield {key: value for key, value in place.items() if value}
         except XgameError:
             raise
         except Exception as error:
-            why = _why(name, error, cut_off)
-            raise XgameError(f"Cannot load the model {name!r}: {why}") from error
+            start = f"Cannot load the model {name!r}: "
+            if why := _known_cause(name, options, error, lacking):
+                raise Unavailable(start + why) from error
+            raise XgameError(start + _likely_cause(name, options, error, cut_off)) from error
 
 
-def _why(name: str, error: Exception, cut_off: bool) -> str:
+@contextmanager
+def _no_conversion() -> Iterator[None]:
+    """Or else transformers asks a service to open a pull request on the model's repository."""
+    before = os.environ.get(_NO_CONVERSION)
+    os.environ[_NO_CONVERSION] = "1"
+    try:
+        yield
+    finally:
+        if before is None:
+            del os.environ[_NO_CONVERSION]
+        else:
+            os.environ[_NO_CONVERSION] = before
+
+
+def _known_cause(
+    name: str, options: ClassifierOptions, error: BaseException | None, lacking: str
+) -> str | None:
+    if lacking and not isinstance(error, OSError) and _has_pieces(name, options):
+        return f"its tokenizer needs packages that are not installed. Run: pip install {lacking}"
+    while error is not None:
+        full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
+        if full or "No space left on device" in str(error):
+            return (
+                f"the disk that holds {constants.HF_HUB_CACHE} is full. Free some space, or set "
+                "HF_HOME to a folder on another disk."
+            )
+        if isinstance(error, PermissionError):
+            return (
+                f"there is no permission to use {error.filename}. Change that, or set HF_HOME to "
+                "a folder of your own."
+            )
+        if isinstance(error, GatedRepoError):
+            return (
+                f"it is gated. Ask for access at https://huggingface.co/{name}, and then run "
+                "'hf auth login'."
+            )
+        if isinstance(error, RevisionNotFoundError):
+            return f"it has no branch, tag or commit {options.revision!r}. Check --revision."
+        if isinstance(error, pickle.UnpicklingError):
+            return (
+                "its weights file is damaged or holds more than tensors, and xgame unpickles "
+                "nothing else. If you trust it, load it yourself and use save_pretrained."
+            )
+        error = error.__cause__ or error.__context__
+    return None
+
+
+def _has_pieces(name: str, options: ClassifierOptions) -> bool:
+    """Whether the model's files describe a tokenizer, or hold a SentencePiece model."""
+    quiet = {"_raise_exceptions_for_missing_entries": False, "local_files_only": True}
+    place: dict[str, Any] = {"revision": options.revision, "subfolder": options.subfolder or ""}
+    if cached_file(name, "tokenizer_config.json", **quiet, **place):
+        return True
+    files = Path(name).glob("*") if Path(name).is_dir() else ()
+    return any(file.suffix in (".model", ".spm") for file in files)
+
+
+def _likely_cause(name: str, options: ClassifierOptions, error: Exception, cut_off: bool) -> str:
     said = " ".join(str(error).split())
-    local = Path(name).is_dir()
-    if cut_off and not isinstance(error, ValueError):
+    if "trust_remote_code" in said:
+        return "it runs code of its own. If you trust that code, add --trust-remote-code."
+    absent = isinstance(error, OSError) or "model_type" in said
+    if cut_off and (absent or not isinstance(error, ValueError)):
         return (
             "it has not been downloaded, and the Hugging Face Hub cannot be reached. Check the "
             "spelling, your connection and HF_HUB_OFFLINE, or name a folder that holds the model."
         )
-    if "trust_remote_code" in said:
-        return "it runs code of its own. If you trust that code, add --trust-remote-code."
-    if "safetensors" in said and isinstance(error, OSError):
-        return (
-            "it has no safetensors weights, and xgame unpickles nothing by default. Save it "
-            "again with save_pretrained, or add --trust-remote-code if you trust its files."
-        )
-    if not local and (isinstance(error, OSError) or "model_type" in said):
+    if "file named" in said and "safetensors" in said:
+        return "it has no PyTorch weights: neither model.safetensors nor pytorch_model.bin."
+    if absent and options.subfolder:
+        return f"no model was found in its subfolder {options.subfolder!r}. Check both names."
+    if absent and not Path(name).is_dir():
         return (
             "it is not a folder, a plugin's name (see 'xgame plugins list') or a model that the "
             "Hugging Face Hub gives out. Check the spelling; for a private "
@@ -65,24 +128,34 @@ def _why(name: str, error: Exception, cut_off: bool) -> str:
     return f"{said[:240].rstrip('.')}. Check that it is a whole model of the right kind."
 
 
+def load_config(name: str, options: ClassifierOptions) -> Any:
+    with fetching(name, options) as place:
+        trust = options.trust_remote_code
+        return AutoConfig.from_pretrained(name, trust_remote_code=trust, **place)
+
+
 def load_weights(kind: Any, name: str, options: ClassifierOptions, **more: Any) -> tuple[Any, Any]:
     """The model in fp32 on the chosen device, and the names of the weights that it lacks."""
     device = choose_device(options.device)
-    with fetching(name):
+    with fetching(name, options) as place:
         model, report = kind.from_pretrained(
             name,
             dtype=torch.float32,
             trust_remote_code=options.trust_remote_code,
-            use_safetensors=None if options.trust_remote_code else True,
+            weights_only=True,
             output_loading_info=True,
+            **place,
             **more,
         )
     return model.to(device).eval(), sorted(report["missing_keys"])
 
 
 def load_tokenizer(name: str, options: ClassifierOptions) -> Any:
-    with fetching(name):
-        tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=options.trust_remote_code)
+    found = {"sentencepiece": is_sentencepiece_available(), "protobuf": is_protobuf_available()}
+    lacking = " ".join(package for package, present in found.items() if not present)
+    with fetching(name, options, lacking) as place:
+        trust = options.trust_remote_code
+        tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=trust, **place)
     # Without its files the library makes an empty tokenizer, which reads every word as unknown.
     if len(tokenizer) <= len(tokenizer.all_special_ids) + 2:
         raise XgameError(

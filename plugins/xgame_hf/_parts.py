@@ -1,78 +1,146 @@
 """Gets a model and its tokenizer from a name, a folder, an adapter or an object in memory."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import torch
-from transformers import AutoConfig, AutoModelForSequenceClassification
-from transformers.utils import find_adapter_config_file  # type: ignore[attr-defined]
+from transformers import AutoModelForSequenceClassification, Pipeline
+from transformers.utils.hub import cached_file
+from transformers.utils.peft_utils import find_adapter_config_file
 
 from xgame import ClassifierOptions, UsageError, XgameError, notice
 from xgame.toolkit import require
-from xgame_hf._loading import fetching, load_tokenizer, load_weights
+from xgame_hf._kinds import (
+    CLASSIFYING,
+    GENERATING,
+    MASKED,
+    check_object,
+    kind_of,
+    refuse_other_tasks,
+)
+from xgame_hf._loading import Unavailable, fetching, load_config, load_tokenizer, load_weights
+from xgame_hf.plugin import unwrapped
 from xgame_torch._base import choose_device
+
+_HEADS = {"classifier", "score", "classification_head", "logits_proj"}
+
+
+def core_of(model: Any) -> Any:
+    """The model less any PEFT wrapper."""
+    return model.get_base_model() if hasattr(model, "get_base_model") else model
 
 
 def load_parts(
     name: str, options: ClassifierOptions, kind: Any = AutoModelForSequenceClassification
 ) -> tuple[Any, Any]:
-    """The model and tokenizer of a Hub id or a folder, with no weight left to chance."""
-    with fetching(name):
-        adapted = find_adapter_config_file(name) is not None
-    if adapted:
-        model, missing, tokenizer = _with_adapter(name, options, kind)
-    else:
-        (model, missing), tokenizer = load_weights(kind, name, options), None
-    if missing:
-        head = "classification head" if kind is AutoModelForSequenceClassification else "head"
-        raise XgameError(
-            f"{name} has no trained {head} (it lacks {missing[0]}), so its predictions would be "
-            "random. Use a model that was trained, and saved, with its whole head."
-        )
-    return model, load_tokenizer(name, options) if tokenizer is None else tokenizer
+    """The model and tokenizer of a Hub id or a folder, with no weight left to chance.
+
+    ``kind`` is an auto class, or a function from the configuration to one.
+    """
+    if options.subfolder and Path(name, options.subfolder).is_dir():
+        name, options = str(Path(name, options.subfolder)), replace(options, subfolder=None)
+    with fetching(name, options) as place:
+        adapter = find_adapter_config_file(name, **place)
+    if adapter is not None:
+        return _with_adapter(name, Path(adapter).parent, options, kind)
+    config = load_config(name, options)
+    _check_kind(name, config.architectures or [], kind)
+    model, missing = load_weights(_auto_class(kind, config), name, options)
+    _check_whole(name, missing, kind, config.architectures or [])
+    return model, load_tokenizer(name, options)
 
 
-def _with_adapter(name: str, options: ClassifierOptions, kind: Any) -> tuple[Any, list[str], Any]:
+def _auto_class(kind: Any, config: Any) -> Any:
+    return kind if isinstance(kind, type) else kind(config)
+
+
+def _check_kind(name: str, classes: list[str], kind: Any) -> None:
+    """Weights that were trained for another task often load without a fault."""
+    refuse_other_tasks(name, classes)
+    generates = kind is not AutoModelForSequenceClassification
+    if generates and (found := kind_of(classes, MASKED | CLASSIFYING)):
+        raise UsageError(f"{name} is {found}. Choose a model that generates text.")
+
+
+def _check_whole(name: str, missing: list[str], kind: Any, classes: list[str]) -> None:
+    if not missing:
+        return
+    head = "classification head" if kind is AutoModelForSequenceClassification else "head"
+    found = kind_of(classes, MASKED | GENERATING)
+    fix = "Use a model that was trained, and saved, with its whole head."
+    if kind is AutoModelForSequenceClassification and kind_of(classes, GENERATING):
+        fix = f"To let it choose among --labels, write llm:{name}."
+    raise XgameError(
+        f"{name} {f'is {found} and ' if found else ''}has no trained {head} (it lacks "
+        f"{missing[0]}), so its predictions would be random. {fix}"
+    )
+
+
+def _with_adapter(
+    name: str, folder: Path, options: ClassifierOptions, kind: Any
+) -> tuple[Any, Any]:
+    """``folder`` is where the adapter's files are, or go when they are downloaded."""
     peft = require("peft", f"The adapter {name}")
-    with fetching(name):
-        folder = Path(name)
-        pickled = folder.is_dir() and not (folder / "adapter_model.safetensors").exists()
-        if pickled and not options.trust_remote_code:
-            raise OSError("no adapter_model.safetensors")
-        base = peft.PeftConfig.from_pretrained(name).base_model_name_or_path
-        saved = peft.load_peft_weights(name, device="cpu")
-    config = _attempt(AutoConfig.from_pretrained, name, trust_remote_code=options.trust_remote_code)
+    with fetching(name, options) as place:
+        settings = peft.PeftConfig.from_pretrained(str(folder))
+        task = getattr(settings.task_type, "value", settings.task_type)
+        _check_kind(name, [task or ""], kind)
+        safe = "adapter_model.safetensors"
+        if not cached_file(name, safe, _raise_exceptions_for_missing_entries=False, **place):
+            cached_file(name, "adapter_model.bin", **place)  # PEFT reads only tensors from it.
+        saved = peft.load_peft_weights(str(folder), device="cpu")
+    base = settings.base_model_name_or_path
+    revision = None if Path(base).is_dir() else settings.revision
+    of_base = replace(options, revision=revision, subfolder=None)
+    config, base_config = _attempt(load_config, name, options), load_config(base, of_base)
     more = {} if config is None else {"config": config}
     # An adapter's folder seldom has a config, so the size of its head gives the classes.
-    heads = [len(w) for key, w in saved.items() if w.ndim == 2 and "lora_" not in key]
-    if config is None and heads and kind is AutoModelForSequenceClassification:
-        more = {"num_labels": min(heads), "ignore_mismatched_sizes": True}
-    model, missing = load_weights(kind, base, options, **more)
-    with fetching(name):
-        model = peft.PeftModel.from_pretrained(model, name).eval()
+    heads = [len(weight) for key, weight in saved.items() if weight.ndim == 2 and _in_head(key)]
+    if not heads:
+        refuse_other_tasks(name, base_config.architectures or [])
+    elif kind is AutoModelForSequenceClassification:
+        more = (more or {"num_labels": min(heads)}) | {"ignore_mismatched_sizes": True}
+    model, missing = load_weights(_auto_class(kind, base_config), base, of_base, **more)
+    with fetching(name, options):
+        model = peft.PeftModel.from_pretrained(model, str(folder)).eval()
     missing = [key for key in missing if not any(each.endswith(key) for each in saved)]
-    return model, missing, _attempt(load_tokenizer, name, options) or load_tokenizer(base, options)
+    _check_whole(name, missing, kind, base_config.architectures or [])
+    tokenizer = _attempt(load_tokenizer, name, options)
+    return model, load_tokenizer(base, of_base) if tokenizer is None else tokenizer
 
 
-def _attempt(load: Any, name: str, *arguments: Any, **keywords: Any) -> Any:
+def _in_head(key: str) -> bool:
+    """Whether it is a weight of the head itself, and not of an adapter."""
+    return key.endswith(".weight") and "lora_" not in key and bool(_HEADS & set(key.split(".")))
+
+
+def _attempt(
+    load: Callable[[str, ClassifierOptions], Any], name: str, options: ClassifierOptions
+) -> Any:
     """What an adapter may or may not have saved beside its weights."""
     try:
-        with fetching(name):
-            return load(name, *arguments, **keywords)
+        return load(name, options)
+    except Unavailable:
+        raise
     except XgameError:
         return None
 
 
 def in_memory(source: Any, options: ClassifierOptions) -> tuple[Any, Any]:
     """The parts of a pipeline, of a ``(model, tokenizer)`` pair, or of a model alone."""
-    if isinstance(source, tuple):
-        model, tokenizer = source
-    elif hasattr(source, "task"):
-        model, tokenizer = source.model, source.tokenizer
-    elif source.config.name_or_path:
-        model, tokenizer = source, load_tokenizer(source.config.name_or_path, options)
-    else:
+    if isinstance(source, Pipeline):
+        source = source.model, source.tokenizer
+    model, tokenizer = source if isinstance(source, tuple) else (source, None)
+    model = unwrapped(model)
+    check_object(core_of(model))
+    if tokenizer is None and model.config.name_or_path:
+        tokenizer = load_tokenizer(model.config.name_or_path, options)
+    elif tokenizer is None:
         raise UsageError("This model does not name its tokenizer. Pass (model, tokenizer).")
+    elif options.revision or options.subfolder:
+        raise UsageError("This model is loaded already. Drop --revision and --subfolder.")
     if options.device and choose_device(options.device) != model.device:
         raise UsageError(
             f"The model is on {model.device}, and xgame does not move a model that it is handed. "

@@ -6,6 +6,8 @@ from typing import Any
 
 from torch import Tensor, nn
 
+from xgame_torch._borrowing import LOCK
+
 
 def find_stack(model: nn.Module, attentions: Sequence[nn.Module]) -> nn.ModuleList | None:
     """The list that has a layer for each of these attention modules, in order."""
@@ -25,7 +27,7 @@ def watching_input(layer: nn.Module) -> Iterator[list[Tensor]]:
     def hook(_: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         states.append((*args, *kwargs.values())[0])
 
-    with layer.register_forward_pre_hook(hook, with_kwargs=True):
+    with LOCK, layer.register_forward_pre_hook(hook, with_kwargs=True):
         yield states
 
 
@@ -38,8 +40,8 @@ def starting_at(stack: nn.ModuleList, number: int, states: Tensor) -> Iterator[N
             ((states, *args[1:]), kwargs) if args else ((), kwargs | {next(iter(kwargs)): states})
         )
 
-    layers = stack._modules
-    with stack[number].register_forward_pre_hook(hook, with_kwargs=True):
+    with LOCK, stack[number].register_forward_pre_hook(hook, with_kwargs=True):
+        layers = stack._modules
         try:
             stack._modules = {str(n): layer for n, layer in enumerate([*stack][number:])}
             yield

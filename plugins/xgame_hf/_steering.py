@@ -14,6 +14,7 @@ from transformers.masking_utils import eager_mask
 
 from xgame import Tokens, UsageError
 from xgame_hf._attention import implementation
+from xgame_hf._probing import fault
 from xgame_hf._stack import find_stack, starting_at, watching_input
 from xgame_torch import Steering
 
@@ -53,18 +54,18 @@ def _editing(model: Any, edits: Sequence[Edit | None]) -> Iterator[None]:
 
 def attention_modules(classifier: Any, tokens: Tokens) -> list[nn.Module]:
     """The modules that go through the interface, in the order of their calls."""
-    found = []
+    found: list[nn.Module] = []
 
     def note(module: nn.Module, output: Tensor, *_: Tensor) -> Tensor:
         found.append(module)
         return output
 
-    try:
+    def watch() -> None:
+        found.clear()
         with torch.no_grad(), _editing(classifier.core, [note] * 1000):
             classifier.forward([tokens])
-    except (AttributeError, KeyError, RuntimeError, TypeError, ValueError):
-        return []
-    return found
+
+    return [] if fault(watch) else found
 
 
 class Steerer:
@@ -101,14 +102,15 @@ class Steerer:
         """With the quickest replay that agrees with the whole model, on attention that is moved."""
         moved = (self._weights.square() + self._weights.mean(1, keepdim=True) * 0.5)[:, None]
         ways = [self._read_token_only] * self._last + [self._from_layer]
+
+        def agrees(way: Callable[[Tensor], Tensor]) -> bool:
+            return torch.allclose(way(moved), expected, rtol=1e-4, atol=1e-4)
+
         with torch.no_grad():
             expected = self._whole(moved)
             for way in ways if self._stack is not None else ():
-                try:
-                    if torch.allclose(way(moved), expected, rtol=1e-4, atol=1e-4):
-                        return Steering(self._weights, way, self.rerun)
-                except (IndexError, KeyError, RuntimeError, TypeError, ValueError):
-                    continue
+                if fault(partial(agrees, way)) is None:
+                    return Steering(self._weights, way, self.rerun)
         return Steering(self._weights, self._whole, self.rerun)
 
     def _run(

@@ -10,27 +10,46 @@ import numpy as np
 from torch import nn
 
 from xgame import Document, Tokens
-from xgame_hf._loading import quietly
+from xgame_hf._restoring import using_tokenizer
 from xgame_torch._offsets import recover_tokens
 
 _UNSET = 10**9
+_SETTINGS = (
+    "chat_template",
+    "model_input_names",
+    "padding_side",
+    "special_tokens_map",
+    "split_special_tokens",
+    "truncation_side",
+)
+_SAMPLE = " It's  NOT a café, 東京 <s> [SEP] 3.5!\n"
 
 
 def length_limit(model: Any, tokenizer: Any) -> int | None:
     """The most tokens that the model takes, also where its tokenizer does not know."""
+    return limit_within(model, tokenizer.model_max_length)
+
+
+def limit_within(model: Any, wanted: int | None) -> int | None:
+    """The wanted number of tokens, or the model's positions if they are fewer."""
     positions = getattr(model.config, "max_position_embeddings", None) or -1
     for name, table in model.named_modules():
         # Some families number their positions from just after the padding index.
         if "position" in name and isinstance(table, nn.Embedding) and table.padding_idx is not None:
             positions = min(positions, table.num_embeddings - table.padding_idx - 1)
-    return min((n for n in (positions, tokenizer.model_max_length) if 0 < n < _UNSET), default=None)
+    return min((n for n in (positions, wanted or -1) if 0 < n < _UNSET), default=None)
 
 
 def identity(tokenizer: Any) -> Any:
     """JSON values that tell one tokenizer from another."""
-    if not getattr(tokenizer, "is_fast", False):
-        return [type(tokenizer).__name__, tokenizer.get_vocab()]
-    return json.loads(tokenizer.backend_tokenizer.to_str()) | {"truncation": 0, "padding": 0}
+    with using_tokenizer(tokenizer):
+        if getattr(tokenizer, "is_fast", False):
+            rules = json.loads(tokenizer.backend_tokenizer.to_str())
+            rules |= {"truncation": 0, "padding": 0}
+        else:
+            rules = [type(tokenizer).__name__, tokenizer.get_vocab()]
+        settings = [getattr(tokenizer, name, None) for name in _SETTINGS]
+        return [rules, settings, tokenizer(_SAMPLE, _SAMPLE)["input_ids"]]
 
 
 def tokenize(
@@ -38,15 +57,17 @@ def tokenize(
     documents: Sequence[Document],
     limit: int | None,
     query_first: bool = False,
+    truncation: Any = True,
     **options: Any,
 ) -> list[Tokens]:
     """Each document's tokens. Only the text's own get a span: never the query's."""
     one = _with_offsets if getattr(tokenizer, "is_fast", False) else _without_offsets
-    with quietly():
-        return [one(partial(tokenizer, **options), each, limit, query_first) for each in documents]
+    bound = partial(tokenizer, **options)
+    with using_tokenizer(tokenizer):
+        return [one(bound, each, limit, query_first, truncation) for each in documents]
 
 
-def _segments(text: str, query: str | None, query_first: bool) -> tuple[str, ...]:
+def segments_of(text: str, query: str | None, query_first: bool) -> tuple[str, ...]:
     return (text,) if query is None else (query, text) if query_first else (text, query)
 
 
@@ -54,9 +75,11 @@ def _extras(encoded: Any) -> dict[str, Any]:
     return {name: np.array(encoded[name], np.int64) for name in {"token_type_ids"} & set(encoded)}
 
 
-def _with_offsets(tokenizer: Any, document: Document, limit: int | None, first: bool) -> Tokens:
+def _with_offsets(
+    tokenizer: Any, document: Document, limit: int | None, first: bool, truncation: Any
+) -> Tokens:
     # Lists of one, because a lone empty second segment would be taken for no segment.
-    segments = [[each] for each in _segments(document.text, document.query, first)]
+    segments = [[each] for each in segments_of(document.text, document.query, first)]
     side = int(first and document.query is not None)
 
     def encode(**options: Any) -> tuple[Tokens, int]:
@@ -69,7 +92,7 @@ def _with_offsets(tokenizer: Any, document: Document, limit: int | None, first: 
     tokens, count = encode(verbose=False)
     if limit is None or len(tokens.ids) <= limit:
         return tokens
-    tokens, kept = encode(truncation=True, max_length=limit)
+    tokens, kept = encode(truncation=truncation, max_length=limit)
     start, end = 0, len(document.text)
     if kept < count and tokenizer.func.truncation_side == "left":
         start = int(tokens.spans[tokens.spans[:, 1] > 0, 0].min(initial=end))
@@ -78,10 +101,12 @@ def _with_offsets(tokenizer: Any, document: Document, limit: int | None, first: 
     return replace(tokens, seen=(start, end))
 
 
-def _without_offsets(tokenizer: Any, document: Document, limit: int | None, first: bool) -> Tokens:
+def _without_offsets(
+    tokenizer: Any, document: Document, limit: int | None, first: bool, truncation: Any
+) -> Tokens:
     def encode(text: str, limit: int | None) -> Any:
-        segments = _segments(text, document.query, first)
-        return tokenizer(*segments, truncation=limit is not None, max_length=limit)
+        segments = segments_of(text, document.query, first)
+        return tokenizer(*segments, truncation=limit is not None and truncation, max_length=limit)
 
     def recovered(limit: int | None) -> Tokens:
         tokens = recover_tokens(lambda text: list(encode(text, limit)["input_ids"]), document.text)

@@ -1,31 +1,34 @@
 """What all Hugging Face classifiers share. A model is probed; no family has code of its own."""
 
 import inspect
-from collections.abc import Callable, Hashable, Sequence
+from abc import abstractmethod
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
-from xgame import Document, Tokens, XgameError
+from xgame import Document, Tokens, notice
 from xgame_hf._attention import Tap, find_tap
-from xgame_hf._loading import quietly
-from xgame_hf._products import quick_products
-from xgame_hf._read_token import read_token_only, trace_head
+from xgame_hf._parts import core_of
+from xgame_hf._probing import PROBES, fault, gives, least_length, same, why_no_gradients
+from xgame_hf._read_token import find_read_token
+from xgame_hf._restoring import quietly, restoring, sparse_modules, staying_sparse, using_tokenizer
 from xgame_hf._steering import Steerer, attention_modules
 from xgame_hf._tokenizing import identity, length_limit
 from xgame_torch import ModuleClassifier, Observer, Rows, Steering
-
-PROBES = [Document("a good film"), Document("the film is not a good one at all , it is bad")]
+from xgame_torch._borrowing import LOCK, frozen
 
 
 class Transformer(ModuleClassifier):
     """A subclass sets its own attributes, calls ``__init__``, and finds out the rest by `probe`."""
 
     def __init__(self, model: Any, tokenizer: Any, labels: Sequence[str]) -> None:
-        self.core = model.get_base_model() if hasattr(model, "get_base_model") else model
+        self.core = core_of(model)
         """The model less any PEFT wrapper."""
         try:
             embedding = self.core.get_input_embeddings()
@@ -44,38 +47,56 @@ class Transformer(ModuleClassifier):
         self.pad_id, self.mask_id = first_id("pad", "eos"), first_id("mask")
         self.blank_id = first_id("bos", "eos", "pad", "unk") or 0
         self._no_cache = "use_cache" in inspect.signature(self.core.forward).parameters
+        self._sparse = sparse_modules(self.core)
         self._pads = False
+        self._batches = True
+        """Whether rows of one length leave each other's logits alone."""
+        self._least = 0
+        """Shorter inputs are padded to this length."""
         self._tap: Tap | None = None
         self._reads = "first"
-        self._tail: list[torch.nn.Module] = []
-        self._queries: list[torch.nn.Module] = []
+
+    @abstractmethod
+    def plain(self, document: Document) -> Sequence[float] | None:
+        """The probabilities by the wrapped object's own call, with nothing of xgame's in it."""
+
+    def reference(self, documents: Sequence[Document]) -> list[Sequence[float] | None]:
+        """Each document's `plain` probabilities, or None where the wrapped object gives none."""
+        rows: list[Sequence[float] | None] = []
+        for document in documents:
+            with using_tokenizer(self.tokenizer), frozen(self.model), torch.no_grad():
+                try:
+                    with staying_sparse(self._sparse):
+                        rows.append(self.plain(document))
+                except Exception:  # The object fails by itself, so there is nothing to compare.
+                    rows.append(None)
+        return rows
+
+    def plain_logits(self, *segments: str, **options: Any) -> Tensor:
+        """The model's logits on what its tokenizer returns for one text or pair."""
+        inputs = self.tokenizer(*([each] for each in segments), return_tensors="pt", **options)
+        logits: Tensor = self.model(**inputs.to(self.device), return_dict=True).logits
+        return logits[0].cpu().double()
 
     def call(self, rows: Rows, **more: Any) -> Any:
         """The plain model's output."""
         config = self.config.get_text_config()
-        configured = getattr(config, "pad_token_id", None)
-        # A decoder's head finds the last token by the padding id, so there must be one, and no
-        # row may end in it.
-        ends = set(rows.ids.gather(1, rows.lengths[:, None] - 1).flatten().tolist())
-        tail = [] if self._reads == "last" and configured in ends else self._tail
-        if tail and config._attn_implementation == "sdpa":  # It shows no attention.
-            tail = [*tail, *self._queries]
-        if configured is None:
-            config.pad_token_id = min(set(range(len(ends) + 1)) - ends)
-        try:
-            with (
-                quick_products(rows.ids.device),
-                read_token_only(tail, (rows.lengths - 1) * (self._reads == "last")),
-            ):
-                return self.model(
-                    input_ids=rows.ids.masked_fill(~rows.real, max(0, config.pad_token_id)),
-                    attention_mask=rows.mask,
-                    return_dict=True,
-                    **rows.extras,
-                    **({"use_cache": False} if self._no_cache else {}) | more,
-                )
-        finally:
-            config.pad_token_id = configured
+        if (short := self._least - rows.ids.shape[1]) > 0:
+            extras = {name: pad(values, (0, short)) for name, values in rows.extras.items()}
+            rows = Rows(pad(rows.ids, (0, short)), pad(rows.mask, (0, short)), rows.lengths, extras)
+        with restoring([vars(config)]), staying_sparse(self._sparse):
+            if getattr(config, "pad_token_id", None) is None:
+                # A decoder's head finds the last token by the padding id, so there must be one,
+                # and no row may end in it.
+                ends = set(rows.ids.gather(1, rows.lengths[:, None] - 1).flatten().tolist())
+                config.pad_token_id = min(set(range(len(ends) + 1)) - ends)
+            return self.model(
+                input_ids=rows.ids.masked_fill(~rows.real, max(0, config.pad_token_id)),
+                attention_mask=rows.mask,
+                return_dict=True,
+                **rows.extras,
+                **({"use_cache": False} if self._no_cache else {}) | more,
+            )
 
     def watched(self, rows: Rows, observe: Observer | None, **more: Any) -> Any:
         """Like `call`, with each layer's attention shown to ``observe``."""
@@ -93,6 +114,9 @@ class Transformer(ModuleClassifier):
         )
 
     def batch_key(self, tokens: Tokens) -> Hashable:
+        if not self._batches:
+            erased = None if tokens.erased is None else tokens.erased.tobytes()
+            return tokens.ids.tobytes(), erased, *(v.tobytes() for v in tokens.extras.values())
         if not self._pads:
             return super().batch_key(tokens), self._ends(tokens)
         return self._ends(tokens)
@@ -104,63 +128,64 @@ class Transformer(ModuleClassifier):
         return int(np.isin(tokens.ids, self.config.eos_token_id).sum())
 
     def settings(self) -> Any:
-        config = self.config.to_dict() | {"_name_or_path": None, "transformers_version": None}
-        config.pop("id2label", None)
+        with LOCK:
+            config = self.config.to_dict() | {"_name_or_path": None, "transformers_version": None}
+            config.pop("id2label", None)
+            running = [self.config._attn_implementation, len(self._sparse), self._least, self.limit]
         details = getattr(self, "details", None)
-        return [type(self).__name__, config, identity(self.tokenizer), self.limit, details]
+        return [type(self).__name__, config, identity(self.tokenizer), running, details]
 
     def probe(self, attention: bool = True) -> None:
-        """Find out by trial whether padding is harmless, and what can be looked into."""
-        with quietly(), torch.inference_mode(False):
-            tokens = self.tokenize(PROBES)
-            with torch.no_grad():
-                alone = torch.cat([self.forward([each]) for each in tokens])
-                self._pads = _gives(alone, lambda: self.forward(tokens))
-                if not _gives(alone[1:], lambda: self.forward(tokens[1:], self.embed(tokens[1:]))):
-                    self.offers = ()
-            if attention and self.offers:
-                rows = self.rows(tokens[1:])
-                with self.prepared(tokens[1:], rows, None):
-                    self._tap = find_tap(self.core, partial(self.call, rows), len(tokens[1].ids))
-                if self._tap is not None:
-                    self.offers = [*self.offers, *self._tap.offers]
-            if self.offers:
-                self._reads, tail, self._queries = trace_head(self, tokens[1])
-                self._tail = [] if self.config.is_encoder_decoder else tail
-                if not self.gives_the_same(tokens, alone):
-                    self._tail = []
+        """Find out by trial which inputs may share a pass, and what can be looked into."""
+        with quietly(), torch.inference_mode(False), torch.no_grad():
+            short, long = tokens = self.tokenize(PROBES)
+            self.forward([long])  # If the model cannot run at all, its own error says why.
+            self._least = least_length(self, long)
+            alone = torch.cat([self.forward([each]) for each in tokens])
+            # Sparse attention depends on the padded length, but only on longer texts than these.
+            self._pads = not self._sparse and gives(alone, lambda: self.forward(tokens))
+            if not self._pads:
+                # Dynamic quantisation takes one scale from the whole batch.
+                other = self._like(long, short)
+                apart = torch.cat([alone[1:], self.forward([other])])
+                self._batches = gives(apart, lambda: self.forward([long, other]))
+            self._look_into(long, alone[1:], attention)
 
-    @torch.no_grad()
-    def gives_the_same(self, tokens: Sequence[Tokens], alone: Tensor) -> bool:
-        """Whether, with a shortcut switched on, these documents get the logits they had."""
-        parts = [tokens] if self._pads else [[each] for each in tokens]
-        return _gives(alone, lambda: torch.cat([self.forward(part) for part in parts]))
+    def _like(self, tokens: Tokens, source: Tokens) -> Tokens:
+        """As many tokens as these, with the words of the source."""
+        own, words = tokens.spans[:, 1] > 0, source.ids[source.spans[:, 1] > 0]
+        return replace(tokens, ids=np.where(own, np.resize(words, len(own)), tokens.ids))
+
+    def _look_into(self, tokens: Tokens, logits: Tensor, attention: bool) -> None:
+        """Set what is offered, and say why where gradients or attention are not."""
+        why: str | None = "it has no table of word embeddings"
+        if self.embedding is not None:
+            why = fault(lambda: same(self.forward([tokens], self.embed([tokens])), logits))
+        if why:
+            self.offers = ()
+            notice(f"{self.name} offers neither gradients nor attention ({why}).")
+            return
+        if why := why_no_gradients(self, tokens):
+            self.offers = ()
+            notice(f"{self.name} offers no gradients ({why}).")
+        if attention and (self._sparse or self._least):
+            notice(f"{self.name} offers no attention (it is not between all of a text's tokens).")
+        elif attention:
+            rows = self.rows([tokens])
+            with self.prepared([tokens], rows, None):
+                self._tap = find_tap(self.core, partial(self.call, rows), len(tokens.ids))
+        if self._tap is not None:
+            usable = [each for each in self._tap.offers if not (why and "gradients" in each)]
+            self.offers = [*self.offers, *usable]
+            self._reads = find_read_token(self.core.base_model, lambda: self.forward([tokens]))
 
     def steering(
         self, tokens: Sequence[Tokens], layer: int = -1, heads: Sequence[int] | None = None
     ) -> Steering | None:
-        """None if the head reads no single token, or the attention interface is not used."""
-        if "attention-maps" not in self.offers or self._reads == "all":
+        """None without gradients, a single read token, or use of the attention interface."""
+        if not {"attention-maps", "gradients"} <= set(self.offers) or self._reads == "all":
             return None
         if not (modules := attention_modules(self, self.tokenize(PROBES)[0])):
             return None
         readers = [0 if self._reads == "first" else len(each.ids) - 1 for each in tokens]
         return Steerer(self, tokens, modules, readers, (layer, heads)).steering()
-
-
-def _gives(expected: Tensor, attempt: Callable[[], Tensor]) -> bool:
-    try:
-        found = attempt()
-    except (
-        XgameError,
-        AssertionError,
-        KeyError,
-        AttributeError,
-        ValueError,
-        RuntimeError,
-        TypeError,
-        IndexError,
-    ):
-        return False
-    tolerance = max(2e-5, 4 * torch.finfo(expected.dtype).eps) * max(1, float(expected.abs().max()))
-    return bool((found - expected).abs().max() <= tolerance)

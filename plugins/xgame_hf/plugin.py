@@ -7,6 +7,18 @@ from typing import Any
 from xgame import Entry, hookimpl
 
 _CLASSES = {"PreTrainedModel", "Pipeline", "PeftModel"}
+_WRAPPERS = {
+    "OptimizedModule": "_orig_mod",
+    "DataParallel": "module",
+    "DistributedDataParallel": "module",
+}
+
+
+def unwrapped(model: Any) -> Any:
+    """The model inside the wrappers of torch.compile and of data parallelism."""
+    while inner := _WRAPPERS.get(type(model).__name__):
+        model = getattr(model, inner)
+    return model
 
 
 def _accepts(source: Any) -> bool:
@@ -17,7 +29,7 @@ def _accepts(source: Any) -> bool:
     model = source[0] if isinstance(source, tuple) and len(source) == 2 else source
     return any(
         kind.__name__ in _CLASSES and kind.__module__.startswith(("transformers.", "peft."))
-        for kind in type(model).__mro__
+        for kind in type(unwrapped(model)).__mro__
     )
 
 

@@ -12,14 +12,13 @@ from transformers import AutoModelForSeq2SeqLM
 
 from xgame import ClassifierOptions, Document, Tokens, UsageError, notice
 from xgame_hf._attention import eager
-from xgame_hf._loading import quietly
 from xgame_hf._parts import load_parts
-from xgame_hf._products import quick_products
+from xgame_hf._restoring import quietly
 from xgame_hf._tokenizing import identity, length_limit, tokenize
 from xgame_models._texts import padded
 from xgame_torch import Rows
 from xgame_torch._base import hash_of
-from xgame_torch._borrowing import frozen
+from xgame_torch._borrowing import LOCK, frozen
 
 _USUAL_TASK = "translation_en_to_de"
 _LONGEST = 256
@@ -49,8 +48,9 @@ class EncoderDecoder:
         self._ends = set(np.ravel(settings.eos_token_id).tolist())
 
     def fingerprint(self) -> str:
-        parts = [each.to_dict() for each in (self.model.config, self.model.generation_config)]
-        return hash_of(self.model, [parts, identity(self.tokenizer), self._prefix])
+        with LOCK:
+            parts = [each.to_dict() for each in (self.model.config, self.model.generation_config)]
+            return hash_of(self.model, [parts, identity(self.tokenizer), self._prefix, self._limit])
 
     def tokenize(self, sentences: Sequence[str]) -> list[Tokens]:
         shift, found = len(self._prefix), []
@@ -61,11 +61,13 @@ class EncoderDecoder:
         return found
 
     def pieces(self, ids: Sequence[int]) -> list[str]:
-        names = self.tokenizer.convert_ids_to_tokens(list(ids))
+        with LOCK:
+            names = self.tokenizer.convert_ids_to_tokens(list(ids))
         return [name or f"<{number}>" for name, number in zip(names, ids, strict=True)]
 
     def text(self, ids: Sequence[int]) -> str:
-        return str(self.tokenizer.decode(list(ids), skip_special_tokens=True))
+        with LOCK:
+            return str(self.tokenizer.decode(list(ids), skip_special_tokens=True))
 
     def _inputs(self, tokens: Sequence[Tokens]) -> dict[str, Tensor]:
         rows = Rows.of(tokens, self.tokenizer.pad_token_id or 0, self.model.device)
@@ -95,7 +97,7 @@ class EncoderDecoder:
     ) -> tuple[Tensor, Tensor | None]:
         inputs, first = self._inputs(tokens), len(self._start) - 1
         earlier = padded([[*self._start, *each[:-1]] for each in outputs], self.model.device)
-        with frozen(self.model), quick_products(self.device), ExitStack() as stack:
+        with frozen(self.model), ExitStack() as stack:
             if attention:
                 stack.enter_context(eager(self.model))
             encoder = self.model.get_encoder()
@@ -114,5 +116,14 @@ class EncoderDecoder:
         return found.logits[:, first:], weights
 
 
-def load(name: str, options: ClassifierOptions, prefix: str | None) -> EncoderDecoder:
+def load(
+    name: str,
+    options: ClassifierOptions,
+    prefix: str | None,
+    revision: str | None = None,
+    subfolder: str | None = None,
+) -> EncoderDecoder:
+    """``revision`` and ``subfolder`` go before those of the options."""
+    revision, subfolder = revision or options.revision, subfolder or options.subfolder
+    options = replace(options, revision=revision, subfolder=subfolder)
     return EncoderDecoder(*load_parts(name, options, AutoModelForSeq2SeqLM), prefix)

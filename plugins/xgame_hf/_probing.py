@@ -1,0 +1,58 @@
+"""Trials on a model. One that fails says why, and lack of memory is never taken for an answer."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from xgame import Document, Tokens
+
+PROBES = [Document("a good film"), Document("the film is not a good one at all , it is bad")]
+
+
+def fault(trial: Callable[[], object]) -> str | None:
+    """Why the trial fails, or None. It fails by raising an error or by returning False."""
+    for last in (False, True):  # An error that does not recur says nothing about the model.
+        try:
+            return "it gives other logits" if trial() is False else None
+        except Exception as error:
+            if isinstance(error, MemoryError) or "memory" in str(error).lower():
+                raise
+            if last:
+                return f"{type(error).__name__}: {' '.join(str(error).split())[:200].rstrip('.')}"
+    return None
+
+
+def same(found: Tensor, expected: Tensor) -> bool:
+    """Whether two sets of logits differ by no more than rounding."""
+    tolerance = max(2e-5, 4 * torch.finfo(expected.dtype).eps) * max(1, float(expected.abs().max()))
+    return bool((found - expected).abs().max() <= tolerance)
+
+
+def gives(expected: Tensor, attempt: Callable[[], Tensor]) -> bool:
+    return fault(lambda: same(attempt(), expected)) is None
+
+
+def least_length(classifier: Any, tokens: Tokens) -> int:
+    """The fewest tokens that the model takes, or 0 if it takes a text without any."""
+    fewest = len(tokens.cut_to(0).ids)
+    for length in range(fewest, len(tokens.ids)):
+        if fault(lambda: classifier.forward([tokens.cut_to(length)])) is None:  # noqa: B023
+            return length if length > fewest else 0
+    return len(tokens.ids)
+
+
+def why_no_gradients(classifier: Any, tokens: Tokens) -> str | None:
+    """None if gradients reach the word embeddings."""
+    kinds = {type(module).__module__ for module in classifier.core.modules()}
+    # A gradient could still arrive by the residual connections alone, and would be wrong.
+    if any(kind.startswith("torch.ao.nn.") and "quantized" in kind for kind in kinds):
+        return "it has quantised layers"
+
+    @torch.enable_grad()
+    def differentiate() -> None:
+        embeddings = classifier.embed([tokens]).detach().requires_grad_()
+        torch.autograd.grad(classifier.forward([tokens], embeddings).sum(), embeddings)
+
+    return fault(differentiate)
