@@ -59,6 +59,14 @@ def test_probabilities_equal_the_plain_models(family, explainers):
             assert classifier.predict([document])[0] == pytest.approx(expected, abs=1e-5)
 
 
+def test_the_reference_is_the_plain_models(family):
+    _, model, words, classifier = family
+    documents = [*map(Document, TEXTS), *PAIRS]
+    for document, row in zip(documents, classifier.reference(documents), strict=True):
+        expected = plain(model, words, document).logits.softmax(1)[0].tolist()
+        assert row == pytest.approx(expected, abs=1e-5)
+
+
 def test_scores_do_not_depend_on_batch_mates(family):
     together = xgame.explain(family[3], TEXTS, ONE_PASS)
     alone = xgame.explain(family[3], TEXTS, ONE_PASS, batch_size=1)

@@ -53,8 +53,40 @@ def test_a_multi_label_head_gets_a_sigmoid_for_the_named_label():
 def test_other_heads_are_refused_by_name():
     with pytest.raises(XgameError, match="regression head"):
         xgame.load_classifier(with_logits([1.0], problem_type="regression"))
-    with pytest.raises(UsageError, match="BertForTokenClassification"):
-        xgame.load_classifier(tiny.build("bert", transformers.AutoModelForTokenClassification))
+    with pytest.raises(UsageError, match="is a BertModel, which does not classify"):
+        xgame.load_classifier(tiny.build("bert", transformers.AutoModel))
+    folder = tiny.save("masked", *tiny.build("bert", transformers.AutoModelForMaskedLM))
+    for spec in (folder, f"llm:{folder}", transformers.pipeline("fill-mask", folder)):
+        with pytest.raises(XgameError, match="is a masked language model"):
+            xgame.load_classifier(spec, labels="no,yes")
+    with pytest.raises(UsageError, match="is a sequence classification model"):
+        xgame.load_classifier(f"llm:{tiny.save('head', *tiny.build('gpt2'))}", labels="no,yes")
+    folder = tiny.save("writer", *tiny.build("gpt2", transformers.AutoModelForCausalLM))
+    with pytest.raises(XgameError, match=r"is a text generation model.*write llm:writer"):
+        xgame.load_classifier(folder)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(
+    ("head", "task", "kind"),
+    [
+        ("TokenClassification", "TOKEN_CLS", "token classification"),
+        ("QuestionAnswering", "QUESTION_ANS", "question answering"),
+        ("MultipleChoice", None, "multiple choice"),
+    ],
+)
+def test_other_tasks_are_refused_by_name_from_every_source(head, task, kind):
+    auto = getattr(transformers, f"AutoModelFor{head}")
+    folder = tiny.save("model", *(pair := tiny.build("bert", auto)))
+    sources = [folder, f"zero-shot:{folder}", f"llm:{folder}", pair, pair[0]]
+    if task == "TOKEN_CLS":
+        sources.append(transformers.pipeline("ner", folder))
+    settings = peft.LoraConfig(task_type=task, target_modules=["query"])
+    adapted = peft.get_peft_model(auto.from_pretrained(folder), settings)
+    adapted.save_pretrained("adapter")
+    for source in [*sources, adapted, "adapter"]:
+        with pytest.raises(UsageError, match=f"is a {kind} model"):
+            xgame.load_classifier(source, labels="no,yes")
 
 
 def test_mean_pooling_reads_the_attention_of_every_token():
@@ -82,13 +114,21 @@ def test_query_first(bert_folder):
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize(("family", "layer"), [("bert", "query"), ("llama", "q_proj")])
-def test_peft_adapters_in_memory_and_on_disk(tmp_path, family, layer):
+@pytest.mark.parametrize(
+    ("family", "layer", "method", "more"),
+    [
+        ("bert", "query", peft.LoraConfig, {"init_lora_weights": False}),
+        ("llama", "q_proj", peft.LoraConfig, {"init_lora_weights": False}),
+        ("bert", "value", peft.IA3Config, {"init_ia3_weights": False, "feedforward_modules": []}),
+        ("bert", "query", peft.LoHaConfig, {"init_weights": False, "r": 2}),
+    ],
+)
+def test_peft_adapters_in_memory_and_on_disk(tmp_path, family, layer, method, more):
     base = tiny.save(tmp_path / "base", *tiny.build(family, transformers.AutoModel))
     words = transformers.AutoTokenizer.from_pretrained(base)
     model = transformers.AutoModelForSequenceClassification.from_pretrained(base, num_labels=3)
     before = plain(model, words)
-    config = peft.LoraConfig(task_type="SEQ_CLS", target_modules=[layer], init_lora_weights=False)
+    config = method(task_type="SEQ_CLS", target_modules=[layer], **more)
     model = peft.get_peft_model(model, config).eval()
     model.save_pretrained(tmp_path / "adapter")
     expected = plain(model, words)
@@ -121,6 +161,8 @@ def test_zero_shot_equals_the_pipeline(tmp_path, family):
     options = {"labels": TOPICS, "prompt": "it is {} ."}
     for source in (f"zero-shot:{tiny.save(tmp_path, model, words)}", pipeline):
         np.testing.assert_allclose(probabilities(source, **options), expected, atol=1e-5)
+        rows = xgame.load_classifier(source, **options).reference([*map(xgame.Document, TEXTS)])
+        np.testing.assert_allclose(rows, expected, atol=1e-5)
     classifier = xgame.load_classifier(pipeline, **options)
     check_classifier(classifier)
     assert_gradients_add_up(classifier)
@@ -163,6 +205,8 @@ def test_llm_logits_are_the_log_probabilities_of_whole_labels(tmp_path, family, 
     classifier = xgame.load_classifier(spec, labels=labels, prompt="it is {text} or")
     found = classifier.forward(classifier.tokenize([*map(xgame.Document, TEXTS)]))
     np.testing.assert_allclose(found.flatten(), expected, atol=1e-3)
+    rows = classifier.reference([*map(xgame.Document, TEXTS)])
+    np.testing.assert_allclose(rows, torch.tensor(expected).view(2, 3).softmax(1), atol=1e-4)
     check_classifier(classifier)
     assert_gradients_add_up(classifier)
 

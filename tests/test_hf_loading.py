@@ -44,14 +44,48 @@ def test_a_folder_without_a_tokenizer_is_refused(tmp_path):
         xgame.load_classifier(tmp_path)
 
 
-def test_pickled_weights_need_trust(tmp_path):
+class Payload:
+    def __reduce__(self):
+        return Path.touch, (Path("ran"),)
+
+
+def test_of_pickled_weights_only_tensors_are_read(tmp_path):
     model, words = tiny.build("bert")
     tiny.save(tmp_path, model, words)
     (tmp_path / "model.safetensors").unlink()
-    torch.save(model.state_dict(), tmp_path / "pytorch_model.bin")
-    with pytest.raises(XgameError, match="unpickles nothing"):
+    with pytest.raises(XgameError, match="no PyTorch weights"):
         xgame.load_classifier(tmp_path)
-    assert xgame.load_classifier(tmp_path, trust_remote_code=True).labels == ["LABEL_0", "LABEL_1"]
+    torch.save(model.state_dict(), tmp_path / "pytorch_model.bin")
+    assert torch.equal(
+        xgame.load_classifier(tmp_path).model.classifier.weight, model.classifier.weight
+    )
+    torch.save({"more": Payload()}, tmp_path / "pytorch_model.bin")
+    for trust in (False, True):
+        with pytest.raises(XgameError, match="more than tensors"):
+            xgame.load_classifier(tmp_path, trust_remote_code=trust)
+    assert not Path("ran").exists()
+
+
+def test_a_subfolder_of_a_folder(tmp_path):
+    tiny.save(tmp_path / "best", *tiny.build("bert", num_labels=3))
+    assert len(xgame.load_classifier(f"hf:{tmp_path}", subfolder="best").labels) == 3
+    tiny.save(tmp_path, *tiny.build("bert"))
+    assert len(xgame.load_classifier(tmp_path, subfolder="best").labels) == 3
+    with pytest.raises(XgameError, match="subfolder 'worst'"):
+        xgame.load_classifier(tmp_path, subfolder="worst")
+    with pytest.raises(XgameError, match="no revisions"):
+        xgame.load_classifier(tmp_path, revision="v2")
+    with pytest.raises(XgameError, match="loaded already"):
+        xgame.load_classifier(tiny.build("bert"), revision="v2")
+
+
+@pytest.mark.parametrize("package", ["sentencepiece", "protobuf"])
+def test_a_package_that_a_tokenizer_needs_is_named(tmp_path, monkeypatch, package):
+    tiny.build("deberta-v2")[0].save_pretrained(tmp_path)
+    (tmp_path / "spm.model").write_bytes(b"pieces")
+    monkeypatch.setattr(f"xgame_hf._loading.is_{package}_available", lambda: False)
+    with pytest.raises(XgameError, match=f"pip install {package}$"):
+        xgame.load_classifier(tmp_path)
 
 
 def test_remote_code_needs_trust(tmp_path):

@@ -124,7 +124,7 @@ class LanguageModel(Transformer):
                 if reason := self._why_no_label(each, plain[row]):
                     raise XgameError(
                         f"{self.name} gives no label for {each.text[:60]!r}: {reason}. Spell "
-                        "--labels as the model does, change --prompt, or use another model."
+                        "--labels as the model does, change --prompt, or leave this text out."
                     )
         return totals
 

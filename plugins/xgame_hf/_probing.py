@@ -1,5 +1,6 @@
 """Trials on a model. One that fails says why, and lack of memory is never taken for an answer."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -9,6 +10,7 @@ from torch import Tensor
 from xgame import Document, Tokens
 
 PROBES = [Document("a good film"), Document("the film is not a good one at all , it is bad")]
+_NO_MEMORY = re.compile("(out of|allocate|enough) memory", re.IGNORECASE)
 
 
 def fault(trial: Callable[[], object]) -> str | None:
@@ -17,7 +19,7 @@ def fault(trial: Callable[[], object]) -> str | None:
         try:
             return "it gives other logits" if trial() is False else None
         except Exception as error:
-            if isinstance(error, MemoryError) or "memory" in str(error).lower():
+            if isinstance(error, MemoryError) or _NO_MEMORY.search(str(error)):
                 raise
             if last:
                 return f"{type(error).__name__}: {' '.join(str(error).split())[:200].rstrip('.')}"

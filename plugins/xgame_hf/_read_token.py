@@ -12,7 +12,7 @@ from xgame_torch._borrowing import LOCK
 
 
 def find_read_token(base: nn.Module, run: Callable[[], Tensor]) -> str:
-    """ "first" or "last" if the logits depend on no other final state, or else "all".
+    """The only final state that the logits depend on, "first" or "last"; or else "all".
 
     ``base`` is the model less its head, and ``run`` gives the logits of one document.
     """
