@@ -20,10 +20,11 @@ def speaker(template=CHAT, says=None):
 
     def insist(_, __, keywords, output):
         for row, ids in enumerate(keywords["input_ids"]):
-            if says and (token := says(words.decode(ids))):
+            if token := says(words.decode(ids)):
                 output.logits[row, :, words.convert_tokens_to_ids(token)] += 40
 
-    model.register_forward_hook(insist, with_kwargs=True)
+    if says:
+        model.register_forward_hook(insist, with_kwargs=True)
     return model, words
 
 
@@ -41,7 +42,7 @@ def load(parts, prompt="{text}"):
     ],
 )
 def test_reasoning_that_the_template_opens_is_closed(start, prompt, read):
-    model, words = speaker(CHAT + start, lambda text: None)
+    model, words = speaker(CHAT + start)
     logits = model(**words(f"user: {read}", return_tensors="pt")).logits[0, -1]
     expected = logits[words.convert_tokens_to_ids(["yes", "nope"])].softmax(0)
     (found,) = xgame.explain(load((model, words), prompt), "film", "topk-grad")
