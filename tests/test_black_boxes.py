@@ -213,9 +213,8 @@ class SetFit:
 )
 def test_setfit(labels, classes, second):
     model = SetFit(labels, classes)
-    classifier = xgame.load_classifier(model)
     model.model_body.train()
-    (found,) = xgame.explain(classifier, "a good film")
+    (found,) = xgame.explain(model, "a good film")
     assert found.prediction == second
     np.testing.assert_allclose(scores(found), [0, 2, 0], atol=1e-6)
     assert model.model_body.training

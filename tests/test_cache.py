@@ -284,7 +284,7 @@ def test_a_change_that_the_fingerprint_misses_is_found_by_behaviour(caplog):
 
 def test_other_tokens_or_another_threshold_are_never_answered_from_the_cache():
     classifier = additive()
-    classifier.fingerprint = lambda: "1"
+    classifier.fingerprint, classifier.reference = lambda: "1", None
     texts = [*reviews(99), "good film with a bad end"]
     play(texts, "leave-one-out", classifier)
     tokenize = classifier.tokenize

@@ -118,8 +118,8 @@ def test_the_padding_baseline_is_the_pad_token_and_not_the_word_or_id_zero():
     ("family", "text", "count"),
     [
         ("llama", "not bad at all", 4),
-        ("llama", "这部电影很好", 6),
-        ("roberta", "这部电影很好 좋은 영화 👍🏽", 9),
+        ("llama", "这部电影很好", 4),
+        ("roberta", "这部电影很好 좋은 영화 👍🏽", 7),
         ("bert", "unbelievably good", 2),
     ],
 )

@@ -368,3 +368,15 @@ def test_options_are_honoured_or_refused():
         with pytest.raises(UsageError, match=next(iter(option))):
             train(model, splits(20), "refused", **option)
     assert not Path("refused").exists()
+
+
+def test_a_model_reads_chinese_as_it_was_trained_to():
+    texts = {"pos": "这部电影很好", "neg": "这部电影很差"}
+    data = [Document(f"{n} {texts[label]}", label=label) for n in range(60) for label in texts]
+    train("bow", data, "m")
+    (words,) = xgame.load_classifier("m").tokenize([Document(texts["pos"])])
+    card = json.loads(Path("m/xgame-model.json").read_text())
+    del card["dictionary"]  # As release 0.1.1 wrote it.
+    Path("m/xgame-model.json").write_text(json.dumps(card))
+    (letters,) = xgame.load_classifier("m").tokenize([Document(texts["pos"])])
+    assert (len(words.ids), len(letters.ids)) == (4, 6)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -70,10 +71,11 @@ class Retraining:
             )
         self._base, self._effort, self._seed = classifier.network, effort, classifier.seed
         pairs, encode = self._base.reader is not None, classifier.vocabulary.encode
+        words = partial(split_words, dictionary=classifier.dictionary)
         self._examples = Examples(
             classifier.vocabulary,
-            encode([split_words(each.text) for each in documents]),
-            encode([split_words(each.query or "") for each in documents]) if pairs else None,
+            encode([words(each.text) for each in documents]),
+            encode([words(each.query or "") for each in documents]) if pairs else None,
             np.array([classifier.labels.index(each.label) for each in documents]),
             classifier.device,
         )

@@ -34,6 +34,7 @@ class TrainedClassifier:
         self.network, self.vocabulary, self._card = network.eval(), vocabulary, card
         self.name, self.labels, self.offers = card["model"], card["labels"], network.offers
         self.seed: int = card["seed"]
+        self.dictionary: bool = card.get("dictionary", False)
         self.vectors: str | None = card["vectors"]
         self.dataset, self.dataset_options = card["dataset"]["source"], card["dataset"]["options"]
         self.device = next(network.parameters()).device
@@ -60,9 +61,10 @@ class TrainedClassifier:
                 f"This {self.name} model was trained on pairs. Give it a query too, with --query "
                 "or --query-column."
             )
-        spans = [word_spans(each.text) for each in documents]
+        spans = [word_spans(each.text, dictionary=self.dictionary) for each in documents]
         words = [
-            [each.text[start:end] for start, end in own.tolist()] + split_words(each.query or "")
+            [each.text[start:end] for start, end in own.tolist()]
+            + split_words(each.query or "", dictionary=self.dictionary)
             for each, own in zip(documents, spans, strict=True)
         ]
         return [

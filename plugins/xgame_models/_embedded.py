@@ -28,4 +28,5 @@ class Rationale:
 
     def explain(self, batch: Batch) -> list[Selection]:
         classifier: Any = batch.classifier
-        return _nonzero(classifier.rationale(batch.documents))
+        gates = zip(classifier.rationale(batch.documents), batch.tokens, strict=True)
+        return _nonzero(batch.to_words([np.pad(g, (0, len(t.ids) - len(g))) for g, t in gates]))

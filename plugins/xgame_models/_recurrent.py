@@ -68,7 +68,7 @@ class RecurrentTranslator:
     def tokenize(self, sentences: Sequence[str]) -> list[Tokens]:
         found = []
         for text in sentences:
-            spans = word_spans(text)
+            spans = word_spans(text, dictionary=self._card.get("dictionary", False))
             ids = [self._numbers.get(text[a:b].lower(), UNKNOWN) for a, b in spans.tolist()]
             found.append(Tokens(np.array(ids, dtype=np.int64), spans))
         return found

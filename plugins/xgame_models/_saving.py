@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load as deserialise
 from torch import nn
 
-from xgame import ClassifierOptions, UsageError, XgameError, notice
+from xgame import ClassifierOptions, Document, UsageError, XgameError, notice, split_words
 from xgame.toolkit import write_file
 from xgame_models import _checkpoints, _copies
 from xgame_models._checkpoints import write_tensors
@@ -56,6 +57,16 @@ def remembered(data: Any, options: dict[str, Any]) -> dict[str, Any]:
     source = pinned(os.fspath(data)) if isinstance(data, str | os.PathLike) else None
     kept = {k: v for k, v in options.items() if v not in (None, ()) and k != "limit"}
     return {"source": source, "options": kept}
+
+
+def splitting(documents: Iterable[Document]) -> Card:
+    """The card's "dictionary", where a script without spaces makes it matter.
+
+    A model without that key reads such scripts letter by letter, as release 0.1 trained them.
+    """
+    texts = (t for each in documents for t in (each.text, each.query) if t and not t.isascii())
+    matters = any(split_words(text) != split_words(text, dictionary=False) for text in texts)
+    return {"dictionary": True} if matters else {}
 
 
 def claim(folder: Path, run: Card, overwrite: bool) -> Card | None:

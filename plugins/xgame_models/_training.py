@@ -91,6 +91,7 @@ def _train(
         "seed": seed,
     }
     card["data"] = _fingerprint(documents, splits)
+    card |= _saving.splitting(documents)
     card["vectors_copy"] = _copies.place_for(source, folder)
     if (finished := _saving.claim(folder, card, overwrite)) is not None:
         return _result(folder, finished)

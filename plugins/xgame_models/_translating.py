@@ -51,6 +51,7 @@ def train_translator(
     splits = _splits(dataset)
     content = {name: [[d.text, d.query] for d in own] for name, own in splits.items()}
     card: dict[str, Any] = {"model": model, "seed": seed, "data": f"{digest(content):016x}"}
+    card |= _saving.splitting(each for own in splits.values() for each in own)
     if (finished := _saving.claim(folder, card, overwrite)) is not None:
         if "joined" not in finished:
             notice("Its BLEU counts words with a hyphen as wrong. Train anew for the right one.")

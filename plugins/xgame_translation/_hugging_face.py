@@ -17,8 +17,8 @@ from xgame_hf._restoring import quietly
 from xgame_hf._tokenizing import identity, length_limit, tokenize
 from xgame_models._texts import padded
 from xgame_torch import Rows
-from xgame_torch._base import hash_of
 from xgame_torch._borrowing import LOCK, frozen
+from xgame_torch._fingerprint import fingerprint_of
 
 _USUAL_TASK = "translation_en_to_de"
 _LONGEST = 256
@@ -47,10 +47,12 @@ class EncoderDecoder:
         ]
         self._ends = set(np.ravel(settings.eos_token_id).tolist())
 
-    def fingerprint(self) -> str:
+    def fingerprint(self) -> str | None:
         with LOCK:
             parts = [each.to_dict() for each in (self.model.config, self.model.generation_config)]
-            return hash_of(self.model, [parts, identity(self.tokenizer), self._prefix, self._limit])
+            return fingerprint_of(
+                self.model, [parts, identity(self.tokenizer), self._prefix, self._limit]
+            )
 
     def tokenize(self, sentences: Sequence[str]) -> list[Tokens]:
         shift, found = len(self._prefix), []

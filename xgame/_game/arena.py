@@ -28,7 +28,17 @@ from xgame._results import store
 from xgame._results.documents import Documents
 from xgame._results.run import Run, Unsaved, save_in_or_beside
 
-_PACKAGES = ("explanation-game", "torch", "transformers", "captum", "scipy", "numpy", "regex")
+_PACKAGES = (
+    "explanation-game",
+    "torch",
+    "transformers",
+    "captum",
+    "scipy",
+    "numpy",
+    "regex",
+    "icu4py",
+    "datasketch",
+)
 
 
 @dataclass(frozen=True)

@@ -57,7 +57,7 @@ class Match:
         game = Game(work, layout, inputs, outcome, gold, self.layperson, self.runner)
         rows = _rows(game)
         examine(game, rows, self.audit)
-        summary = _summary(game, rows, self.layperson_name) | {
+        summary: Record = _summary(game, rows, self.layperson_name) | {
             "precision": precision.agreement(work, inputs, outcome, self.runner),
             "model_labelled": game.untrained,
             "audited": self.audit,

@@ -164,7 +164,9 @@ def _from_object(source: Any, options: ClassifierOptions) -> Classifier:
 
 def _lookalike(source: Classifier) -> bool:
     """Whether it only happens to have ``labels`` and ``predict``, as SetFit and fastText do."""
-    foreign = any(hasattr(source, name) for name in ("__call__", "predict_proba", "get_labels"))
+    if hasattr(source, "model_head") or hasattr(source, "get_sentence_vector"):
+        return True
+    foreign = callable(source) or hasattr(source, "predict_proba")
     if isinstance(source, TokenClassifier) or not foreign:
         return False
     try:
