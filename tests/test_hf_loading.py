@@ -17,9 +17,12 @@ DISTILBERT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 
 def test_one_pass_serves_the_prediction_and_three_explainers(bert_folder):
     classifier = xgame.load_classifier(bert_folder)
-    shapes, backward = [], []
+    shapes, backward, checked = [], [], []
 
     def spy(module, args, kwargs, output):
+        if not output.logits.requires_grad:
+            checked.extend(kwargs["input_ids"])
+            return
         shapes.append(kwargs["input_ids"].shape)
         output.logits.register_hook(backward.append)
         assert not any(weight.requires_grad for weight in module.parameters())
@@ -29,6 +32,7 @@ def test_one_pass_serves_the_prediction_and_three_explainers(bert_folder):
     assert {"topk-grad", "grad-norm", "topk-attention"} <= by_name(run).keys()
     assert sum(rows for rows, _ in shapes) == 100 + 20  # And the sample for encodes-label.
     assert len(backward) == len(shapes)
+    assert len(checked) <= 5 * 16  # The samples that check the model's answers.
     assert max(rows * width for rows, width in shapes) <= 200
 
 
