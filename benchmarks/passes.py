@@ -50,16 +50,12 @@ def main(data: str) -> None:
     model = load_model(None, xgame.ClassifierOptions())
     seconds = timer(model, split.documents, "topk-grad")
     gain("Batches of one length", seconds, model, "spares_padding", False)
-    gain("The read token only", seconds, model.classifier, "_tail", [])
-    gain("Products on oneDNN", seconds, torch.backends.mkldnn, "enabled", False)
 
-    torch.backends.mkldnn.enabled = False  # Compiled layers cannot take xgame's way to oneDNN.
     plain = seconds()
-    for layer in model.classifier.core.base_model.transformer.layer[:-1]:
-        layer.compile(dynamic=True)  # The last has xgame's hooks, which change at every call.
+    for layer in model.classifier.core.base_model.transformer.layer:
+        layer.compile(dynamic=True)
     first, later = seconds(1), seconds()
     print(f"torch.compile: {plain / later:.2f} times as fast, after {first - later:.0f} s")
-    torch.backends.mkldnn.enabled = True
 
     options = xgame.ClassifierOptions(labels=["negative", "positive"])
     model = load_model("llm:HuggingFaceTB/SmolLM2-135M-Instruct", options)

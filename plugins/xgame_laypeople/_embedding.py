@@ -14,7 +14,6 @@ from transformers import AutoModel
 from xgame import ClassifierOptions, XgameError
 from xgame.toolkit import progress
 from xgame_hf._loading import load_tokenizer, load_weights
-from xgame_hf._products import quick_products
 
 _MOST_PIECES = 24
 _ROWS = 256
@@ -71,7 +70,7 @@ class WordVectors:
         self._rows |= dict.fromkeys(words, 0) | rows
 
     def _vectors(self, some: list[tuple[str, list[int]]]) -> NDArray[np.float32]:
-        with torch.no_grad(), quick_products(self._model.device):
+        with torch.no_grad():
             states = self._model(input_ids=torch.tensor([ids for _, ids in some]))[0]
         return np.asarray(states.mean(1))
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import wraps
 from typing import Any
 
 from torch import Tensor
@@ -30,9 +30,13 @@ class Steering:
 
     def __post_init__(self) -> None:
         for name in ("replay", "rerun"):
-            object.__setattr__(self, name, partial(_locked, getattr(self, name)))
+            object.__setattr__(self, name, _locked(getattr(self, name)))
 
 
-def _locked(function: Callable[..., Tensor], *args: Any) -> Tensor:
-    with LOCK:
-        return function(*args)
+def _locked(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    @wraps(function)
+    def locked(*args: Any) -> Tensor:
+        with LOCK:
+            return function(*args)
+
+    return locked

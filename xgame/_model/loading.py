@@ -116,6 +116,8 @@ def _from_spec(spec: str, options: ClassifierOptions) -> tuple[Classifier, Any]:
             raise UsageError(f"{spec!r} names no model. Write {spec}MODEL.")
         return registry().find("classifiers", prefix + colon).load()(rest, options), None
     path = Path(os.path.expanduser(spec))
+    if spec and options.subfolder and os.path.isdir(path / options.subfolder):
+        path, options = path / options.subfolder, replace(options, subfolder=None)
     if spec and os.path.isdir(path):
         if (classifier := _offer(path, options)) is not None:
             return classifier, None
