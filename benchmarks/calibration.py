@@ -22,14 +22,15 @@ import numpy as np
 import xgame
 from xgame._base.protocols import Record
 from xgame._data.folds import lay_out
-from xgame._explain.entrants import enter
-from xgame._explain.running import Runner
-from xgame._explain.work import Work
-from xgame._game.game import Game
-from xgame._game.scoring import score
+from xgame._engine.csr import Laypeople
+from xgame._engine.decisions import Decisions
+from xgame._engine.messages import ExplainerScores, Messages
+from xgame._explain.explainers import parse_explainer
+from xgame._explain.runtime import Runtime
 from xgame._model.loading import load_model
-from xgame._model.model import Model
+from xgame._model.model import BatchedModel
 from xgame._plugins.names import build
+from xgame.toolkit import Tally, judge
 
 KINDS = {kind: [f"{kind} {n}" for n in range(3)] for kind in ("strong", "weak")}
 PILOT = 10
@@ -72,7 +73,7 @@ def telling_words(documents: Sequence[xgame.Document]) -> Counter[str]:
 
 def trial(
     pool: Sequence[xgame.Document],
-    model: Model,
+    model: BatchedModel,
     telling: Counter[str],
     layperson: xgame.Layperson,
     size: tuple[int, ...],
@@ -85,17 +86,18 @@ def trial(
     layout = lay_out(
         {"test": sample[:scored]} | ({"train": sample[scored:]} if training else {}), seed
     )
-    entrants = [enter(Noisy(telling, nth, blind[name]), name) for nth, name in enumerate(blind)]
-    work, inputs, runner = (
-        Work(model, entrants, [5], seed),
-        model.prepare(layout.documents),
-        Runner(),
-    )
-    game = Game(
-        work, layout, inputs, runner.over(work, inputs), [None] * len(sample), layperson, runner
-    )
-    rows = [row for entrant in entrants for row in game.play(entrant, [5])]
-    results, pairs = score(game, rows, "")
+    explainers = [
+        parse_explainer(Noisy(telling, n, blind[name]), name) for n, name in enumerate(blind)
+    ]
+    runtime, inputs = Runtime(model, [5], seed), model.prepare(layout.documents)
+    explained = runtime.explain(explainers, inputs)
+    decisions = Decisions(runtime, layout, inputs, [[each] for each in inputs], explained, {})
+    laypeople, tallies = Laypeople(layperson, decisions, seed), []
+    for config in explainers:
+        (row,) = Messages.at_each_k(ExplainerScores.of(config, decisions, runtime), [5])
+        hits = dict(zip(row.scored, laypeople.hits(row, laypeople.guesses(row)), strict=True))
+        tallies.append(Tally(row.name, 5, False, row.mean_words, hits))
+    results, pairs = judge(tallies, decisions.groups, laypeople.variance_factor, "")
     return {row["explainer"]: row for row in results}, {
         (pair["a"], pair["b"]): pair for pair in pairs
     }

@@ -11,7 +11,6 @@ import random
 import resource
 import tempfile
 from collections.abc import Callable, Sequence
-from functools import partial
 from time import perf_counter, process_time
 from typing import Any
 
@@ -35,12 +34,12 @@ def main(context: click.Context) -> None:
 @click.pass_obj
 def share(folder: str, data: str, out: str | None) -> None:
     """The share of a default run that is not DistilBERT's passes. Start-up is left out."""
-    from xgame._explain import precision
-    from xgame._explain.work import Work
+    from xgame._explain.job import ExplainJob
+    from xgame_torch._backend import TorchBackend
 
     classifier, explaining, advising = xgame.load_classifier(None), [], []
     xgame.evaluate(classifier, limit=20, out=f"{folder}/start")
-    explain, compare = Work.__call__, precision.time_precisions
+    explain, compare = ExplainJob.__call__, TorchBackend.speed_ups
 
     def timed(times: list[float], function: Callable[..., Any], *arguments: Any) -> Any:
         started = perf_counter()
@@ -48,10 +47,11 @@ def share(folder: str, data: str, out: str | None) -> None:
         times.append(perf_counter() - started)
         return found
 
-    Work.__call__ = lambda work, shard: timed(
-        explaining if any(each.needs for each in work.entrants) else [], explain, work, shard
+    ExplainJob.__call__ = lambda work, shard: timed(
+        explaining if any(each.needs for each in work.explainers) else [], explain, work, shard
     )
-    precision.time_precisions, started = partial(timed, advising, compare), perf_counter()
+    TorchBackend.speed_ups = lambda *arguments: timed(advising, compare, *arguments)
+    started = perf_counter()
     run = xgame.evaluate(classifier, data, out=out or f"{folder}/run")
     total = perf_counter() - started
     outside = total - sum(explaining) - sum(advising)

@@ -11,23 +11,22 @@ import click
 import torch
 
 import xgame
-from xgame._explain.entrants import enter
-from xgame._explain.running import Runner
-from xgame._explain.work import Work
+from xgame._explain.explainers import parse_explainer
+from xgame._explain.runtime import Runtime
 from xgame._model.loading import load_model
-from xgame._model.model import Model
+from xgame._model.model import BatchedModel
 
 
 def timer(
-    model: Model, documents: Sequence[xgame.Document], explainer: str
+    model: BatchedModel, documents: Sequence[xgame.Document], explainer: str
 ) -> Callable[..., float]:
-    work, inputs = Work(model, [enter(explainer)], [5], 0), model.prepare(documents)
+    runtime, inputs = Runtime(model, [5], 0), model.prepare(documents)
 
     def seconds(repeats: int = 2) -> float:
         times = []
         for _ in range(repeats):
             started = process_time()
-            Runner().over(work, inputs)
+            runtime.explain([parse_explainer(explainer)], inputs)
             times.append(process_time() - started)
         return min(times)
 
@@ -52,7 +51,7 @@ def main(data: str) -> None:
     gain("Batches of one length", seconds, model, "spares_padding", False)
 
     plain = seconds()
-    for layer in model.classifier.core.base_model.transformer.layer:
+    for layer in model.source.core.base_model.transformer.layer:
         layer.compile(dynamic=True)
     first, later = seconds(1), seconds()
     print(f"torch.compile: {plain / later:.2f} times as fast, after {first - later:.0f} s")
@@ -60,7 +59,7 @@ def main(data: str) -> None:
     options = xgame.ClassifierOptions(labels=["negative", "positive"])
     model = load_model("llm:HuggingFaceTB/SmolLM2-135M-Instruct", options)
     seconds = timer(model, split.documents[:2], "leave-one-out")
-    gain("A shared prompt", seconds, model.classifier, "_shares_start", False)
+    gain("A shared prompt", seconds, model.source, "_shares_start", False)
 
 
 if __name__ == "__main__":

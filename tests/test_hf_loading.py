@@ -10,7 +10,7 @@ import tiny
 import xgame
 from toys import by_name, play, reviews
 from xgame import XgameError
-from xgame._base import hub
+from xgame_hf import _hub as hub
 
 DISTILBERT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 

@@ -12,9 +12,11 @@ import tiny
 import xgame
 from toys import Keywords, additive, by_name, figures, play, reviews, scores
 from xgame import ClassifierOptions, Document, UsageError
-from xgame._explain import pacing, precision
-from xgame._game import budget, match
+from xgame._engine import engine
+from xgame._explain import forecast
 from xgame._model.loading import load_model
+from xgame._run import budget
+from xgame_torch import _backend
 
 TEXTS = ["a good film of the town", "the bad plot", "a very long story with the awful end"]
 
@@ -109,7 +111,7 @@ def test_rounded_weights_are_those_of_plain_autocast_and_serve_one_run(bert_fold
     for weight in classifier.model.parameters():
         weight.data.mul_(1.5)
     after = explained()
-    monkeypatch.setattr("xgame._model.lowering.Thrift", nullcontext)
+    monkeypatch.setattr("xgame_torch._backend.CachedAutocast", nullcontext)
     assert before != after == explained()
 
 
@@ -117,7 +119,7 @@ def test_rounded_weights_are_those_of_plain_autocast_and_serve_one_run(bert_fold
 def clock(monkeypatch):
     """A clock that only the test moves."""
     now = [0.0]
-    for module in (budget, match, pacing, precision):
+    for module in (budget, engine, forecast, _backend):
         monkeypatch.setattr(module, "perf_counter", lambda: now[0])
     return now
 
@@ -146,7 +148,7 @@ def test_a_long_run_is_forecast_and_told_of_faster_hardware(bert_folder, clock, 
 
 def test_shards_are_each_done_once_and_a_typical_one_first():
     lengths = list(range(100, 0, -1))
-    order = pacing.pilot_first([[i] for i in range(100)], lengths)
+    order = forecast.pilot_first([[i] for i in range(100)], lengths)
     assert sorted(itertools.chain(*order)) == list(range(100))
     assert lengths[order[0][0]] == 67
 

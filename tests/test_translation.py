@@ -118,7 +118,7 @@ def test_it_decodes_once():
     runs = [
         evaluate(each, sentences(20), Alignment, k=1, layperson=Spy()) for each in (first, second)
     ]
-    assert (first.translated, second.translated) == (20, 0)
+    assert (first.translated, second.translated) == (20, 4)  # Those check the cache.
     assert figures(runs[0]) == figures(runs[1])
 
 
@@ -244,8 +244,54 @@ def test_faithfulness_equals_the_plain_model_on_texts_with_words_removed():
     found = run.results[0]["audit"]["faithfulness"]
     measured = [found["comprehensiveness"], found["sufficiency"]]
     np.testing.assert_allclose(measured, np.mean(falls, axis=0), rtol=1e-3, atol=1e-6)
+    checks = run.results[0]["checks"]
+    assert (checks["encodes-label"], checks["ignores-model"]) == ("not-run", "passed")
+    assert run.results[0]["neutral_csr"] is not None
     with pytest.raises(UsageError, match="cannot be looked into"):
-        evaluate(WordForWord(), sentences(20), Alignment, layperson=Spy(), audit=True)
+        evaluate(WordForWord(), sentences(20), "leave-one-out", layperson=Spy())
+
+
+def test_the_options_of_xgames_explainers_serve_a_translator():
+    model, words = parts = tiny.build("bart", transformers.AutoModelForSeq2SeqLM)
+    model.generation_config.suppress_tokens = [2]
+    model.generation_config.forced_eos_token_id = None
+    names = "leave-one-out,leave-one-out:rank=signed,leave-one-out:hide=mask"
+    deleting, signed, masking = explain(parts, "a good film", names, k=3)
+    for scores, message in zip(deleting["scores"], signed["messages"], strict=True):
+        assert len(message) == sum(score > 0 for score in scores)
+    inputs, start = (
+        words("a good film", return_tensors="pt"),
+        [[model.config.decoder_start_token_id]],
+    )
+    token = words.convert_tokens_to_ids(masking["output"][0])
+
+    def odds(ids):
+        logits = model(ids, decoder_input_ids=torch.tensor(start)).logits[0, 0].double()
+        return logits.softmax(0)[token].logit().item()
+
+    masked = inputs["input_ids"].clone()
+    masked[0, inputs.char_to_token(2) : inputs.char_to_token(5) + 1] = words.mask_token_id
+    assert masking["scores"][0][1] == pytest.approx(
+        odds(inputs["input_ids"]) - odds(masked), abs=1e-4
+    )
+
+
+def test_a_translator_obeys_the_batch_size_and_recovers_from_lack_of_memory():
+    parts, sizes, most = endless_t5(), [], [64]
+
+    def watch(_, __, keywords):
+        sizes.append(len(keywords["input_ids"]))
+        if sizes[-1] > most[0]:
+            raise torch.OutOfMemoryError("CUDA out of memory")
+
+    parts[0].encoder.register_forward_pre_hook(watch, with_kwargs=True)
+    options = {"k": 1, "layperson": Spy(), "cache": False}
+    data = [" ".join(each.split()[:3]) for each in sentences(12)]
+    limited = evaluate(parts, data, "all", batch_size=7, **options)
+    assert max(sizes) == 7
+    most[0] = 9
+    recovered = evaluate(parts, data, "all", **options)
+    assert [row["csr"] for row in recovered.results] == [row["csr"] for row in limited.results]
 
 
 def test_a_lower_precision_changes_no_translation_and_reports_agreement():
@@ -299,7 +345,7 @@ def test_revision_and_subfolder_reach_the_loader(command, cli, monkeypatch):
     assert seen == [("v2", "de")]
 
 
-@pytest.mark.parametrize("option", [{"batch_size": 2}, {"label_map": "a=b"}, {"revision": "v2"}])
+@pytest.mark.parametrize("option", [{"prompt": "a"}, {"label_map": "a=b"}, {"revision": "v2"}])
 def test_an_option_that_does_not_apply_is_refused(option):
     with pytest.raises(UsageError, match=next(iter(option))):
         evaluate(WordForWord(), sentences(20), Alignment, k=1, layperson=Spy(), **option)

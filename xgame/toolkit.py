@@ -1,36 +1,56 @@
-"""The parts of the core from which a plugin builds commands, and games, of its own."""
+"""The parts of the core from which a plugin builds commands and experiments of its own."""
+
+import pkgutil
+from typing import Any
 
 from xgame._base.documents import digest
 from xgame._base.errors import TooFew, blaming, require
 from xgame._base.feedback import collecting_notices, printable, progress
 from xgame._base.files import write_file
-from xgame._base.hub import hub_or_cache
 from xgame._base.words import align
 from xgame._data.folds import Layout
-from xgame._game.arena import Arena, Played
-from xgame._model.tasks import Task
-from xgame._model.tensors import casting, log_odds
+from xgame._model.backend import Backend, Trace
+from xgame._model.experiment import Experiment
+from xgame._model.inputs import Input
+from xgame._model.model import BatchedModel
 from xgame._plugins.names import parse_name, referenced
 from xgame._results.comparing import Tally, judge
 from xgame._results.conclusion import conclude
+from xgame._results.evaluation import Evaluation as Played
 from xgame._results.statistics import share_interval
+from xgame._run.arena import Arena
+
+Task = Experiment
+"""Its name in release 0.1. It has nothing to do with `xgame.Task`."""
+
+_IN_PLUGINS = {"casting": "xgame_torch", "log_odds": "xgame_torch", "hub_or_cache": "xgame_hf"}
+"""Released names whose code is in a plugin."""
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _IN_PLUGINS:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return pkgutil.resolve_name(f"{_IN_PLUGINS[name]}:{name}")
+
 
 __all__ = [
     "Arena",
+    "Backend",
+    "BatchedModel",
+    "Experiment",
+    "Input",
     "Layout",
     "Played",
     "Tally",
     "Task",
     "TooFew",
+    "Trace",
     "align",
     "blaming",
-    "casting",
     "collecting_notices",
     "conclude",
     "digest",
-    "hub_or_cache",
     "judge",
-    "log_odds",
     "parse_name",
     "printable",
     "progress",
@@ -39,3 +59,4 @@ __all__ = [
     "share_interval",
     "write_file",
 ]
+__all__ += list(_IN_PLUGINS)

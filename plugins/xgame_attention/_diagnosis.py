@@ -11,7 +11,7 @@ from typing import Any
 
 import xgame
 from xgame import Run, UsageError, XgameError, notice
-from xgame.toolkit import Task, collecting_notices, digest, parse_name, printable
+from xgame.toolkit import Experiment, collecting_notices, digest, parse_name, printable
 from xgame_attention import _folder
 from xgame_attention._measuring import PAIRS, Record, Settings, measure, summarise
 from xgame_attention._retraining import Effort, Retraining
@@ -69,7 +69,7 @@ def diagnose(
     effort = _effort(retrain)
     played = run if run is None or isinstance(run, Run) else xgame.load(run)
     with collecting_notices() as notices, ExitStack() as stack:
-        task = Task(classifier, data, **options)
+        task = Experiment(classifier, data, **options)
         offers = getattr(task.classifier, "offers", ())
         if "attention" not in offers:
             raise UsageError(
@@ -129,7 +129,7 @@ def _effort(retrain: bool | str | None) -> Effort | None:
     return effort
 
 
-def _game(run: Run | None, task: Task) -> Record | None:
+def _game(run: Run | None, task: Experiment) -> Record | None:
     """An evaluation's rows at the k that its conclusion is for."""
     if run is None:
         return None

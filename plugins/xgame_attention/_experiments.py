@@ -11,9 +11,9 @@ from scipy.special import softmax
 from torch import Tensor
 
 from xgame import Batch
-from xgame.toolkit import log_odds
 from xgame_attention._distances import entropy, jsd, tvd
 from xgame_attention._sites import Site
+from xgame_torch import log_odds
 
 Floats = NDArray[np.float64]
 

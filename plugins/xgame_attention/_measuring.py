@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from xgame import Batch, Document, UsageError, notice
-from xgame.toolkit import Task
+from xgame.toolkit import Experiment
 from xgame_attention import _experiments
 from xgame_attention._distances import tau
 from xgame_attention._sites import Site
@@ -42,7 +42,7 @@ class Settings:
 
 @torch.inference_mode(False)
 @torch.no_grad()
-def measure(task: Task, documents: Sequence[Document], settings: Settings) -> list[Record]:
+def measure(task: Experiment, documents: Sequence[Document], settings: Settings) -> list[Record]:
     """A record for each document that has words."""
     records: dict[int, Record] = {}
     lots, site = dict[int, float](), None

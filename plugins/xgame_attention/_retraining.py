@@ -14,7 +14,7 @@ from torch.nn.functional import cross_entropy
 from torch.nn.utils.rnn import pad_sequence
 
 from xgame import UsageError, notice, split_words
-from xgame.toolkit import Task
+from xgame.toolkit import Experiment
 from xgame_attention._distances import jsd, kl, tvd
 from xgame_models import _layers
 from xgame_models._examples import Examples
@@ -54,7 +54,7 @@ class _Answers:
 class Retraining:
     """Refuses at once what it cannot do; `run` does the work."""
 
-    def __init__(self, task: Task, effort: Effort) -> None:
+    def __init__(self, task: Experiment, effort: Effort) -> None:
         classifier: Any = task.classifier
         if not isinstance(getattr(classifier, "network", None), Attentive):
             raise UsageError("--retrain needs a bilstm, cnn or average model from 'xgame train'.")

@@ -30,7 +30,8 @@ _UNWATCHED = Finding(None, "It does not get its scores from the classifier throu
 def private_code(trial: Trial) -> Finding:
     """Fails where its own layperson does far better than one that only knows random words."""
     if trial.neutral_hits is None:
-        return _GOLD
+        gold = getattr(trial.explainer, "explains_gold", False)
+        return _GOLD if gold else Finding(None, "For this task it runs under --audit.")
     if getattr(trial.layperson, "untrained", False):
         return Finding(True, "The layperson is untrained, so it can have learnt no code.")
     members, sizes = np.unique(trial.groups, return_inverse=True, return_counts=True)[1:]
@@ -81,6 +82,8 @@ def encodes_label(trial: Trial) -> Finding:
     """Fails where its words change when the classes are renamed, and nothing else is."""
     if unfit := _unfit(trial):
         return unfit
+    if trial.task != "classification":
+        return Finding(None, "Only a classifier has classes to rename.")
     if not (places := _untied(trial, sample(trial))):
         return Finding(None, "The likeliest classes tie on every sampled document. Add others.")
     before = [trial.picks[place] for place in places]

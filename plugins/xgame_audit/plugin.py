@@ -19,6 +19,13 @@ def xgame_checks() -> list[Entry]:
 
 
 @hookimpl
+def xgame_metrics() -> list[Entry]:
+    return _entries(
+        ("neutral-csr", "neutral:neutral_csr", "CSR by a layperson that only knows random words."),
+    )
+
+
+@hookimpl
 def xgame_measures() -> list[Entry]:
     return _entries(
         ("faithfulness", "faithfulness:measure", "Comprehensiveness, sufficiency and their AOPC."),

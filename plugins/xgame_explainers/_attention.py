@@ -16,6 +16,8 @@ class Attention:
 
     layer: int = -1
     head: int | None = None
+    heads: list[int] | None = None
+    """Several, typed as 0+3."""
 
     needs: ClassVar[tuple[str, ...]] = ("attention",)
 
@@ -27,11 +29,16 @@ class Attention:
 
     def _row(self, attention: NDArray[np.float32]) -> ArrayLike:
         layers, heads, _ = attention.shape
-        for name, index, count in (("layer", self.layer, layers), ("head", self.head, heads)):
-            if index is not None and not -count <= index < count:
+        if self.head is not None and self.heads:
+            raise UsageError("Give :head= or :heads=, and not both.")
+        chosen = (self.heads or range(heads)) if self.head is None else [self.head]
+        for name, index, count in (
+            ("layer", self.layer, layers),
+            *(("head", h, heads) for h in chosen),
+        ):
+            if not -count <= index < count:
                 raise UsageError(f"There is no {name} {index}. Choose from 0 to {count - 1}.")
-        chosen = attention[self.layer]
-        return np.asarray(chosen.mean(axis=0) if self.head is None else chosen[self.head])
+        return np.asarray(attention[self.layer, list(chosen)].mean(axis=0))
 
 
 class Erasure(Attention):

@@ -8,14 +8,6 @@ from numpy.typing import ArrayLike
 from xgame import Batch, Selection, UsageError
 
 
-class Random:
-    """Uniform scores in (0, 1], so the top k are a draw without replacement."""
-
-    def explain(self, batch: Batch) -> list[ArrayLike]:
-        pairs = zip(batch.generators, batch.words, strict=True)
-        return [1 - generator.random(len(words)) for generator, words in pairs]
-
-
 class PMI:
     """A fixed list of telling words: ``max over classes c of log p(c | word) / p(c)``.
 
@@ -31,7 +23,8 @@ class PMI:
         self._scores: dict[str, float] = {}
 
     def fit(self, batch: Batch) -> "PMI":
-        _, classes, sizes = np.unique(batch.predictions, return_inverse=True, return_counts=True)
+        answers = [str(each.answer) for each in batch.decisions]
+        _, classes, sizes = np.unique(answers, return_inverse=True, return_counts=True)
         prior = sizes / len(batch)
         rows: dict[str, int] = {}
         cells = [

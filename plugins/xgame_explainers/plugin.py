@@ -20,7 +20,6 @@ _OTHERS = [
     ("pmi", "references:PMI", "A fixed list of telling words, blind to the model."),
     ("human", "references:Human", "The data's own highlights, against the gold label."),
     ("saved", "saved:Saved", "Scores from 'xgame explain --json': saved:file=FILE."),
-    ("random", "references:Random", "Words drawn at random: the baseline to beat."),
 ]
 # The other methods are the explainers above under Captum's names.
 _CAPTUM = [

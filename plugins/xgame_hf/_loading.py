@@ -16,7 +16,7 @@ from transformers.utils.hub import cached_file
 from transformers.utils.import_utils import is_protobuf_available, is_sentencepiece_available
 
 from xgame import ClassifierOptions, UsageError, XgameError
-from xgame.toolkit import hub_or_cache
+from xgame_hf._hub import hub_or_cache
 from xgame_hf._restoring import quietly
 from xgame_torch._base import choose_device
 

@@ -53,7 +53,6 @@ class RecurrentTranslator:
 
     def __init__(self, network: Seq2Seq, card: dict[str, Any]) -> None:
         self.network, self._card, self.name = network, card, card["model"]
-        self.head = network.output
         self._numbers = {word: number for number, word in enumerate(card["words"])}
         self.offers = [
             "attention",

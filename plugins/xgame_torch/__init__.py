@@ -1,8 +1,5 @@
 """Classifiers made of torch modules, with gradients and without edits to the module."""
 
-from xgame_torch._base import ModuleClassifier, Observer
-from xgame_torch._own import TorchClassifier
-from xgame_torch._rows import Rows
-from xgame_torch._steering import Steering
+import lazy_loader
 
-__all__ = ["ModuleClassifier", "Observer", "Rows", "Steering", "TorchClassifier"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -24,8 +24,8 @@ from xgame.cli import flags, play, print_json, print_text
     "explainers",
     metavar="NAME[,NAME]",
     multiple=True,
-    help="topk-attention and selective-attention, with :layer= and :heads=0+3; topk-grad; "
-    "leave-one-out; FILE.py:NAME; or 'all'. [default: those that apply, but leave-one-out]",
+    help="Any of 'xgame plugins list'; FILE.py:NAME; or 'all', for those by attention, topk-grad "
+    "and leave-one-out. [default: all but leave-one-out]",
 )
 @flags.data_flag
 @click.option(
@@ -48,6 +48,7 @@ from xgame.cli import flags, play, print_json, print_text
 @flags.column_flags
 @flags.precision_flag
 @flags.loading_flags
+@flags.batch_flags
 def translation(text: str | None, **options: Any) -> None:
     """Score how well explainers convey a translator's decisions; or explain one TEXT.
 
@@ -61,7 +62,17 @@ def translation(text: str | None, **options: Any) -> None:
     if options["data"] is not None:
         raise UsageError("Give either a text to explain or --data, and not both.")
     k = max((int(part) for part in options["k"].split(",") if part.strip().isdecimal()), default=-1)
-    names = ("model", "explainers", "prefix", "seed", *_evaluation.LOADING)
+    names: tuple[str, ...] = (
+        "model",
+        "explainers",
+        "prefix",
+        "seed",
+        "device",
+        "precision",
+        "revision",
+        "subfolder",
+    )
+    names += ("trust_remote_code", "batch_size", "batch_tokens")
     with redirect_stdout(sys.stderr):
         found = _evaluation.explain(text=text, k=k, **{name: options[name] for name in names})
     for each in found:

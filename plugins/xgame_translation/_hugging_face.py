@@ -31,7 +31,8 @@ class EncoderDecoder:
         if not model.config.is_encoder_decoder:
             raise UsageError(f"A {type(model).__name__} is no encoder-decoder. Choose one like T5.")
         self.model, self.tokenizer, self.name = model, tokenizer, model.config.name_or_path
-        self.head, self.device = model.get_output_embeddings(), model.device
+        self.device, self.pad_id = model.device, tokenizer.pad_token_id
+        self.mask_id = tokenizer.mask_token_id
         tasks = getattr(model.config, "task_specific_params", None) or {}
         if prefix is None and (prefix := tasks.get(_USUAL_TASK, {}).get("prefix", "")):
             notice(f"Each sentence follows {prefix!r}. For another task, give --prefix.")
@@ -118,14 +119,5 @@ class EncoderDecoder:
         return found.logits[:, first:], weights
 
 
-def load(
-    name: str,
-    options: ClassifierOptions,
-    prefix: str | None,
-    revision: str | None = None,
-    subfolder: str | None = None,
-) -> EncoderDecoder:
-    """``revision`` and ``subfolder`` go before those of the options."""
-    revision, subfolder = revision or options.revision, subfolder or options.subfolder
-    options = replace(options, revision=revision, subfolder=subfolder)
+def load(name: str, options: ClassifierOptions, prefix: str | None) -> EncoderDecoder:
     return EncoderDecoder(*load_parts(name, options, AutoModelForSeq2SeqLM), prefix)

@@ -11,14 +11,14 @@ from xgame import Tokens
 class Translator(Protocol):
     """The model whose output is explained.
 
-    It may also have a ``name``, a torch ``device`` and a ``fingerprint()``.
+    It may also have a ``name``, a torch ``device``, a ``pad_id``, a ``mask_id`` and a
+    ``fingerprint()``.
 
     To be looked into, it has
     ``forward(tokens, outputs, swap=None, attention=False)``, which reads each output as the
     earlier steps, and returns ``[sentences, steps, vocabulary]`` logits and, if asked,
     ``[sentences, layers, heads, steps, tokens]`` cross-attention. ``swap`` is applied to the
     source's embeddings. Its ``offers`` may hold "attention", "sparse-attention" and "gradients".
-    Naming the module that makes the logits as ``head`` speeds the gradients up.
     """
 
     def tokenize(self, sentences: Sequence[str]) -> list[Tokens]:

@@ -2,7 +2,6 @@
 
 import inspect
 import os
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +38,3 @@ def load(source: Any, options: ClassifierOptions, prefix: str | None) -> Transla
     if prefix:
         raise UsageError("--prefix is for Hugging Face models. Drop it.")
     return source
-
-
-load_again = lru_cache(maxsize=1)(load)
-"""In a worker."""

@@ -4,6 +4,12 @@ from xgame import Entry, hookimpl
 
 
 @hookimpl
+def xgame_tasks() -> list[Entry]:
+    line = "Each output token of a translator. It takes xgame's explainers, and :prefix=."
+    return [Entry("translation", "xgame_translation._task:load", line)]
+
+
+@hookimpl
 def xgame_commands() -> list[Entry]:
     line = "Score how well explainers convey a translator's decisions."
     return [Entry("translation", "xgame_translation._command:translation", line)]

@@ -1,4 +1,4 @@
-"""The three players of the game, and what passes between them.
+"""Classifiers, tasks and laypeople, and what passes between them and the explainers.
 
 These are structural types: a plugin's class needs the methods, not the base class.
 """
@@ -15,13 +15,15 @@ if TYPE_CHECKING:
     from torch import Tensor
 
     from xgame._base.documents import Document
-    from xgame._model.batch import Batch
 
 Record = dict[str, Any]
 """JSON values by name."""
 
 NO_WORDS, RANDOM, WORD_LIST, ALL_WORDS = "no-words", "random", "pmi", "all-words"
 """The names of the baselines."""
+
+CLASSIFICATION = "classification"
+"""The task of a Classifier."""
 
 OF_DATA = {
     "highlights": "human highlights",
@@ -50,20 +52,7 @@ class NoPrediction:
 
 @runtime_checkable
 class Classifier(Protocol):
-    """The model whose decisions are explained.
-
-    It may also have a ``name``, a ``dataset`` to use when none is given and the
-    ``dataset_options`` to read it with, ``details`` (JSON values to record with a run), and:
-
-    - ``fingerprint()``: a text that changes whenever its predictions could, or None.
-    - ``decide(documents)``: the index of each document's predicted class, where that need not be
-      the likeliest, as under a threshold.
-    - ``reference(documents)``: for a wrapper, the probabilities that the wrapped object gives by
-      itself. A row is None where it gives none. xgame refuses a wrapper that disagrees.
-    - ``with_query_first()``: for a model that reads a pair as one sequence, a classifier that
-      puts the query first.
-    - ``twin(seed)``: for the audit, a copy whose weights have forgotten their training.
-    """
+    """The model whose decisions are explained. `ClassifierAbilities` lists what it may add."""
 
     @property
     def labels(self) -> Sequence[str]:
@@ -106,12 +95,7 @@ class Tokens:
 
 @runtime_checkable
 class TokenClassifier(Classifier, Protocol):
-    """A classifier that can be looked into. ``xgame_torch.TorchClassifier`` implements it.
-
-    It may also have ``pad_id``, ``mask_id`` and ``device``; a ``batch_key(tokens)``, where inputs
-    with different keys never share a forward pass; and ``copies``, if ``forward`` runs the model
-    more than once.
-    """
+    """A classifier that can be looked into. ``xgame_torch.TorchClassifier`` implements it."""
 
     @property
     def offers(self) -> Collection[str]:
@@ -138,6 +122,53 @@ class TokenClassifier(Classifier, Protocol):
 
 
 @dataclass(frozen=True, slots=True)
+class Decision:
+    """One thing to explain, such as an entity's tag or a translator's next token."""
+
+    answer: str | None = None
+    """What a layperson must guess; None where there is nothing to guess, as for a number."""
+    context: tuple[str, ...] = ()
+    """What the layperson may see beside the message and the query, such as the earlier output."""
+    target: Any = None
+    """JSON values from which the task knows which decision to score."""
+
+
+@runtime_checkable
+class Task(Protocol):
+    """A model that does more than classify. `TaskAbilities` lists what it may add."""
+
+    def decisions(self, documents: Sequence[Document]) -> Sequence[Sequence[Decision]]:
+        """What the model decides for each document: any number of decisions."""
+
+    def score(self, documents: Sequence[Document], decisions: Sequence[Decision]) -> ArrayLike:
+        """The number f that is explained, for each pair: the log-odds of the decision, or a
+        regressor's output. A document may be a copy with words hidden."""
+
+
+@runtime_checkable
+class TokenTask(Protocol):
+    """A task that can be looked into. It is to `Task` as `TokenClassifier` is to `Classifier`."""
+
+    def decisions(self, documents: Sequence[Document]) -> Sequence[Sequence[Decision]]:
+        """What the model decides for each document."""
+
+    def tokenize(self, documents: Sequence[Document]) -> list[Tokens]:
+        """Each document's tokens, truncated to the model's limit."""
+
+    def embed(self, tokens: Sequence[Tokens]) -> Tensor:
+        """``[rows, tokens, width]`` word embeddings, padded on the right."""
+
+    def forward(
+        self,
+        tokens: Sequence[Tokens],
+        decisions: Sequence[Decision],
+        embeddings: Tensor | None = None,
+        observe: Callable[[Tensor, Tensor], None] | None = None,
+    ) -> Tensor:
+        """``[rows]``: the number f of each decision. The rest is as for a classifier."""
+
+
+@dataclass(frozen=True, slots=True)
 class Selection:
     """An explainer's own choice of words, in place of the core's top k."""
 
@@ -147,45 +178,20 @@ class Selection:
     """A score per word, for display. By default, 1 for the chosen words and 0 for the rest."""
 
 
-@runtime_checkable
-class Explainer(Protocol):
-    """Scores the words of documents.
-
-    It may also have:
-
-    - ``needs``: the capabilities that it uses. They decide what the shared pass records.
-    - ``fit(batch)``: given the training documents alone, returns a fresh, fitted explainer.
-    - ``depends_on_k = True``: it reads ``batch.k``, and is run once for each k. With
-      ``"largest"`` it runs for the largest k alone, and its top scores serve the smaller ones.
-    - ``argues = True``: it keeps only what speaks for the prediction, so it is ranked apart.
-    - ``unwatched = True``: it reaches the model by a way of its own, so the checks that watch
-      or swap the classifier cannot run.
-    - ``fingerprint()``: a text that changes whenever its scores could. Without it, only a
-      plugin's explainer has its results cached beyond one run.
-    - ``explains_gold = True``: its words stand for the gold label, not for the prediction.
-    """
-
-    def explain(self, batch: Batch) -> Sequence[ArrayLike | Selection | None]:
-        """For each document: a score per word (positive supports the prediction), a
-        `Selection`, or None if the explainer does not apply to that document."""
-
-
 @dataclass(frozen=True, slots=True)
 class Message:
-    """All that a layperson learns about one document."""
+    """All that a layperson learns about one decision."""
 
     words: tuple[str, ...]
     """The picked words, lower-cased and sorted. A word picked twice stands twice."""
     query: str | None = None
+    context: tuple[str, ...] = ()
+    """That of the `Decision`."""
 
 
 @runtime_checkable
 class Layperson(Protocol):
-    """Guesses the classifier's prediction from a message.
-
-    One with ``untrained = True`` meets no explainer and no prediction: it is fitted once, on random
-    words and an empty list of predictions, to measure its own bias.
-    """
+    """Guesses the model's answer from a message. `LaypersonAbilities` lists what it may add."""
 
     def fit(self, messages: Sequence[Message], predictions: Sequence[str]) -> Layperson:
         """Learn from these alone, and return the fitted layperson.

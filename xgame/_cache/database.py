@@ -27,7 +27,7 @@ def default_path() -> Path:
 class Cache:
     """A damaged file is rebuilt. One that cannot be written is given up, and the run goes on.
 
-    Entries stand on shelves, which can be cleared. Without a path the cache is in memory.
+    Entries stand in namespaces, which can be cleared. Without a path the cache is in memory.
     """
 
     def __init__(self, path: Path | None) -> None:
@@ -35,25 +35,25 @@ class Cache:
         self._connection: sqlite3.Connection | None = None
         self._rebuilt = self._given_up = False
 
-    def get(self, shelf: str, keys: Sequence[bytes]) -> dict[bytes, bytes]:
+    def get(self, namespace: str, keys: Sequence[bytes]) -> dict[bytes, bytes]:
         """The entries that are there, and whole."""
         found = {}
         for start in range(0, len(keys), _AT_ONCE):
             some = keys[start : start + _AT_ONCE]
             marks = ",".join("?" * len(some))
             query = f"SELECT key, value, crc FROM entries WHERE shelf = ? AND key IN ({marks})"
-            for key, value, crc in self._do(query, [[shelf, *some]]):
+            for key, value, crc in self._do(query, [[namespace, *some]]):
                 if isinstance(value, bytes) and zlib.crc32(key + value) == crc:
                     found[key] = value
         return found
 
     def put(self, entries: Mapping[tuple[str, bytes], bytes]) -> None:
-        """Store all of these, by shelf and key, or none."""
+        """Store all of these, by namespace and key, or none."""
         rows = [(*place, value, zlib.crc32(place[1] + value)) for place, value in entries.items()]
         self._do("INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?)", rows)
 
-    def clear(self, shelves: Iterable[str]) -> None:
-        self._do("DELETE FROM entries WHERE shelf = ?", [[shelf] for shelf in shelves])
+    def clear(self, namespaces: Iterable[str]) -> None:
+        self._do("DELETE FROM entries WHERE shelf = ?", [[name] for name in namespaces])
 
     def close(self) -> None:
         if self._connection is not None:

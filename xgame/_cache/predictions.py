@@ -7,15 +7,15 @@ some of the stored predictions are made again: all of them, for a model without 
 import os
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from xgame._base.feedback import remark
-from xgame._cache.memory import Memory, input_key
+from xgame._cache.run_cache import RunCache, identity, input_key
 from xgame._model import agreement
 from xgame._model.inputs import Input
-from xgame._model.model import Floats, Model
+from xgame._model.model import BatchedModel, Floats
 
 
 @dataclass(frozen=True)
@@ -36,32 +36,32 @@ class Prediction:
         return cls(packed[:8], float(numbers[0]), numbers[1:])
 
 
-def verify(memory: Memory, model: Model, inputs: Sequence[Input], tolerance: float) -> None:
-    """Give up all that is stored of the model, unless it answers as it did."""
-    key = "generation", memory.identity(model)
-    memory.generation = memory.recall(key)
-    if (shelf := memory.shelf(model)) is None:
-        return
+def verified(
+    cache: RunCache, model: BatchedModel, inputs: Sequence[Input], tolerance: float
+) -> RunCache:
+    """The cache without all that is stored of the model, unless it answers as it did."""
+    generation = "generation", identity(model)
+    cache = replace(cache, generation=cache.get(generation))
+    if (namespace := cache.namespace(model)) is None:
+        return cache
     keys = [input_key(each) for each in inputs]
-    found = memory.cache.get(shelf.name, keys)
+    found = cache.database.get(namespace.name, keys)
     stored = {i: Prediction.unpacked(found[key]) for i, key in enumerate(keys) if key in found}
     by_writer = defaultdict(list)
     for i, each in stored.items():
-        if each.writer != memory.writer:
+        if each.writer != cache.writer:
             by_writer[each.writer].append(i)
     size = max(agreement.FEWEST, agreement.SAMPLE // max(1, len(by_writer)))
     chosen: list[int] = []
     for own in by_writer.values():
         places = agreement.sample([inputs[i] for i in own], size)
-        chosen += [own[place] for place in places] if shelf.lasting else own
-    if not chosen:
-        return
-    some = [inputs[i] for i in chosen]
-    now = model.patiently(lambda: model.logits(some), some)
-    if agreement.log_gaps(now, np.array([stored[i].logits for i in chosen])).max() > tolerance:
-        remark(
-            f"{model.name} has changed since its results were stored, so they are computed again."
-        )
-        memory.cache.clear([shelf.name])
-        memory.generation = os.urandom(8).hex()
-        memory.keep(key, memory.generation)
+        chosen += [own[place] for place in places] if namespace.persistent else own
+    now = model.logits_with_retry([inputs[i] for i in chosen])
+    before = np.reshape([stored[i].logits for i in chosen], now.shape)
+    if not chosen or agreement.log_gaps(now, before).max() <= tolerance:
+        return cache
+    remark(f"{model.name} has changed since its results were stored, so they are computed again.")
+    cache.database.clear([namespace.name])
+    cache = replace(cache, generation=os.urandom(8).hex())
+    cache.put(generation, cache.generation)
+    return cache

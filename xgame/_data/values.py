@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import fields
 from functools import partial
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 from xgame._base.documents import Document
 from xgame._base.errors import UsageError, XgameError, describe, require
-from xgame._base.hub import hub_or_cache
 from xgame._data.tables import Columns, Row, Table, flattened
 from xgame._data.vocabulary import split_named
 
@@ -105,7 +105,7 @@ def load_hub_dataset(spec: str) -> Any:
     try:
         if is_saved_dataset(Path(name)):
             return datasets.load_from_disk(name)
-        with hub_or_cache(name):
+        with resolve_name("xgame_hf:hub_or_cache")(name):
             return datasets.load_dataset(name, config or None)
     except Exception as error:
         raise XgameError(

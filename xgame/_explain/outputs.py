@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from xgame._explain.messages import Scored
+from xgame._explain.scores import WordScores
 from xgame._model.model import Floats
 
 
@@ -20,12 +20,15 @@ class Cost:
     def __add__(self, other: "Cost") -> "Cost":
         return Cost(self.seconds + other.seconds, self.rows + other.rows)
 
+    def __mul__(self, share: float) -> "Cost":
+        return Cost(self.seconds * share, self.rows * share)
+
 
 @dataclass
-class Output:
+class ExplainerOutput:
     """One explainer's output for some documents."""
 
-    scored: dict[tuple[int | None, int], list[Scored | None]] = field(default_factory=dict)
+    scores: dict[tuple[int | None, int], list[WordScores | None]] = field(default_factory=dict)
     """By k (None if it does not matter) and draw: an item per document."""
     measures: dict[str, list[float]] = field(default_factory=dict)
     used: set[str] = field(default_factory=set)
@@ -33,27 +36,40 @@ class Output:
     cost: Cost = field(default_factory=Cost)
     """Its own work, without the forward pass that makes the predictions."""
 
-    def at(self, k: int | None, draw: int = 0) -> list[Scored | None]:
-        return self.scored[(None, draw) if (None, draw) in self.scored else (k, draw)]
+    def at(self, k: int | None, draw: int = 0) -> list[WordScores | None]:
+        return self.scores[(None, draw) if (None, draw) in self.scores else (k, draw)]
 
-    def merge(self, part: "Output", indexes: Sequence[int], size: int) -> None:
+    def merge(self, part: "ExplainerOutput", indexes: Sequence[int], size: int) -> None:
         """Take in the output for these documents, of ``size`` in all."""
         self.cost += part.cost
         self.used |= part.used
         self.notices += [text for text in part.notices if text not in self.notices]
         for name, values in part.measures.items():
             self.measures.setdefault(name, []).extend(values)
-        for turn, results in part.scored.items():
-            if turn not in self.scored:
-                self.scored[turn] = [None] * size
+        for call, results in part.scores.items():
+            if call not in self.scores:
+                self.scores[call] = [None] * size
             for index, result in zip(indexes, results, strict=True):
-                self.scored[turn][index] = result
+                self.scores[call][index] = result
+
+    def close_to(self, place: int, other: "ExplainerOutput") -> bool:
+        """Whether one of its documents has the scores of the other's only one, within 1%."""
+        for call, results in self.scores.items():
+            new, (old,) = results[place], other.scores[call]
+            if new is None or old is None or new.scores.shape != old.scores.shape:
+                if new is not old:
+                    return False
+            elif not np.allclose(
+                new.scores, old.scores, 0.01, 0.01 * abs(old.scores).max(initial=0)
+            ):
+                return False
+        return True
 
     def packed(self, place: int, count: int) -> bytes:
         """One of its ``count`` documents, with an even share of the cost: JSON, then numbers."""
-        own = {turn: results[place] for turn, results in self.scored.items()}
+        own = {call: results[place] for call, results in self.scores.items()}
         head = [
-            [[*turn, each and [len(each.scores), each.selection]] for turn, each in own.items()],
+            [[*call, each and [len(each.scores), each.selection]] for call, each in own.items()],
             {name: values[place::count] for name, values in self.measures.items()},
             sorted(self.used),
             self.notices,
@@ -63,41 +79,53 @@ class Output:
         return json.dumps(head).encode() + b"\n" + b"".join(numbers)
 
     @classmethod
-    def unpacked(cls, packed: bytes) -> "Output":
+    def unpacked(cls, packed: bytes) -> "ExplainerOutput":
         head, _, rest = packed.partition(b"\n")
-        turns, measures, used, notices, cost = json.loads(head)
+        calls, measures, used, notices, cost = json.loads(head)
         output, numbers = (
             cls({}, measures, set(used), notices, Cost(*cost)),
             np.frombuffer(rest, "<f8"),
         )
-        for k, draw, found in turns:
-            output.scored[k, draw] = [None]
+        for k, draw, found in calls:
+            output.scores[k, draw] = [None]
             if found is not None:
                 size, selection = found
                 chosen = None if selection is None else tuple(selection)
-                output.scored[k, draw], numbers = [Scored(numbers[:size], chosen)], numbers[size:]
+                output.scores[k, draw], numbers = (
+                    [WordScores(numbers[:size], chosen)],
+                    numbers[size:],
+                )
         return output
 
 
 @dataclass
-class Outcome:
+class Explained:
     """The predictions for some documents, and each explainer's output."""
 
     logits: Floats
     cost: Cost
     """Of the predictions."""
-    outputs: dict[str, Output]
+    outputs: dict[str, ExplainerOutput]
     notices: list[str] = field(default_factory=list)
     """The classifier's."""
     refusals: dict[int, str] = field(default_factory=dict)
     """Why it gave no prediction, by index. Those rows of the logits are NaN."""
 
-    def select(self, indexes: Sequence[int]) -> "Outcome":
-        """The outcome for some of the documents."""
+    def merge(self, part: "Explained", indexes: Sequence[int]) -> None:
+        """Take in the results for these documents."""
+        self.logits[list(indexes)] = part.logits
+        self.cost += part.cost
+        self.notices += [text for text in part.notices if text not in self.notices]
+        self.refusals |= {indexes[place]: reason for place, reason in part.refusals.items()}
+        for name, output in part.outputs.items():
+            self.outputs[name].merge(output, indexes, len(self.logits))
+
+    def select(self, indexes: Sequence[int]) -> "Explained":
+        """The results for some of the documents."""
         outputs = {
             name: replace(
-                output, scored={t: [each[i] for i in indexes] for t, each in output.scored.items()}
+                output, scores={t: [each[i] for i in indexes] for t, each in output.scores.items()}
             )
             for name, output in self.outputs.items()
         }
-        return Outcome(self.logits[list(indexes)], self.cost, outputs, self.notices)
+        return Explained(self.logits[list(indexes)], self.cost, outputs, self.notices)

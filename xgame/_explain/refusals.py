@@ -5,19 +5,19 @@ from collections.abc import Sequence
 
 from xgame._base.errors import XgameError, excerpt
 from xgame._base.feedback import notice
-from xgame._explain.outputs import Outcome
+from xgame._explain.outputs import Explained
 from xgame._model.inputs import Input
 
 _NAMED = 5
 
 
 def answered(
-    name: str, inputs: Sequence[Input], outcome: Outcome
-) -> tuple[list[int], list[Input], Outcome]:
-    """The indexes, inputs and outcome of the documents that have one. The others are named."""
-    kept = [i for i in range(len(inputs)) if i not in outcome.refusals]
+    name: str, inputs: Sequence[Input], explained: Explained
+) -> tuple[list[int], list[Input], Explained]:
+    """The indexes, inputs and results of the documents that have one. The others are named."""
+    kept = [i for i in range(len(inputs)) if i not in explained.refusals]
     texts = defaultdict(list)
-    for i, reason in sorted(outcome.refusals.items()):
+    for i, reason in sorted(explained.refusals.items()):
         texts[reason].append(repr(excerpt(inputs[i].document.text)))
     reasons = sorted(texts, key=lambda reason: -len(texts[reason]))
     if reasons and not kept:
@@ -31,4 +31,4 @@ def answered(
         )
     if others := sum(len(texts[reason]) for reason in reasons[_NAMED:]):
         notice(f"Skipped {others:,} more documents that got no prediction, for other reasons.")
-    return kept, [inputs[i] for i in kept], outcome.select(kept)
+    return kept, [inputs[i] for i in kept], explained.select(kept)

@@ -1,20 +1,16 @@
 """Checks on a few of the user's documents that xgame's answers are the classifier's own."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.special import log_softmax, softmax
 
-from xgame._base.documents import content_hash
+from xgame._base.documents import Document, content_hash
 from xgame._base.errors import XgameError, excerpt
 from xgame._base.feedback import notice
-
-if TYPE_CHECKING:
-    from xgame._model.inputs import Input
-    from xgame._model.model import Floats, Model
+from xgame._model.classifiers import BatchedClassifier
+from xgame._model.inputs import Input
+from xgame._model.model import BatchedModel, Floats
 
 SAMPLE, FEWEST, _MOST_TOKENS = 16, 4, 1024
 """How many documents a check takes. Of long ones it takes fewer."""
@@ -33,12 +29,8 @@ def sample(inputs: Sequence[Input], size: int = SAMPLE) -> list[int]:
     return chosen[: max(FEWEST, int(affordable.sum()))]
 
 
-def _together(model: Model, inputs: Sequence[Input]) -> Floats:
-    return model.patiently(lambda: model.logits(inputs), inputs)
-
-
-def _alone(model: Model, inputs: Sequence[Input]) -> Floats:
-    return np.concatenate([_together(model, [each]) for each in inputs])
+def _alone(model: BatchedModel, inputs: Sequence[Input]) -> Floats:
+    return np.concatenate([model.logits_with_retry([each]) for each in inputs])
 
 
 def _gaps(a: Floats, b: Floats) -> Floats:
@@ -46,9 +38,16 @@ def _gaps(a: Floats, b: Floats) -> Floats:
     return np.asarray(np.nan_to_num(abs(a - b)).max(axis=1))
 
 
-def check_reference(model: Model, inputs: Sequence[Input]) -> None:
+def checked_inputs(model: BatchedModel, documents: Sequence[Document]) -> list[Input]:
+    """The documents as inputs, once the model is known to give its own answers for them."""
+    inputs = model.prepare(documents)
+    _check_reference(model, inputs)
+    return inputs
+
+
+def _check_reference(model: BatchedModel, inputs: Sequence[Input]) -> None:
     """Refuse a wrapper whose probabilities are not those that the wrapped object gives."""
-    reference = getattr(model.classifier, "reference", None)
+    reference = model.abilities.reference if isinstance(model, BatchedClassifier) else None
     some = [inputs[i] for i in sample(inputs)] if reference else []
     if reference is None or not some:
         return
@@ -62,11 +61,11 @@ def check_reference(model: Model, inputs: Sequence[Input]) -> None:
     own = asked()
     if np.isnan(own).all():
         return
-    with model.using("fp32"):
-        ours = softmax(_together(model, some), axis=1)
-        if (gaps := _gaps(ours, own)).max() <= _ROUNDING:
-            return
-        by_batch = _gaps(ours, softmax(_alone(model, some), axis=1)).max()
+    model = model.in_precision("fp32")
+    ours = softmax(model.logits_with_retry(some), axis=1)
+    if (gaps := _gaps(ours, own)).max() <= _ROUNDING:
+        return
+    by_batch = _gaps(ours, softmax(_alone(model, some), axis=1)).max()
     if (
         gaps.max()
         > _ROUNDING + 2 * min(by_batch, _MOST_BATCH_NOISE) + 3 * _gaps(own, asked()).max()
@@ -81,19 +80,19 @@ def check_reference(model: Model, inputs: Sequence[Input]) -> None:
         )
 
 
-def repeat_tolerance(model: Model, inputs: Sequence[Input]) -> float:
+def repeat_tolerance(model: BatchedModel, inputs: Sequence[Input]) -> float:
     """How far two answers for one text may differ in a log-probability, without any change.
 
     It gives a notice for a classifier whose answers vary by more than rounding.
     """
     some = [inputs[i] for i in sample(inputs)]
-    first, second = _together(model, some), _alone(model, some)
+    first, second = model.logits_with_retry(some), _alone(model, some)
     gaps = _gaps(softmax(first, axis=1), softmax(second, axis=1))
     if model.precision == "fp32" and gaps.max() > _MOST_BATCH_NOISE:
         notice(
             f"{model.name} answers differently when it is asked again, or in another batch: on "
             f"{(gaps > _MOST_BATCH_NOISE).sum()} of {len(some)} documents, by up to "
-            f"{gaps.max():.2f} in a probability. That noise is in every score. Turn off its "
+            f"{gaps.max():.2f} in a probability. That noise is in every score. CallContext off its "
             "dropout or sampling, and check that it masks padding."
         )
     return _ROUNDING + 3 * float(log_gaps(first, second).max())

@@ -1,11 +1,11 @@
-"""The view of the classifier that an explainer gets."""
+"""The Explainer protocol, and the view of the model that an explainer gets."""
 
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -15,13 +15,10 @@ from scipy.special import softmax
 from xgame._base.documents import Document, content_hash
 from xgame._base.errors import UsageError
 from xgame._base.feedback import notice
-from xgame._base.protocols import CAPABILITIES, Classifier, Tokens
-from xgame._model.inputs import Input, predicted
-from xgame._model.model import Floats, log_odds, tokens_of
-from xgame._model.recording import Recording
-
-if TYPE_CHECKING:
-    from xgame._model.tracing import Differentiable
+from xgame._base.protocols import CAPABILITIES, Classifier, Decision, Selection, Tokens
+from xgame._model.inputs import Input, decisions_of, log_odds, predicted, tokens_of
+from xgame._model.model import Floats
+from xgame._model.shared_pass import SharedPass
 
 Arrays = list[NDArray[np.float32]]
 
@@ -30,7 +27,7 @@ HIDING = {"delete": None, "mask": "mask-token", "erase": "erasing"}
 
 
 @dataclass(frozen=True)
-class Turn:
+class CallContext:
     """The settings of one call of an explainer, and what it reports back."""
 
     seed: int = 0
@@ -45,13 +42,13 @@ class Turn:
 class Batch:
     """Some documents, and a lazy, memoised view of the classifier on them.
 
-    Lists have an item per document. An explainer never meets padding, a word that the model
-    truncated, or a document without words.
+    Lists have an item per decision, and a classifier makes one per document. An explainer never
+    meets padding, a word that the model truncated, or a document without words.
     """
 
-    def __init__(self, recording: Recording, turn: Turn) -> None:
-        self._recording, self._turn = recording, turn
-        self._model, self._inputs = recording.model, recording.inputs
+    def __init__(self, shared: SharedPass, call: CallContext) -> None:
+        self._pass, self._call = shared, call
+        self._model, self._inputs = shared.model, shared.inputs
         self._scored: dict[Hashable, Floats] = {}
 
     def __len__(self) -> int:
@@ -59,9 +56,10 @@ class Batch:
 
     @property
     def classifier(self) -> Classifier:
-        """The classifier itself, for capabilities that plugins define between them."""
-        self._turn.used.add("classifier")
-        return self._model.classifier
+        """The classifier itself, for capabilities that plugins define between them; or the task."""
+        self._call.used.add("classifier")
+        source: Classifier = self._model.source
+        return source
 
     @property
     def labels(self) -> list[str]:
@@ -71,7 +69,7 @@ class Batch:
     @property
     def k(self) -> int | None:
         """The length of the message, for an explainer with ``depends_on_k``."""
-        return self._turn.k
+        return self._call.k
 
     @property
     def documents(self) -> list[Document]:
@@ -99,26 +97,36 @@ class Batch:
 
         After `without` it is -1 for a copy that the classifier gave no answer to.
         """
-        return predicted(self._inputs, self._recording.logits)
+        return predicted(self._inputs, self._pass.logits)
+
+    @property
+    def decisions(self) -> list[Decision]:
+        """What is explained. For a classifier, each ``answer`` is the predicted label."""
+        return decisions_of(self._inputs, self._pass.logits, self._model.labels)
+
+    @property
+    def positions(self) -> list[int]:
+        """The place of each decision among those of its document, from 0."""
+        return [each.position for each in self._inputs]
 
     @property
     def probabilities(self) -> Floats:
         """``[documents, classes]``."""
-        self._turn.used.add("classifier")
+        self._call.used.add("classifier")
         return np.asarray(softmax(self._own_logits, axis=1))
 
     @property
     def log_odds(self) -> Floats:
         """The log-odds of each document's predicted class: the output that is explained."""
-        self._turn.used.add("classifier")
+        self._call.used.add("classifier")
         return log_odds(self._own_logits, self.predictions.clip(0))
 
     @cached_property
     def generators(self) -> list[np.random.Generator]:
         """A random generator per document, seeded by the run's seed and its content."""
-        self._turn.used.add("randomness")
+        self._call.used.add("randomness")
         return [
-            np.random.default_rng([content_hash(document, self._turn.seed), self._turn.draw])
+            np.random.default_rng([content_hash(document, self._call.seed), self._call.draw])
             for document in self.documents
         ]
 
@@ -159,12 +167,13 @@ class Batch:
         """
         return self._recorded("attention-maps", "readers")
 
-    def differentiable(self) -> Differentiable:
-        """The log-odds as a torch function of the embeddings. Needs "differentiable"."""
-        from xgame._model.tracing import Differentiable
+    def differentiable(self) -> Any:
+        """The log-odds as a function of the embeddings: a ``xgame_torch.Differentiable``.
 
+        Needs "differentiable".
+        """
         self._need("differentiable")
-        return Differentiable(self._model, self._inputs, self.predictions)
+        return self._model.backend.differentiable(self._model, self._inputs, self.predictions)
 
     @property
     def alignments(self) -> list[sparse.csr_array]:
@@ -189,7 +198,7 @@ class Batch:
         wanted: list[list[Hashable]] = []
         fresh: dict[Hashable, Input] = {}
         for each, mask in zip(self._inputs, masks, strict=True):
-            copies = self._hiding(each, mask, self._turn.hide)
+            copies = self._hiding(each, mask, self._call.hide)
             wanted.append([copy.key() for copy in copies])
             pairs = zip(wanted[-1], copies, strict=True)
             fresh.update((key, copy) for key, copy in pairs if key not in self._scored)
@@ -210,14 +219,14 @@ class Batch:
         The lists of words stay whole. ``needs`` are recorded in the same pass as the prediction.
         """
         inputs = [
-            self._hiding(each, np.asarray(mask)[None], how or self._turn.hide)[0]
+            self._hiding(each, np.asarray(mask)[None], how or self._call.hide)[0]
             for each, mask in zip(self._inputs, masks, strict=True)
         ]
-        return Batch(Recording(self._model, self._model.decided(inputs), needs), self._turn)
+        return Batch(SharedPass(self._model, self._model.decided(inputs), needs), self._call)
 
     def select(self, indexes: Sequence[int]) -> Batch:
         """A batch of some of these documents."""
-        return Batch(self._recording.select(indexes), self._turn)
+        return Batch(self._pass.select(indexes), self._call)
 
     def plan(self) -> list[list[int]]:
         """The documents' indexes in groups within the batch limit, to call the classifier with.
@@ -228,14 +237,14 @@ class Batch:
 
     def report(self, name: str, values: ArrayLike) -> None:
         """Record a figure per document, such as an approximation's error, with the results."""
-        self._turn.measures.setdefault(name, []).extend(np.ravel(values).tolist())
+        self._call.measures.setdefault(name, []).extend(np.ravel(values).tolist())
 
     def _logits(self, inputs: list[Input]) -> Floats:
-        return self._tied(inputs, self._model.patiently(lambda: self._model.logits(inputs), inputs))
+        return self._tied(inputs, self._model.logits_with_retry(inputs))
 
     @property
     def _own_logits(self) -> Floats:
-        return self._tied(self._inputs, self._recording.logits)
+        return self._tied(self._inputs, self._pass.logits)
 
     def _tied(self, inputs: Sequence[Input], logits: Floats) -> Floats:
         """The logits, with all classes equally likely for a copy that got no answer."""
@@ -247,23 +256,32 @@ class Batch:
         return np.where(np.isnan(logits), -np.log(logits.shape[1]), logits)
 
     def _hiding(self, each: Input, masks: ArrayLike, how: str) -> list[Input]:
-        self._turn.used.add("classifier")
+        self._call.used.add("classifier")
         if capability := HIDING[how]:
             self._need(capability)
         rows = np.asarray(masks, dtype=bool)
         if rows.ndim != 2 or rows.shape[1] != len(each.spans):
             raise ValueError(f"masks of shape {rows.shape} do not fit {len(each.spans)} words")
-        return each.hiding(rows, how, self._model.mask_id)
+        return each.hiding(rows, how, self._model.abilities.mask_id)
 
     def _recorded(self, need: str, part: str | None = None) -> Arrays:
         self._need(need)
-        return list(self._recording.get(need, part))
+        return list(self._pass.get(need, part))
 
     def _need(self, capability: str) -> None:
-        self._turn.used.add("classifier")
+        self._call.used.add("classifier")
         if not self.offers(capability):
             raise UsageError(
                 f"An explainer asked for {CAPABILITIES[capability]}, which {self._model.name} "
                 f"does not offer. Choose another explainer; this one should list {capability!r} "
                 "in its needs."
             )
+
+
+@runtime_checkable
+class Explainer(Protocol):
+    """Scores the words of documents. `ExplainerAbilities` lists what it may add."""
+
+    def explain(self, batch: Batch) -> Sequence[ArrayLike | Selection | None]:
+        """For each decision: a score per word (positive supports it), a `Selection`, or None if
+        the explainer does not apply to that one."""

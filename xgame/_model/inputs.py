@@ -2,13 +2,15 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
+from scipy.special import logsumexp
 
 from xgame._base.documents import Document
-from xgame._base.protocols import Tokens
+from xgame._base.protocols import Decision, Tokens
 from xgame._base.words import Spans, align, text_without, word_spans
 
 Mask = NDArray[np.bool_]
@@ -27,8 +29,12 @@ class Input:
     tokens: Tokens | None = None
     hidden: Mask | None = None
     """For a black box, the words to leave out."""
-    decision: int | None = None
-    """The predicted class, where the classifier says so itself. Otherwise it is the likeliest."""
+    decided_class: int | None = None
+    """The predicted class, where the model says so itself. Otherwise it is the likeliest."""
+    decision: Decision | None = None
+    """For a task: the decision that this input is scored for."""
+    position: int = 0
+    """The place of that decision among its document's."""
 
     @classmethod
     def of(cls, document: Document, tokens: Tokens | None) -> "Input":
@@ -38,6 +44,13 @@ class Input:
         first = int(np.searchsorted(spans[:, 0], tokens.seen[0]))
         past = int(np.searchsorted(spans[:, 1], tokens.seen[1], side="right"))
         return cls(document, spans[first:past].copy(), first, tokens)
+
+    def for_each(self, decisions: Sequence[Decision]) -> list["Input"]:
+        """An input for each of the document's decisions."""
+        return [
+            replace(self, decided_class=1, decision=decision, position=position)
+            for position, decision in enumerate(decisions)
+        ]
 
     @property
     def words(self) -> list[str]:
@@ -67,10 +80,10 @@ class Input:
     def key(self) -> Hashable:
         """Equal for inputs that the model cannot tell apart."""
         if self.tokens is None:
-            return self.as_read()
+            return id(self.decision), self.as_read()
         erased = () if self.tokens.erased is None else np.flatnonzero(self.tokens.erased).tolist()
         extras = (values.tobytes() for values in self.tokens.extras.values())
-        return (self.tokens.ids.tobytes(), *extras, *erased)
+        return (id(self.decision), self.tokens.ids.tobytes(), *extras, *erased)
 
     def hiding(self, masks: Mask, how: str, mask_id: int | None) -> list["Input"]:
         """A copy for each row of ``[copies, words]``, with the words that it marks hidden.
@@ -80,15 +93,36 @@ class Input:
         """
         if self.tokens is None:
             before = False if self.hidden is None else self.hidden
-            return [replace(self, hidden=mask | before, decision=None) for mask in masks]
+            return [replace(self, hidden=mask | before) for mask in masks]
         gone = (self.alignment() @ masks.T.astype(float)).T > 0
         copies = (_hide(self.tokens, row, how, mask_id) for row in gone)
-        return [replace(self, tokens=each, decision=None) for each in copies]
+        return [replace(self, tokens=each) for each in copies]
+
+
+def tokens_of(inputs: Sequence[Input]) -> list[Tokens]:
+    """The tokens of inputs that were prepared for a white box."""
+    return [each.tokens for each in inputs if each.tokens is not None]
+
+
+def log_odds(logits: NDArray[np.float64], classes: Any) -> NDArray[np.float64]:
+    """``log(p / (1 - p))`` of one class for each row, computed without saturating."""
+    chosen = np.arange(logits.shape[1]) == np.reshape(classes, (-1, 1))
+    others = logsumexp(np.where(chosen, -np.inf, logits), axis=1)
+    return np.asarray(np.where(chosen, logits, 0).sum(axis=1) - others)
+
+
+def decisions_of(
+    inputs: Sequence[Input], logits: NDArray[np.float64], labels: Sequence[str]
+) -> list[Decision]:
+    """Each input's decision. A classifier's has the predicted label as its answer."""
+    classes = [*map(Decision, labels), Decision()]
+    pairs = zip(inputs, predicted(inputs, logits).tolist(), strict=True)
+    return [each.decision or classes[index] for each, index in pairs]
 
 
 def predicted(inputs: Sequence[Input], logits: NDArray[np.float64]) -> NDArray[np.intp]:
     """The index of each input's predicted class, or -1 where the classifier gave no answer."""
-    own = [-1 if each.decision is None else each.decision for each in inputs]
+    own = [-1 if each.decided_class is None else each.decided_class for each in inputs]
     classes = np.where(np.less(own, 0), logits.argmax(axis=1), own).astype(np.intp)
     return np.where(np.isnan(logits).any(axis=1), -1, classes)
 

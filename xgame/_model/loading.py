@@ -1,10 +1,10 @@
-"""From a spec or an object to a Classifier, through the loaders that plugins registered."""
+"""From a spec or an object to a Classifier or a Task, through the plugins' loaders."""
 
 import inspect
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +15,20 @@ from xgame._base.documents import Document, well_formed
 from xgame._base.errors import UsageError, XgameError, blaming, excerpt, unknown
 from xgame._base.feedback import notice
 from xgame._base.options import ClassifierOptions, sort_options
-from xgame._base.protocols import Classifier, TokenClassifier
+from xgame._base.protocols import CLASSIFICATION, Classifier, Task, TokenClassifier, TokenTask
 from xgame._data.tables import Columns
 from xgame._data.vocabulary import key
-from xgame._model.model import Floats, Model
-from xgame._plugins.names import import_reference, is_reference
+from xgame._model.agreement import checked_inputs
+from xgame._model.classifiers import BatchedClassifier
+from xgame._model.model import BatchedModel, Floats
+from xgame._model.tasks import BatchedTask
+from xgame._plugins.names import (
+    import_reference,
+    is_reference,
+    lookup,
+    split_options,
+    typed_options,
+)
 from xgame._plugins.registry import registry
 
 DEFAULT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
@@ -31,7 +40,8 @@ _OF_LOADERS = (
 
 def load_classifier(source: Any, **options: Any) -> Classifier:
     """The Classifier for whatever `evaluate` takes as one. Load once to evaluate many times."""
-    return load_model(source, sort_options(options)[0]).classifier
+    classifier: Classifier = load_model(source, sort_options(options)[0]).source
+    return classifier
 
 
 def predict(classifier: Any, documents: Sequence[Document | str], **options: Any) -> Floats:
@@ -43,25 +53,26 @@ def predict(classifier: Any, documents: Sequence[Document | str], **options: Any
     if not all(isinstance(each, str | Document) for each in given):
         raise UsageError("predict takes a list of texts or of xgame.Document.")
     model = load_model(classifier, sort_options(options)[0])
-    inputs = model.prepare([Document(well_formed(d)) if isinstance(d, str) else d for d in given])
-    logits = model.patiently(lambda: model.logits(inputs), inputs)
+    whole = [Document(well_formed(each)) if isinstance(each, str) else each for each in given]
+    inputs = checked_inputs(model, whole)
+    logits = model.logits_with_retry(inputs)
     for document, reason in model.refusals.items():
         notice(f"No prediction for {excerpt(document.text)!r}, since {reason}.")
     return np.asarray(softmax(logits, axis=1)) if inputs else logits
 
 
-def in_pair_order(model: Model, columns: Columns | None) -> Model:
+def in_pair_order(model: BatchedModel, columns: Columns | None) -> BatchedModel:
     """The model, reading a question before its passage unless the user chose an order.
 
     Rerankers and models for QNLI or BoolQ are trained in that order, and others the other way.
     """
-    reorder = getattr(model.classifier, "with_query_first", None)
+    reorder = model.abilities.with_query_first if isinstance(model, BatchedClassifier) else None
     options = model.options
     if not (reorder and columns) or columns.query is None or options.query_first:
         return model
     with model.blaming():
-        reordered = model.classifier if options.text_first else reorder()
-    if reordered is model.classifier:
+        reordered = model.source if options.text_first else reorder()
+    if reordered is model.source:
         return model
     names = key(columns.text[0]), key(columns.query)
     # Documents, and files that xgame writes, call the second text of any pair "query".
@@ -72,35 +83,66 @@ def in_pair_order(model: Model, columns: Columns | None) -> Model:
         f"The model reads {columns.query!r}, then the text, as rerankers and models that answer "
         "questions do. For the other order, use --text-first."
     )
-    other = Model(reordered, model.name, replace(options, query_first=True), model.dataset)
-    other.spec = model.spec
+    other = BatchedClassifier(reordered, model.name, replace(options, query_first=True))
+    other.dataset, other.reload = model.dataset, model.reload
     return other
 
 
-def load_model(source: Any, options: ClassifierOptions) -> Model:
-    """The classifier that the source stands for, ready to be run in batches."""
-    source = DEFAULT if source is None else source
+def load_model(source: Any, options: ClassifierOptions, task: Any = None) -> BatchedModel:
+    """The model that the source stands for, ready to be run in batches.
+
+    ``task`` is the name of a plugin's task, with its options as ``name:key=value``; or its loader.
+    """
     source = os.fspath(source) if isinstance(source, os.PathLike) else source
+    model: BatchedModel
     dataset = None
-    with blaming("Loading the classifier"):
-        if isinstance(source, str):
-            classifier, dataset = _from_spec(source, options)
-            name = source
-        else:
-            classifier = _from_object(source, options)
-            name = getattr(classifier, "name", None) or type(classifier).__name__
-    if dataset is None:
-        dataset = getattr(classifier, "dataset", None)
-    model = Model(classifier, name, options, dataset)
-    model.spec = source if isinstance(source, str) else None
+    if task not in (None, CLASSIFICATION) or _is_task(source):
+        found = source if _is_task(source) else _load_task(task, source, options)
+        model = BatchedTask(found, _name(source, found), options)
+    else:
+        source = DEFAULT if source is None else source
+        with blaming("Loading the classifier"):
+            if isinstance(source, str):
+                found, dataset = _from_spec(source, options)
+            else:
+                found = _from_object(source, options)
+        model = BatchedClassifier(found, _name(source, found), options)
+    model.dataset = model.dataset if dataset is None else dataset
+    model.reload = partial(_load_again, source, task) if isinstance(source, str) else None
     return model
 
 
+def _name(source: Any, found: Any) -> str:
+    return (
+        source if isinstance(source, str) else getattr(found, "name", None) or type(found).__name__
+    )
+
+
+def _is_task(source: Any) -> bool:
+    return isinstance(source, Task | TokenTask) and not inspect.isclass(source)
+
+
+def _load_task(given: Any, source: Any, options: ClassifierOptions) -> Any:
+    name, typed = split_options(given) if isinstance(given, str) else ("the task", {})
+    if isinstance(given, str) and name not in registry().names("tasks") and not is_reference(name):
+        raise unknown("task", name, [CLASSIFICATION, *registry().names("tasks")])
+    if source is None:
+        raise UsageError(f"Name the model for {name}, with --classifier.")
+    loader = lookup("tasks", name) if isinstance(given, str) else given
+    with blaming(f"Loading the model for {name}"):
+        task = loader(source, options, **typed_options(loader, name, typed, skip=2))
+    if not _is_task(task):
+        raise UsageError(f"{name} is not a task: it needs the methods decisions and score.")
+    return task
+
+
 @lru_cache(maxsize=2)
-def load_again(spec: str, options: ClassifierOptions, fingerprint: str | None) -> Model:
+def _load_again(
+    spec: str, task: Any, options: ClassifierOptions, fingerprint: str | None
+) -> BatchedModel:
     """In a worker: the model that the driving process has."""
-    model = load_model(spec, options)
-    if model.fingerprint() != fingerprint:
+    model = load_model(spec, options, task)
+    if model.fingerprint != fingerprint:
         raise XgameError(
             f"A worker finds other weights or settings under {spec} than this process does. Give "
             "every node the same files, and the same versions of the packages."

@@ -1,83 +1,84 @@
-"""A classifier with its data, opened as every command opens them."""
+"""Any other task. Its score f stands as the logits (0, f), so that f is the log-odds of class 1.
 
-from collections.abc import Iterator, Sequence
+Explainers, batches and the cache then need to know nothing of tasks.
+"""
+
+import json
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
-from xgame._base.documents import Document
-from xgame._base.feedback import progress
-from xgame._base.options import ClassifierOptions, sort_options
-from xgame._base.protocols import Classifier
-from xgame._data import Dataset, default_source, read
-from xgame._data.folds import choose_splits
-from xgame._model.batch import Batch, Turn
-from xgame._model.loading import in_pair_order, load_model
-from xgame._model.model import Model
-from xgame._model.recording import Recording
+import numpy as np
+
+from xgame._base.abilities import TaskAbilities
+from xgame._base.errors import XgameError, blaming
+from xgame._base.options import ClassifierOptions
+from xgame._base.protocols import Decision, Task, TokenTask
+from xgame._model.inputs import Input, tokens_of
+from xgame._model.model import BatchedModel, Floats
 
 
-class Task:
-    """For a plugin's own experiments. The arguments are those of `evaluate`.
+class BatchedTask(BatchedModel):
+    noun = "model"
+    abilities: TaskAbilities
 
-    The data is read at once. The classifier loads on first use, unless it has to name the data.
-    """
+    def __init__(self, task: Task, name: str, options: ClassifierOptions) -> None:
+        self.labels = ["other", "decision"]
+        with blaming(f"The model {name}"):
+            self.abilities = TaskAbilities.of(task)
+        self.noun = self.abilities.model_noun
+        super().__init__(task, name, options, isinstance(task, TokenTask))
 
-    def __init__(self, classifier: Any = None, data: Any = None, **options: Any) -> None:
-        self._source = classifier
-        self._loading, self._reading = sort_options(options)
-        if data is None:
-            self._reading = self._reading.over(
-                getattr(self._loaded.classifier, "dataset_options", {})
+    def with_source(self, source: Any) -> Self:
+        return type(self)(source, self.name, self.options).in_precision(self.precision)
+
+    def decisions(self, inputs: Sequence[Input]) -> list[list[Decision]]:
+        """Each document's decisions, as they would come back from the cache."""
+        found: dict[int, list[Decision]] = {}
+        for batch in self.plan(inputs):
+            with self.blaming():
+                made = self.source.decisions([inputs[i].as_read() for i in batch])
+                if len(made) != len(batch):
+                    raise XgameError(
+                        f"{self.name} returned {len(made)} lists of decisions for {len(batch)} "
+                        "documents. It must return one for each."
+                    )
+                found.update(zip(batch, (from_json(to_json(own)) for own in made), strict=True))
+        return [found[i] for i in range(len(inputs))]
+
+    def _plan_for_logits(self, inputs: Sequence[Input]) -> list[list[int]]:
+        if not self.abilities.shares_pass:
+            return self.plan(inputs)
+        alike = defaultdict(list)
+        for i, each in enumerate(inputs):
+            alike[each.document, replace(each, decision=None).key()].append(i)
+        groups = list(alike.values())
+        plan = self.plan([inputs[own[0]] for own in groups])
+        return [[i for group in batch for i in groups[group]] for batch in plan]
+
+    def forward(self, inputs: Sequence[Input], *embeddings_and_observe: Any) -> Any:
+        decisions = [each.decision for each in inputs]
+        return self.source.forward(tokens_of(inputs), decisions, *embeddings_and_observe)
+
+    def _black_box_logits(self, inputs: Sequence[Input]) -> Floats:
+        with self.blaming():
+            documents = [each.as_read() for each in inputs]
+            scores = np.array(self.source.score(documents, [e.decision for e in inputs]), float)
+        if scores.shape != (len(inputs),):
+            raise XgameError(
+                f"The score of {self.name} returned an array of shape {scores.shape} for "
+                f"{len(inputs)} decisions. It must return one number for each."
             )
-            data = default_source(self._loaded.dataset)
-        self.dataset: Dataset = read(data, self._reading, lambda: self._loaded.labels)
-        self.dataset.announce()
-        self.seed: int = self._reading.seed
-        self.limit: int | None = self._reading.limit
-        self.split: str = choose_splits(list(self.dataset.splits))[0]
-        """The split to score: the test split, where there is one."""
+        return self.checked(np.stack([np.zeros_like(scores), scores], axis=1), inputs)
 
-    @cached_property
-    def _loaded(self) -> Model:
-        return load_model(self._source, self._loading)
 
-    @cached_property
-    def _model(self) -> Model:
-        return in_pair_order(self._loaded, self.dataset.columns)
+def to_json(decisions: Sequence[Decision]) -> str:
+    return json.dumps([[each.answer, each.context, each.target] for each in decisions])
 
-    @property
-    def classifier(self) -> Classifier:
-        return self._model.classifier
 
-    @property
-    def name(self) -> str:
-        """The classifier's, to show."""
-        return self._model.name
-
-    @property
-    def fingerprint(self) -> str | None:
-        """A hash of the classifier's weights and settings, if it can give one."""
-        return self._model.fingerprint()
-
-    def batches(
-        self, documents: Sequence[Document], title: str, full: bool = False
-    ) -> Iterator[tuple[list[int], Batch]]:
-        """The documents that have words, as an explainer gets them, with their indexes.
-
-        ``full`` is for work that costs by the batch: each is filled, whatever the padding, and
-        limits that the user has left alone are four times as large.
-        """
-        model = self._model.with_classifier(self.classifier)
-        model.spares_padding &= not full
-        rows, tokens = ClassifierOptions.batch_size, ClassifierOptions.batch_tokens
-        if full and (model.options.batch_size, model.options.batch_tokens) == (rows, tokens):
-            model.options = replace(model.options, batch_size=4 * rows, batch_tokens=4 * tokens)
-        inputs = model.prepare(documents)
-        worded = [i for i, each in enumerate(inputs) if len(each.spans)]
-        with progress(title, sum(inputs[i].length for i in worded)) as advance:
-            for shard in model.shards([inputs[i] for i in worded]):
-                indexes = [worded[place] for place in shard]
-                recording = Recording(model, [inputs[i] for i in indexes])
-                yield indexes, Batch(recording, Turn(self.seed))
-                advance(sum(inputs[i].length for i in indexes))
+def from_json(text: str) -> list[Decision]:
+    return [
+        Decision(None if answer is None else str(answer), tuple(context), target)
+        for answer, context, target in json.loads(text)
+    ]

@@ -42,6 +42,17 @@ class Hooks:
         raise NotImplementedError
 
     @hookspec
+    def xgame_tasks(self) -> Iterable[Entry]:
+        """``target(source, options)``, which returns a Task for what the user gave as the model.
+        Its further arguments are the task's options."""
+        raise NotImplementedError
+
+    @hookspec
+    def xgame_metrics(self) -> Iterable[Entry]:
+        """A Metric class, whose arguments are its options, or a function of a Trial."""
+        raise NotImplementedError
+
+    @hookspec
     def xgame_explainers(self) -> Iterable[Entry]:
         """An Explainer class, whose arguments are its options, or a function of the words and
         the prediction."""
@@ -74,6 +85,11 @@ class Hooks:
     def xgame_executors(self) -> Iterable[Entry]:
         """A class whose ``map(work, shards)`` yields ``work(shard)`` for each shard, in order.
         It may have ``close()``. ``work`` can be pickled, and has the user's ``device``."""
+        raise NotImplementedError
+
+    @hookspec
+    def xgame_backends(self) -> Iterable[Entry]:
+        """A ``toolkit.Backend`` class, which runs the models that can be looked into."""
         raise NotImplementedError
 
     @hookspec

@@ -13,16 +13,19 @@ import pluggy
 
 from xgame._base.errors import XgameError, blaming, describe, unknown
 from xgame._base.feedback import notice
-from xgame._plugins.hooks import Entry, Hooks
+from xgame._plugins.hooks import Entry, Hooks, hookimpl
 
 KINDS = {
     "classifiers": "classifier",
+    "tasks": "task",
     "explainers": "explainer",
     "laypeople": "layperson",
+    "metrics": "metric",
     "checks": "check",
     "measures": "measure",
     "writers": "writer",
     "executors": "executor",
+    "backends": "backend",
     "commands": "command",
 }
 """Each hook's name, less ``xgame_``, and what one of its entries is called."""
@@ -42,6 +45,22 @@ class Registered:
             return pkgutil.resolve_name(target) if isinstance(target, str) else target
 
 
+class _Core:
+    """What no run can do without."""
+
+    @staticmethod
+    @hookimpl
+    def xgame_explainers() -> list[Entry]:
+        line = "Words drawn at random: the baseline to beat."
+        return [Entry("random", "xgame._explain.baselines:Random", line)]
+
+    @staticmethod
+    @hookimpl
+    def xgame_metrics() -> list[Entry]:
+        line = "How often a layperson guesses the decision from the message."
+        return [Entry("csr", "xgame._engine.metrics:Csr", line)]
+
+
 class Registry:
     """The entries of the installed plugins, and of any given here."""
 
@@ -50,6 +69,7 @@ class Registry:
         self._manager.add_hookspecs(Hooks)
         self._packages: dict[str, str] = {}
         self._entries: dict[str, list[Registered]] = {}
+        self._register("xgame", "explanation-game", _Core)
         for point in sorted(entry_points(group="xgame"), key=lambda point: point.value):
             self._register(point.value, point.dist.name if point.dist else point.module, point)
         for number, plugin in enumerate(plugins):

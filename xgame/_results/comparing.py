@@ -1,4 +1,4 @@
-"""From hits to the results and comparisons of the JSON, whatever the game."""
+"""From the values of a metric to its means, intervals and paired tests."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -8,10 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xgame._base.protocols import NO_WORDS, RANDOM, Record
-from xgame._results.statistics import LEVEL, holm, paired, share_interval
-
-CHECKS = ("private-code", "encodes-label", "ignores-model")
-"""The checks that every result lists, whether or not a plugin ran them."""
+from xgame._plugins.registry import registry
+from xgame._results.statistics import LEVEL, holm, mean_interval, paired
 
 
 def rival_k(k: int | None, mean_words: float) -> int:
@@ -28,8 +26,8 @@ class Tally:
     """None if it picks its own number of words."""
     baseline: bool
     mean_words: float
-    hits: Mapping[int, bool]
-    """Whether the layperson was right, by the index of the round."""
+    hits: Mapping[int, float]
+    """Whether the layperson was right, or a metric's value, by the index of the decision."""
     compared: bool = True
     """Whether it enters the comparisons. The baseline no-words then meets the rows of every k."""
 
@@ -42,13 +40,25 @@ class Tally:
 def judge(
     tallies: Sequence[Tally], groups: NDArray[np.intp], noise: float, layperson: str
 ) -> tuple[list[Record], list[Record]]:
-    """The "results", with every key, and the "comparisons". A game fills in what else it knows.
+    """The "results", with every key, and the "comparisons". The caller fills in what else it knows.
 
-    ``groups`` has a number for each round; rounds of one group are not independent. ``noise`` is
+    ``groups`` has a number for each decision; those of one group are not independent. ``noise`` is
     the factor on each variance.
     """
     comparisons = _compare([each for each in tallies if each.compared], groups, noise)
     return [_result(each, groups, noise, layperson, comparisons) for each in tallies], comparisons
+
+
+def compare_metric(
+    tallies: Sequence[Tally], groups: NDArray[np.intp], noise: float
+) -> tuple[list[Record], list[Record]]:
+    """Each row's "value" and "interval" under a metric, and the comparisons."""
+    means = []
+    for tally in tallies:
+        values = list(tally.hits.values())
+        interval = mean_interval(values, groups[list(tally.hits)], noise)
+        means.append({"value": float(np.mean(values)), "interval": list(interval)})
+    return means, _compare([each for each in tallies if each.compared], groups, noise)
 
 
 def _compare(tallies: Sequence[Tally], groups: NDArray[np.intp], noise: float) -> list[Record]:
@@ -88,7 +98,7 @@ def _result(
         "layperson": layperson,
         "documents": len(indexes),
         "csr": float(np.mean(hits)),
-        "csr_interval": list(share_interval(hits, groups[indexes], noise)),
+        "csr_interval": list(mean_interval(hits, groups[indexes], noise)),
         "balanced_csr": None,
         "layperson_accuracy": None,
         "mean_words": tally.mean_words,
@@ -96,7 +106,8 @@ def _result(
         "beats_random": ahead_of(RANDOM),
         "beats_no_words": ahead_of(NO_WORDS),
         "neutral_csr": None,
-        "checks": dict.fromkeys(CHECKS, "not-run"),
+        "checks": dict.fromkeys(registry().names("checks"), "not-run"),
+        "metrics": {},
         "findings": {},
         "audit": {},
         "seconds": 0.0,

@@ -40,6 +40,7 @@ def conclude(
         *settling,
         *(verdict.skew(best or ranked[:1]) if skewed and ranked else ()),
         *verdict.word_list(best),
+        *verdict.no_words(entered),
         *(verdict.apart(arguing, ranked is arguing) if arguing else ()),
         *(verdict.unranked(row) for row in sound if row not in comparable),
         *verdict.disbelief([row for row in entered if row not in sound]),
@@ -160,6 +161,14 @@ class _Verdict:
                 f"A plain word list that knows nothing of the model gets "
                 f"{self.row(WORD_LIST)['csr']:.1%}, and {best[0]['explainer']} is not surely "
                 "better."
+            )
+
+    def no_words(self, rows: Sequence[Record]) -> Iterator[str]:
+        if any(row["beats_no_words"] is not None for row in rows):
+            ahead = _names([row for row in rows if row["beats_no_words"]]) or ["no explainer"]
+            yield (
+                f"With no words the layperson gets {self.row(NO_WORDS, 0)['csr']:.1%}. Surely "
+                f"above that: {_listed(ahead)}."
             )
 
     def apart(self, arguing: Sequence[Record], alone: bool) -> Iterator[str]:

@@ -1,10 +1,10 @@
-"""Intervals and tests for shares of documents. docs/results.md gives the method."""
+"""Intervals and tests for shares and means. docs/results.md gives the method."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from scipy import stats
 from statsmodels.stats.proportion import proportion_confint
 
@@ -45,20 +45,44 @@ def share_interval(hits: ArrayLike, groups: ArrayLike, noise: float = 1) -> tupl
     return min(max(float(low), 0.0), share), max(min(float(high), 1.0), share)
 
 
+def mean_interval(values: ArrayLike, groups: ArrayLike, noise: float = 1) -> tuple[float, float]:
+    """The 95% interval of a mean: Wilson's for values of 0 and 1, and else Student's."""
+    values = np.asarray(values, dtype=float)
+    return (
+        share_interval(values, groups, noise)
+        if _binary(values)
+        else _t_test(values, groups, noise).interval
+    )
+
+
+def _binary(*arrays: ArrayLike) -> bool:
+    return all(np.isin(each, (0, 1)).all() for each in arrays)
+
+
+def _t_test(
+    values: NDArray[np.float64], groups: ArrayLike, noise: float, more: float = 0
+) -> Difference:
+    """Whether the mean is 0. ``more`` is added to the variance of the sum."""
+    variance, count = _spread(values, groups)
+    mean, error = float(values.mean()), float(np.sqrt((variance + more) * noise)) / len(values)
+    t = stats.t(max(count - 1, 1))
+    margin = float(t.isf(LEVEL / 2)) * error
+    p = float(2 * t.sf(abs(mean) / error)) if error else float(mean == 0 or count == 1)
+    return Difference(mean, (mean - margin, mean + margin), p)
+
+
 def paired(a: ArrayLike, b: ArrayLike, groups: ArrayLike, noise: float = 1) -> Difference:
     """A paired t test of ``a - b`` over groups.
 
-    One made-up disagreement is added to the variance (after Agresti and Min, 2005), so that
-    two rows that always agree still get an interval of some width.
+    For values of 0 and 1, one made-up disagreement is added to the variance (after Agresti and
+    Min, 2005), so that two rows that always agree still get an interval of some width.
     """
     differences = np.asarray(a, dtype=float) - np.asarray(b, dtype=float)
-    variance, count = _spread(differences, groups)
-    mean = float(differences.mean())
-    error = float(np.sqrt((variance + 1) * noise)) / len(differences)
-    t = stats.t(max(count - 1, 1))
-    margin = float(t.isf(LEVEL / 2)) * error
-    interval = (max(mean - margin, -1.0), min(mean + margin, 1.0))
-    return Difference(mean, interval, float(2 * t.sf(abs(mean) / error)))
+    if not _binary(a, b):
+        return _t_test(differences, groups, noise)
+    found = _t_test(differences, groups, noise, more=1)
+    low, high = found.interval
+    return Difference(found.mean, (max(low, -1.0), min(high, 1.0)), found.p)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

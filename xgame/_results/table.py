@@ -1,6 +1,7 @@
 """The table of a run, for a terminal or a notebook."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import groupby
 
 from rich import box
@@ -62,7 +63,7 @@ def _new_table(titles: Iterable[str]) -> Table:
     table = Table(box=box.HORIZONTALS, show_edge=False, pad_edge=False, collapse_padding=True)
     table.add_column("Explainer", overflow="fold")
     for title in titles:
-        table.add_column(title, justify="right", no_wrap=True)
+        table.add_column(plain(title), justify="right", no_wrap=True)
     return table
 
 
@@ -77,11 +78,20 @@ def _checks(row: Record) -> RenderableType:
     return "passed" if "not-run" not in states else f"{states.count('passed')} of {len(states)}"
 
 
+def _metric(name: str, row: Record) -> str:
+    """Its value, and half its interval."""
+    if (found := row["metrics"].get(name)) is None:
+        return ""
+    return f"{found['value']:.3g} ±{(found['interval'][1] - found['interval'][0]) / 2:.2g}"
+
+
 def _table(rows: Sequence[Record], labelled: bool, skewed: bool) -> Table:
+    metrics = dict.fromkeys(name for row in rows for name in row.get("metrics", ()))
     columns: dict[str, Callable[[Record], RenderableType]] = {
         "k": _k,
         "CSR %": lambda row: plain(_percent(row["csr"]), "bold"),
         "95% interval": lambda row: " to ".join(map(_percent, row["csr_interval"])),
+        **{name: partial(_metric, name) for name in metrics},
         "Balanced": lambda row: _percent(row["balanced_csr"]),
         "ACC_L %": lambda row: _percent(row["layperson_accuracy"]),
         "Mean\nwords": lambda row: f"{row['mean_words']:.1f}",

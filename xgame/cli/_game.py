@@ -13,6 +13,10 @@ from xgame._plugins.registry import registry
 from xgame.cli import flags
 from xgame.cli._output import play, print_json, show
 
+_task_flag = click.option(
+    "--task", metavar="TASK", help="A plugin's task, for a model that does not classify."
+)
+
 
 @click.command()
 @flags._player_flags
@@ -26,6 +30,8 @@ from xgame.cli._output import play, print_json, show
     show_default=True,
     help="The model that reads the messages.",
 )
+@click.option("--metric", metavar="NAME[,NAME]", multiple=True, help="The metrics beside CSR.")
+@_task_flag
 @flags.sample_flags
 @click.option("--audit", is_flag=True, help="Add the costlier checks, and measures beside CSR.")
 @flags.run_flags
@@ -49,6 +55,7 @@ def evaluate(**options: Any) -> None:
 @flags._player_flags
 @click.option("--model", metavar="SPEC", help="A translator, in place of --classifier.")
 @click.option("-k", default=5, show_default=True, help="How many words a message holds.")
+@_task_flag
 @flags.sample_flags
 @flags.json_flag
 @flags.column_flags
@@ -56,7 +63,7 @@ def evaluate(**options: Any) -> None:
 @flags.classifier_flags
 def explain(as_json: bool, model: str | None, **options: Any) -> None:
     """Show the words that explainers pick for TEXT, or in --data."""
-    from xgame._explain.shading import shaded
+    from xgame._results.highlighting import shaded
 
     if model is not None:
         return _explain_translation(model, as_json, options)
@@ -71,7 +78,15 @@ def explain(as_json: bool, model: str | None, **options: Any) -> None:
 
 def _explain_translation(model: str, as_json: bool, options: dict[str, Any]) -> None:
     context = click.get_current_context()
-    loading = "device", "precision", "revision", "subfolder", "trust_remote_code"
+    loading = (
+        "device",
+        "precision",
+        "revision",
+        "subfolder",
+        "trust_remote_code",
+        "batch_size",
+        "batch_tokens",
+    )
     shared = "text", "explainers", "k", "seed", *loading
     given = (
         name for name in options if context.get_parameter_source(name) != ParameterSource.DEFAULT

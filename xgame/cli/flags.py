@@ -9,9 +9,10 @@ import click
 
 from xgame._base.errors import UsageError
 from xgame._base.options import ClassifierOptions
-from xgame._game.budget import Budget
+from xgame._run.budget import Budget
 
 __all__ = [
+    "batch_flags",
     "classifier_flag",
     "classifier_flags",
     "column_flags",
@@ -63,6 +64,21 @@ loading_flags = _together(
     click.option("--subfolder", metavar="DIR", help="Where the model is inside its repository."),
 )
 
+batch_flags = _together(
+    click.option(
+        "--batch-size",
+        default=ClassifierOptions.batch_size,
+        show_default=True,
+        help="The most rows in one call of the model.",
+    ),
+    click.option(
+        "--batch-tokens",
+        default=ClassifierOptions.batch_tokens,
+        show_default=True,
+        help="The most tokens in one call of the model.",
+    ),
+)
+
 classifier_flags = _together(
     click.option(
         "--labels",
@@ -97,18 +113,7 @@ classifier_flags = _together(
         "--request-fields", metavar="JSON", help="Fields to add to each request to the server."
     ),
     loading_flags,
-    click.option(
-        "--batch-size",
-        default=ClassifierOptions.batch_size,
-        show_default=True,
-        help="The most rows in one call of the model.",
-    ),
-    click.option(
-        "--batch-tokens",
-        default=ClassifierOptions.batch_tokens,
-        show_default=True,
-        help="The most tokens in one call of the model.",
-    ),
+    batch_flags,
 )
 
 precision_flag = click.option(

@@ -1,7 +1,7 @@
 """The contract of a layperson."""
 
 from xgame._base.protocols import Layperson, Message
-from xgame._game.game import trained
+from xgame._engine.csr import trained
 from xgame.testing._material import fail_unless
 
 _WORDS = {"negative": ["awful", "bad", "dull"], "positive": ["good", "great", "lovely"]}

@@ -1,17 +1,10 @@
-"""What the checks run on: awkward documents, and a tiny model with every capability."""
+"""What the checks run on: awkward documents."""
 
-import re
-import zlib
-from collections.abc import Callable, Sequence
+from dataclasses import fields
+from difflib import get_close_matches
 from typing import Any
 
-import numpy as np
-import torch
-from torch import Tensor, nn
-from torch.nn.utils.rnn import pad_sequence
-
 from xgame._base.documents import Document
-from xgame._base.protocols import CAPABILITIES, OF_DATA, Tokens
 
 _TEXTS = [
     "good",
@@ -36,72 +29,9 @@ def fail_unless(condition: Any, fault: str) -> None:
         raise AssertionError(fault)
 
 
-def state_of(classifier: Any) -> list[Any]:
-    """All that must be as before in the torch modules that a classifier is or holds."""
-    held = [classifier, *getattr(classifier, "__dict__", {}).values()]
-    state: list[Any] = []
-    for model in (each for each in held if isinstance(each, nn.Module)):
-        for module in model.modules():
-            hooks = {name: len(value) for name, value in vars(module).items() if "_hooks" in name}
-            state.append((module.training, hooks))
-        for tensor in (*model.parameters(), *model.buffers()):
-            total = float(tensor.detach().double().abs().nan_to_num().sum())
-            state.append((tensor.requires_grad, tensor.grad is None, total))
-    return state
-
-
-class TinyClassifier:
-    """Two random attention layers over pieces of up to four characters."""
-
-    name = "the tiny test model"
-    labels = ("negative", "neutral", "positive")
-    offers = CAPABILITIES.keys() - OF_DATA.keys()
-    pad_id, mask_id = 0, 1
-
-    def __init__(self) -> None:
-        with torch.random.fork_rng([]):
-            torch.default_generator.manual_seed(0)
-            self.embedding = nn.Embedding(256, 8)
-            self.places = nn.Embedding(512, 8)
-            self.layers = nn.ModuleList(nn.Linear(8, 24) for _ in range(2))
-            self.head = nn.Linear(8, 3, bias=False)
-        self.places.weight.data *= 0.1
-
-    def tokenize(self, documents: Sequence[Document]) -> list[Tokens]:
-        found = []
-        for document in documents:
-            pieces = list(re.finditer(r"\w{1,4}|\S", document.text))
-            ids = [2] + [3 + zlib.crc32(piece.group().encode()) % 253 for piece in pieces]
-            spans = [(0, 0)] + [piece.span() for piece in pieces]
-            found.append(Tokens(np.array(ids), np.array(spans)).cut_to(512))
-        return found
-
-    def embed(self, tokens: Sequence[Tokens]) -> Tensor:
-        embeddings: Tensor = self.embedding(_padded([each.ids for each in tokens]))
-        return embeddings
-
-    def forward(
-        self,
-        tokens: Sequence[Tokens],
-        embeddings: Tensor | None = None,
-        observe: Callable[[Tensor, Tensor], None] | None = None,
-    ) -> Tensor:
-        kept = _padded([t.ids >= 0 if t.erased is None else ~t.erased for t in tokens])
-        states = (self.embed(tokens) if embeddings is None else embeddings) * kept[..., None]
-        states = states + self.places.weight[: kept.shape[1]]
-        for layer in self.layers:
-            queries, keys, values = layer(states).unflatten(2, (3, 2, 4)).permute(2, 0, 3, 1, 4)
-            weights = (queries @ keys.mT).masked_fill(~kept[:, None, None], -torch.inf).softmax(3)
-            if observe is not None:
-                observe(weights, torch.eye(1, kept.shape[1]).expand_as(kept))
-            states = torch.tanh(states / 4 + 2 * (weights @ values).transpose(1, 2).flatten(2))
-        logits: Tensor = 4 * self.head(states[:, 0])
-        return logits
-
-    def predict(self, documents: Sequence[Document]) -> Any:
-        with torch.no_grad():
-            return self.forward(self.tokenize(documents)).softmax(1).numpy()
-
-
-def _padded(rows: Sequence[Any]) -> Tensor:
-    return pad_sequence([torch.tensor(row) for row in rows], batch_first=True)
+def no_misspelt_ability(owner: object, record: Any) -> None:
+    """An attribute that is one slip away from an ability would do nothing, in silence."""
+    known = [each.name for each in fields(record) if not hasattr(owner, each.name)]
+    for name in (name for name in dir(owner) if not name.startswith("_")):
+        close = get_close_matches(name, known, 1, cutoff=0.88)
+        fail_unless(not close, f"xgame ignores its attribute {name}. Did you mean {close[:1]}?")

@@ -1,0 +1,185 @@
+"""Looks inside one pass of a model: its gradients and its attention."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from xgame import XgameError
+from xgame.toolkit import BatchedModel, Input, Trace
+from xgame_torch._log_odds import log_odds
+
+Casting = Callable[[], AbstractContextManager[Any]]
+"""Gives the context in which a forward pass has the model's precision."""
+_BACKWARD = {"gradients", "attention-gradients"}
+
+
+def _tokens(inputs: Sequence[Input]) -> list[Any]:
+    return [each.tokens for each in inputs]
+
+
+def _forward(model: BatchedModel, casting: Casting, inputs: Sequence[Input], *more: Any) -> Tensor:
+    """``[rows, classes]`` logits. A task's scores f become (0, f)."""
+    with casting():
+        output: Tensor = model.forward(inputs, *more)
+    is_score = inputs[0].decision is not None
+    return torch.stack([torch.zeros_like(output), output], dim=1) if is_score else output
+
+
+@contextmanager
+def _gradients(enabled: bool = True) -> Iterator[None]:
+    """Set the gradient mode, whatever mode the caller is in."""
+    with torch.inference_mode(False), torch.set_grad_enabled(enabled):
+        yield
+
+
+def _numpy(tensor: Tensor) -> NDArray[np.float32]:
+    return tensor.detach().float().cpu().numpy()
+
+
+def _gradient(model: BatchedModel, odds: Tensor, embeddings: Tensor) -> Tensor:
+    """Rows are independent, so the gradient of their sum holds each row's own."""
+    if odds.requires_grad:
+        (gradient,) = torch.autograd.grad(odds.sum(), embeddings, allow_unused=True)
+        if gradient is not None:
+            return gradient
+    raise XgameError(
+        f"The output of {model.name} has no gradient at its word embeddings. Remove no_grad and "
+        "detach from its forward, or use an explainer without gradients, such as leave-one-out."
+    )
+
+
+def trace(
+    model: BatchedModel,
+    casting: Casting,
+    inputs: Sequence[Input],
+    needs: Collection[str],
+    classes: NDArray[np.intp] | None,
+) -> Trace:
+    """Run one batch, and record what is needed. Attention is reduced layer by layer."""
+    if not needs:
+        with model.blaming(), torch.no_grad():
+            plain = _forward(model, casting, inputs).cpu().double().numpy()
+        return Trace(model.checked(plain, inputs), {})
+    tokens = _tokens(inputs)
+    lengths = [len(each.ids) for each in tokens]
+    layers: dict[str, list[NDArray[np.float32]]] = defaultdict(list)
+    readers = []
+
+    def observe(weights: Tensor, reader: Tensor) -> None:
+        plain = weights.detach().float()
+        readers.append(reader)
+        if "attention" in needs:
+            with torch.autocast(plain.device.type, enabled=False):
+                rows = torch.einsum("bq,bhqt->bht", reader.to(plain), plain)
+            layers["attention"].append(_numpy(rows))
+        if "attention-maps" in needs:
+            layers["attention-maps"].append(_numpy(plain.mean(1)))
+        if "attention-gradients" in needs:
+            weights.register_hook(
+                lambda gradient: layers["attention-gradients"].insert(
+                    0, _numpy((gradient * plain).clamp(min=0).mean(1))
+                )
+            )
+
+    records = {}
+    backward = bool(_BACKWARD.intersection(needs))
+    with model.blaming(), _gradients(backward):
+        embeddings = model.source.embed(tokens).detach().requires_grad_() if backward else None
+        watcher = observe if set(needs) - {"gradients"} else None
+        output = _forward(model, casting, inputs, embeddings, watcher)
+        logits = model.checked(_numpy(output).astype(float), inputs)
+        started = perf_counter()
+        if embeddings is not None:
+            if classes is None:
+                likeliest = zip(inputs, logits.argmax(axis=1), strict=True)
+                classes = np.array(
+                    [c if e.decided_class is None else e.decided_class for e, c in likeliest]
+                )
+            odds = log_odds(output, classes)
+            gradient = _gradient(model, odds, embeddings)
+            for name, tensor in (("embeddings", embeddings), ("gradients", gradient)):
+                records[name] = [row[:n] for row, n in zip(_numpy(tensor), lengths, strict=True)]
+        seconds = perf_counter() - started
+    for name in set(needs) - {"gradients"}:
+        if not layers[name]:
+            raise XgameError(f"{model.name} offers {name!r} but gave none.")
+        records[name] = []
+        for i, n in enumerate(lengths):
+            rows = slice(None if name == "attention" else n)
+            records[name].append(np.stack([layer[i, rows, :n] for layer in layers[name]]))
+        records["readers"] = [row[:n] for row, n in zip(_numpy(readers[-1]), lengths, strict=True)]
+    return Trace(logits, records, seconds)
+
+
+class Differentiable:
+    """The log-odds of the predicted class as a function of the word embeddings, for Captum.
+
+    Call it with embeddings and the matching entries of `rows`. Any number of copies may be
+    stacked: they run within the batch limit, and no graph outlives its pass.
+    """
+
+    def __init__(
+        self,
+        model: BatchedModel,
+        casting: Casting,
+        inputs: Sequence[Input],
+        classes: NDArray[np.intp],
+    ) -> None:
+        self._model, self._classifier = model, model.source
+        self._inputs, self._classes, self._casting = inputs, classes, casting
+        self.embeddings = self._embed(_tokens(inputs))
+        """``[documents, tokens, width]``, padded on the right."""
+        self.rows = torch.arange(len(inputs))
+        """Pass this as Captum's ``additional_forward_args``."""
+
+    def _embed(self, tokens: Any) -> Tensor:
+        with self._model.blaming(), _gradients(False):
+            embeddings: Tensor = self._classifier.embed(tokens)
+        return embeddings.detach()
+
+    def baseline(self, kind: str = "pad") -> Tensor:
+        """The embeddings with every word replaced; special and query tokens stay as they are.
+
+        ``kind`` is "pad", "mask" or "zero". A model without that token gets zeros.
+        """
+        filler = getattr(self._classifier, f"{kind}_id", None)
+        is_word = torch.zeros(self.embeddings.shape[:2], dtype=torch.bool)
+        replaced = []
+        for row, (each, tokens) in enumerate(zip(self._inputs, _tokens(self._inputs), strict=True)):
+            words = each.alignment().sum(axis=1) > 0
+            is_word[row, : len(words)] = torch.from_numpy(words)
+            replaced.append(replace(tokens, ids=np.where(words, filler or 0, tokens.ids)))
+        if filler is not None:
+            return self._embed(replaced)
+        return self.embeddings.masked_fill(is_word[..., None].to(self.embeddings.device), 0)
+
+    def __call__(self, embeddings: Tensor, rows: Tensor) -> Tensor:
+        """``[copies]`` log-odds from ``[copies, tokens, width]`` embeddings."""
+        wanted = embeddings.requires_grad and torch.is_grad_enabled()
+        inputs = [self._inputs[row] for row in rows.tolist()]
+        classes = self._classes[rows.tolist()]
+        odds = torch.empty(len(inputs), device=embeddings.device)
+        gradients = torch.zeros_like(embeddings) if wanted else None
+        for batch in self._model.plan(inputs):
+            some = [inputs[i] for i in batch]
+            length = some[0].length
+            with self._model.blaming(), _gradients(wanted):
+                leaf = embeddings.detach()[batch, :length].to(self.embeddings.dtype)
+                output = _forward(self._model, self._casting, some, leaf.requires_grad_(wanted))
+                self._model.checked(_numpy(output).astype(float), some)
+                values = log_odds(output, classes[batch])
+                if gradients is not None:
+                    gradients[batch, :length] = _gradient(self._model, values, leaf).to(gradients)
+            odds[batch] = values.detach()
+        if gradients is None:
+            return odds
+        # Zero in value, this term gives the result the gradients that were just computed.
+        return odds + ((embeddings - embeddings.detach()) * gradients).sum(dim=(1, 2))

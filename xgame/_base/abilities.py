@@ -1,0 +1,133 @@
+"""What a classifier, task, explainer, layperson or metric may have beyond its protocol.
+
+Give your class an attribute or a method with the name of a field. xgame reads them into these
+records, and takes the default for any that is missing.
+"""
+
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any, Literal, Self
+
+from numpy.typing import ArrayLike
+
+from xgame._base.documents import Document
+from xgame._base.protocols import Classifier, Decision, Tokens
+
+
+@dataclass(frozen=True)
+class _Abilities:
+    @classmethod
+    def of(cls, owner: object) -> Self:
+        """The record of an object."""
+        found = {each.name: getattr(owner, each.name, None) for each in fields(cls)}
+        return cls(**{name: value for name, value in found.items() if value is not None})
+
+
+@dataclass(frozen=True)
+class ModelAbilities(_Abilities):
+    """Those of both a classifier and a task."""
+
+    name: str | None = None
+    """The model's, to show."""
+    details: Any = None
+    """JSON values to record with a run."""
+    dataset: Any = None
+    """The data to use when none is given."""
+    dataset_options: Mapping[str, Any] | None = None
+    """How to read that data."""
+    fingerprint: Callable[[], str | None] | None = None
+    """Gives a text that changes whenever its answers could. Without one, nothing is cached."""
+    offers: Collection[str] = ()
+    """Its capabilities, for the ``needs`` of explainers."""
+    device: Any = None
+    """The torch device that it runs on."""
+    pad_id: int | None = None
+    mask_id: int | None = None
+    """The token for ``hide=mask``."""
+    batch_key: Callable[[Tokens], Hashable] | None = None
+    """Inputs with different keys never share a forward pass."""
+    copies: int = 1
+    """How many times ``forward`` runs the model for each input."""
+    twin: Callable[[int], Any] | None = None
+    """For the audit: from a seed, a copy whose weights have forgotten their training."""
+
+
+@dataclass(frozen=True)
+class ClassifierAbilities(ModelAbilities):
+    """Those of a classifier."""
+
+    decide: Callable[[Sequence[Document]], Sequence[int]] | None = None
+    """The index of each predicted class, where that need not be the likeliest."""
+    reference: Callable[[Sequence[Document]], Sequence[ArrayLike | None]] | None = None
+    """For a wrapper: the probabilities that the wrapped object gives by itself, or None for a
+    row. xgame refuses a wrapper that disagrees."""
+    with_query_first: Callable[[], Classifier] | None = None
+    """For a model that reads a pair as one sequence: a classifier that puts the query first."""
+
+
+@dataclass(frozen=True)
+class TaskAbilities(ModelAbilities):
+    """Those of a task."""
+
+    kind: str = "other"
+    """The run's "task", such as "translation"."""
+    model_noun: str = "model"
+    decision_noun: str = "decision"
+    """What the verdict calls the model and one of its decisions."""
+    count_key: str = "decisions"
+    """A further key under which each result gives its number of decisions."""
+    legend: Sequence[str] | None = None
+    """Lines that say how to read the table."""
+    layperson: Any = None
+    """The layperson to use when none is given."""
+    default_explainers: Sequence[str] | None = None
+    all_explainers: Sequence[str] | None = None
+    """The names to run when none is given, and for "all", if not the usual ones."""
+    shares_pass: bool = False
+    """Without gradients, it runs the model once for the decisions of one text. They then count as
+    one row against the batch limit."""
+    agrees: Callable[[str, str], float] | None = None
+    """How far a guess agrees with an answer, from 0 to 1. By default they must be equal."""
+    describe: Callable[[Sequence[Decision]], Mapping[str, Any]] | None = None
+    """JSON values to store with a document, from its decisions."""
+
+
+@dataclass(frozen=True)
+class ExplainerAbilities(_Abilities):
+    """Those of an explainer."""
+
+    needs: Collection[str] = ()
+    """The capabilities that it uses. They decide what the shared pass records."""
+    fit: Callable[..., Any] | None = None
+    """Given a Batch of the training documents alone, returns a fresh, fitted explainer."""
+    depends_on_k: bool | Literal["largest"] = False
+    """It reads ``batch.k``, and is run once for each k. With "largest" it runs for the largest k
+    alone, and its top scores serve the smaller ones."""
+    argues: bool = False
+    """It keeps only what speaks for the prediction, so it is ranked apart on CSR."""
+    unwatched: bool = False
+    """It calls the model in a way of its own, so the checks that watch or swap it cannot run."""
+    fingerprint: Callable[[], str | None] | None = None
+    """Gives a text that changes whenever its scores could. Without one, only a plugin's explainer
+    has its results cached beyond one run."""
+    explains_gold: bool = False
+    """Its words stand for the gold label, and not for the prediction."""
+
+
+@dataclass(frozen=True)
+class LaypersonAbilities(_Abilities):
+    """Those of a layperson."""
+
+    untrained: bool = False
+    """It meets no explainer and no prediction. It is fitted once, on random words and an empty
+    list of predictions, to measure its own bias."""
+    ordered: bool = False
+    """It gets the words by rank. Only a task can allow that: classification never does."""
+
+
+@dataclass(frozen=True)
+class MetricAbilities(_Abilities):
+    """Those of a metric."""
+
+    trains_layperson: bool = False
+    """Its values depend on a layperson's training, so its intervals are widened like CSR's."""

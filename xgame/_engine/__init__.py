@@ -1,0 +1,1 @@
+"""The engine: from documents to decisions, word scores, messages and metrics."""

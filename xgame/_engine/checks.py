@@ -1,0 +1,70 @@
+"""Calls the plugins' checks, and their measures of ``--audit``, on each explainer."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from xgame._base.errors import XgameError, blaming
+from xgame._base.feedback import notice, progress
+from xgame._engine.trials import Trial
+from xgame._plugins.registry import registry
+
+
+@dataclass(frozen=True)
+class Finding:
+    """The outcome of a check."""
+
+    passed: bool | None
+    """None if the check could not run."""
+    text: str = ""
+    """What was found, or why it could not run, in plain words."""
+    figures: Mapping[str, Any] = field(default_factory=dict)
+    """JSON values to record with it."""
+
+
+@dataclass(frozen=True)
+class Audit:
+    """What was found of one row, by the name of the check or the measure."""
+
+    findings: Mapping[str, Finding] = field(default_factory=dict)
+    measures: Mapping[str, dict[str, Any]] = field(default_factory=dict)
+
+
+def run_checks(trials: Sequence[Trial]) -> dict[Trial, Audit]:
+    """Every check on each explainer; and under the audit, every measure on the baselines too."""
+    audits = {}
+    with progress("Checking", len(trials)) as advance:
+        for trial in (each for each in trials if each.k != 0):
+            checks = () if trial.baseline else registry().names("checks")
+            findings = {name: _check(name, trial) for name in checks}
+            measures = registry().names("measures") if trial.thorough else ()
+            taken = {name: found for name in measures if (found := _measure(name, trial))}
+            audits[trial] = Audit(findings, taken)
+            advance(1)
+    return audits
+
+
+def _check(name: str, trial: Trial) -> Finding:
+    try:
+        with blaming(f"The check {name}"):
+            found = registry().find("checks", name).load()(trial)
+            finding = found if isinstance(found, Finding) else Finding(found)
+            return Finding(finding.passed, finding.text, _as_json(finding.figures))
+    except XgameError as error:  # The run's results are worth keeping.
+        notice(f"The check {name} could not run on {trial.name}. {error}")
+        return Finding(None, str(error))
+
+
+def _measure(name: str, trial: Trial) -> dict[str, Any] | None:
+    try:
+        with blaming(f"The measure {name}"):
+            return _as_json(registry().find("measures", name).load()(trial) or {})
+    except XgameError as error:
+        notice(f"The measure {name} could not be taken of {trial.name}. {error}")
+        return None
+
+
+def _as_json(figures: Mapping[str, Any]) -> dict[str, Any]:
+    """Plain values. NaN and infinity are refused."""
+    return dict(json.loads(json.dumps(figures, allow_nan=False, default=lambda x: x.tolist())))

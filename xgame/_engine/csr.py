@@ -1,0 +1,111 @@
+"""The Communication Success Rate: train a layperson on some messages, and let it guess the rest."""
+
+import copy
+import inspect
+from collections.abc import Callable, Sequence
+from functools import cache, cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from xgame._base.abilities import LaypersonAbilities
+from xgame._base.errors import TooFew, XgameError, blaming
+from xgame._base.protocols import Layperson, Message
+from xgame._engine.decisions import Decisions
+from xgame._engine.messages import Messages
+from xgame._explain.scores import compose
+from xgame._model.model import Floats
+
+_UNBIASING = 100
+
+Examples = Sequence[tuple[int, Message]]
+"""Messages to learn from, each with its decision's index."""
+
+
+class Laypeople:
+    """Trains a fresh copy of the layperson for each fold of each row."""
+
+    def __init__(self, layperson: Layperson, decisions: Decisions, seed: int) -> None:
+        self.layperson, self._decisions, self._seed = layperson, decisions, seed
+        abilities = LaypersonAbilities.of(layperson)
+        self.untrained = abilities.untrained
+        self.ordered = abilities.ordered and decisions.task is not None
+        self.variance_factor = 1.0 if self.untrained else decisions.layout.noise
+
+    def guesses(self, row: Messages) -> dict[int, str]:
+        """By decision: the guess of a layperson that learnt from the row's other messages."""
+        learns = row.config is not None and row.config.learns
+        draws = range(row.config.draws if row.config else 1)
+        message = cache(lambda i, fold, draw: row.message(i, fold, draw, self.ordered))
+        training = {fold: train.tolist() for fold, train, _ in self._decisions.splits()}
+
+        def fitted(fold: int) -> Layperson:
+            sent = ((i, message(i, fold * learns, d)) for d in draws for i in training[fold])
+            if not (examples := [(i, each) for i, each in sent if each is not None]):
+                raise TooFew(
+                    f"The explainer {row.name} applies to none of the training documents, so no "
+                    "layperson can learn from it. Pass the one file that it applies to as --data."
+                )
+            return self.fit(examples, row.answers)
+
+        return self.read(row, fitted)
+
+    def read(self, row: Messages, layperson_for: Callable[[int], Layperson]) -> dict[int, str]:
+        """By decision: the guess from the row's message, by the layperson of its fold."""
+        guesses: dict[int, str] = {}
+        folds, labels = self._decisions.folds, self._decisions.labels
+        for fold in np.unique(folds[row.scored]).tolist():
+            layperson, test = layperson_for(fold), [i for i in row.scored if folds[i] == fold]
+            messages = [each for i in test if (each := row.message(i, ordered=self.ordered))]
+            with blaming("The layperson"):
+                found = [str(guess) for guess in layperson.predict(messages)]
+            if len(found) != len(test) or not set(found) <= set(labels or found):
+                raise XgameError(
+                    f"The layperson gave {len(found)} answers, such as {found[:3]}, to "
+                    f"{len(test)} messages. It must give one of the model's labels for each."
+                )
+            guesses.update(zip(test, found, strict=True))
+        return guesses
+
+    def hits(self, row: Messages, guesses: dict[int, str]) -> Floats:
+        """Whether, or how far, each guess agrees, in the order of ``row.scored``."""
+        task, answers = self._decisions.task, row.answers
+        agrees = (task and task.agrees) or (lambda guess, answer: guess == answer)
+        return np.array([agrees(guesses[i], str(answers[i])) for i in row.scored])
+
+    def fit(self, examples: Examples, answers: Sequence[str | None]) -> Layperson:
+        if self.untrained:
+            return self._unbiased
+        indexes = [i for i, _ in examples]
+        messages, targets = [each for _, each in examples], [str(answers[i]) for i in indexes]
+        return self._fit(messages, targets, self._decisions.groups[indexes])
+
+    def _fit(self, messages: list[Message], targets: list[str], groups: ArrayLike) -> Layperson:
+        # The answers of scored decisions stay out of the labels, unless the model lists them.
+        labels = self._decisions.labels or sorted(set(targets or map(str, self._decisions.answers)))
+        with blaming("The layperson"):
+            return trained(self.layperson, messages, targets, groups, self._seed, labels)
+
+    @cached_property
+    def _unbiased(self) -> Layperson:
+        """An untrained layperson, after it has measured its bias on five random words of some."""
+        some = [self._decisions.inputs[i] for i in self._decisions.order[:_UNBIASING]]
+        generator = np.random.default_rng(self._seed)
+        messages = [compose(e, generator.permutation(len(e.spans))[:5].tolist()) for e in some]
+        return self._fit(messages, [], range(len(some)))
+
+
+def trained(
+    layperson: Layperson,
+    messages: Sequence[Message],
+    targets: Sequence[str],
+    groups: ArrayLike,
+    seed: int,
+    labels: Sequence[str],
+) -> Layperson:
+    """A fitted copy of the layperson, so that nothing carries over to the next fold."""
+    fresh = copy.deepcopy(layperson)
+    offered = {"groups": np.asarray(groups), "seed": seed, "labels": list(labels)}
+    taken = inspect.signature(fresh.fit).parameters
+    fitted = fresh.fit(messages, targets, **{key: offered[key] for key in offered if key in taken})
+    return fresh if fitted is None else fitted

@@ -1,0 +1,156 @@
+"""From an explainer's word scores to its messages at one k: one row of the table."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from xgame._base.errors import TooFew, XgameError
+from xgame._base.protocols import Message
+from xgame._data.folds import TRAIN
+from xgame._engine.decisions import Decisions
+from xgame._explain.explainers import ExplainerConfig
+from xgame._explain.outputs import ExplainerOutput
+from xgame._explain.runtime import FoldExplainer, Runtime
+from xgame._explain.scores import WordScores, compose
+from xgame._results.comparing import rival_k
+
+
+@dataclass(frozen=True, eq=False)
+class ExplainerScores:
+    """One explainer's word scores for all decisions."""
+
+    config: ExplainerConfig
+    decisions: Decisions
+    outputs: Mapping[int | None, ExplainerOutput]
+    """By fold for an explainer that learns, and else under None."""
+    learners: Mapping[int, FoldExplainer] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, config: ExplainerConfig, decisions: Decisions, runtime: Runtime) -> Self:
+        """An explainer that learns is fitted for each fold, and then explains all decisions."""
+        if not config.learns:
+            return cls(config, decisions, {None: decisions.explained.outputs[config.name]})
+        inputs, logits = decisions.inputs, decisions.logits
+        learners = {
+            fold: FoldExplainer(runtime, config, [inputs[i] for i in train], logits[train])
+            for fold, train, _ in decisions.splits()
+        }
+        outputs: dict[int | None, ExplainerOutput] = {
+            fold: runtime.explain_fitted(each, inputs, logits) for fold, each in learners.items()
+        }
+        return cls(config, decisions, outputs, learners)
+
+    @property
+    def first(self) -> ExplainerOutput:
+        """The output whose cost and measures stand for the explainer."""
+        return next(iter(self.outputs.values()))
+
+    def selects(self) -> bool:
+        """Whether it makes its own selections, of its own length."""
+        if self.config.abilities.depends_on_k:
+            return False
+        found = (each for each in self.first.at(None) if each and each.scores.size)
+        if len(kinds := {each.selection is not None for each in found}) > 1:
+            raise XgameError(
+                f"The explainer {self.config.name} returned scores for some documents and a "
+                "Selection for others. It must keep to one of the two."
+            )
+        return kinds == {True}
+
+
+@dataclass(frozen=True, eq=False)
+class Messages:
+    """An explainer or a baseline at one k. Its methods take the index of a decision.
+
+    Without a ``fold``, they give what the explainer sent when that decision was scored.
+    """
+
+    name: str
+    k: int | None
+    """None if it picks its own number of words."""
+    decisions: Decisions
+    scores: ExplainerScores | None
+    """None for no words and for all words."""
+    baseline: bool = False
+
+    @classmethod
+    def at_each_k(
+        cls, scores: ExplainerScores, ks: Sequence[int], baseline: bool = False
+    ) -> list[Self]:
+        """A row per k, or one in all for an explainer that picks its own number of words."""
+        lengths: Sequence[int | None] = [None] if scores.selects() else ks
+        rows = [cls(scores.config.name, k, scores.decisions, scores, baseline) for k in lengths]
+        if not rows[0].scored:
+            raise TooFew(
+                f"The explainer {rows[0].name} applies to none of the scored documents"
+                f"{' that have a gold label' if rows[0].explains_gold else ''}. Leave it out, or "
+                "raise --limit."
+            )
+        return rows
+
+    @classmethod
+    def fixed(cls, name: str, k: int | None, decisions: Decisions) -> Self:
+        """The baseline whose messages are empty (k = 0) or hold all words (k = None)."""
+        return cls(name, k, decisions, None, baseline=True)
+
+    @property
+    def config(self) -> ExplainerConfig | None:
+        return self.scores.config if self.scores else None
+
+    @cached_property
+    def explains_gold(self) -> bool:
+        return self.config is not None and self.config.abilities.explains_gold
+
+    @cached_property
+    def signed(self) -> bool:
+        return self.config is not None and self.config.rank == "signed"
+
+    @property
+    def answers(self) -> Sequence[str | None]:
+        """What its layperson learns and has to guess."""
+        return self.decisions.gold if self.explains_gold else self.decisions.answers
+
+    def word_scores(self, index: int, fold: int | None = None, draw: int = 0) -> WordScores | None:
+        """None where it does not apply."""
+        if self.scores is None:
+            return WordScores(np.ones(len(self.decisions.inputs[index].spans)))
+        if self.explains_gold and self.answers[index] is None:
+            return None
+        if fold is None:
+            fold = max(0, int(self.decisions.folds[index]))
+        output = self.scores.outputs[fold if self.scores.learners else None]
+        return output.at(self.k, draw)[index]
+
+    def picks(self, index: int, fold: int | None = None, draw: int = 0) -> list[int] | None:
+        """The positions of the words that it sends, the strongest first."""
+        scores = self.word_scores(index, fold, draw)
+        return scores.ranked(self.k, self.signed) if scores else None
+
+    def message(
+        self, index: int, fold: int | None = None, draw: int = 0, ordered: bool = False
+    ) -> Message | None:
+        picks = self.picks(index, fold, draw)
+        return None if picks is None else compose(self.decisions.inputs[index], picks, ordered)
+
+    @cached_property
+    def scored(self) -> list[int]:
+        """The scored decisions that it applies to, in a seeded random order."""
+        order = self.decisions.order[self.decisions.folds[self.decisions.order] != TRAIN]
+        return [i for i in order.tolist() if self.word_scores(i) is not None]
+
+    @cached_property
+    def lengths(self) -> list[int]:
+        """The number of words in each scored message."""
+        return [len(self.picks(i) or ()) for i in self.scored]
+
+    @property
+    def mean_words(self) -> float:
+        return float(np.mean(self.lengths))
+
+    @property
+    def rival_k(self) -> int:
+        """The k at which it is set against random."""
+        return rival_k(self.k, self.mean_words)

@@ -1,0 +1,68 @@
+"""Telling early how long the work will take."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from xgame._base.feedback import progress, remark
+
+Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
+"""``map``, or an executor's."""
+
+PILOT, LONG = 3.0, 30.0
+"""The seconds of work to judge by, and from which a run is long."""
+_GOLDEN = 0.6180339887
+
+
+def pilot_first(plan: Sequence[list[int]], lengths: Sequence[int]) -> list[list[int]]:
+    """Shards, from longest to shortest, in an order in which any first few are typical.
+
+    The very first has the length of the document in which an average token stands.
+    """
+    if not plan:
+        return []
+    typical = np.average(lengths, weights=lengths)
+    first = int(np.argmin([abs(lengths[shard[0]] - typical) for shard in plan]))
+    order: list[list[int]] = []
+    left, place = list(plan), first / len(plan)
+    while left:
+        order.append(left.pop(first if not order else int(place * len(left))))
+        place = (place + _GOLDEN) % 1
+    return order
+
+
+def _in_words(seconds: float) -> str:
+    if seconds >= 7200:
+        return f"{seconds / 3600:,.0f} hours"
+    return f"{seconds / 60:.0f} minutes" if seconds >= 100 else f"{seconds:.0f} seconds"
+
+
+def with_forecast(
+    mapper: Mapper,
+    work: Callable[[Any], Any],
+    shards: Iterable[Any],
+    sizes: Sequence[int],
+    documents: int,
+    on_long_run: Callable[[], object] | None = None,
+) -> Iterator[Any]:
+    """The work's result for each shard, under a progress bar.
+
+    With ``on_long_run``, a run that proves long says once how long it will take, and calls that.
+    """
+    left, done, started = sum(sizes), 0, perf_counter()
+    with progress("Explaining", left) as advance:
+        for number, (result, size) in enumerate(zip(mapper(work, shards), sizes, strict=True)):
+            yield result
+            advance(size)
+            left, done, spent = left - size, done + size, perf_counter() - started
+            if number == 0 and mapper is not map:  # That time went into starting the workers.
+                done, started = 0, perf_counter()
+            elif on_long_run and spent >= PILOT and (rest := spent * left / done) >= LONG:
+                remark(
+                    f"Explaining {documents:,} documents will take about {_in_words(rest)} more. "
+                    "For less, use --limit."
+                )
+                on_long_run()
+                on_long_run = None

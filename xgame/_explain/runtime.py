@@ -1,0 +1,106 @@
+"""What the engine asks for decisions and word scores. Batches, cache and workers are behind it."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+from xgame._base.documents import digest
+from xgame._cache.predictions import verified
+from xgame._cache.run_cache import RunCache, input_key
+from xgame._explain import precision
+from xgame._explain.cached import explain_cached
+from xgame._explain.deciding import decide
+from xgame._explain.explainers import ExplainerConfig
+from xgame._explain.forecast import Mapper, with_forecast
+from xgame._explain.job import ExplainJob, Shard
+from xgame._explain.outputs import Cost, Explained, ExplainerOutput
+from xgame._model.agreement import repeat_tolerance
+from xgame._model.inputs import Input, predicted
+from xgame._model.model import CLOSE, BatchedModel, Floats
+from xgame._model.tasks import BatchedTask
+
+
+@dataclass(frozen=True)
+class Runtime:
+    model: BatchedModel
+    ks: Sequence[int]
+    seed: int
+    cache: RunCache | None = None
+    mapper: Mapper = map
+    forecasts: bool = False
+    """Whether to say how long a long run will take."""
+
+    def decide(self, sources: Sequence[Input]) -> tuple[list[list[Input]], Cost]:
+        """For each document, an input per decision. A classifier's one comes with its logits."""
+        if not isinstance(self.model, BatchedTask):
+            return [[each] for each in sources], Cost()
+        inputs, seconds = decide(self.model, sources, self.cache, self.mapper)
+        return inputs, Cost(seconds)
+
+    def with_precision(self, inputs: Sequence[Input]) -> "Runtime":
+        """In the precision that the options ask for. For "auto", each is timed on the inputs."""
+        chosen = precision.choose(self.model, inputs, self.cache)
+        return replace(self, model=self.model.in_precision(chosen))
+
+    def with_checked_cache(self, inputs: Sequence[Input]) -> "Runtime":
+        """Without whatever is stored of the model, unless it still answers as it did."""
+        tolerance = repeat_tolerance(self.model, inputs) + CLOSE[self.model.precision]
+        return replace(
+            self, cache=self.cache and verified(self.cache, self.model, inputs, tolerance)
+        )
+
+    def explain(
+        self,
+        explainers: Sequence[ExplainerConfig],
+        inputs: Sequence[Input],
+        logits: Floats | None = None,
+    ) -> Explained:
+        """Each explainer's word scores; and the logits, from the same pass, unless given."""
+        job = ExplainJob(self.model, explainers, self.ks, self.seed)
+        advice = partial(precision.advise, self.model, inputs, self.cache)
+        compute = partial(
+            with_forecast, self.mapper, job, on_long_run=advice if self.forecasts else None
+        )
+        return explain_cached(job, inputs, logits, self.cache, compute)
+
+    def explain_fitted(
+        self, learner: "FoldExplainer", inputs: Sequence[Input], logits: Floats | None = None
+    ) -> ExplainerOutput:
+        """The word scores of an explainer that learns. It stays in this process."""
+        config = learner.described if self.cache else learner.config
+        job = ExplainJob(self.model, [config], self.ks, self.seed)
+
+        def compute(
+            shards: Iterable[Shard], sizes: Sequence[int], count: int
+        ) -> Iterator[Explained]:
+            fitted, effort = learner.fitted
+            results = with_forecast(map, replace(job, explainers=[fitted]), shards, sizes, count)
+            for result, size in zip(results, sizes, strict=True):
+                output = result.outputs[fitted.scores_id]
+                output.used |= effort.used - {"randomness"}  # It is not fitted again.
+                output.cost += effort.cost * (size / sum(sizes))
+                yield result
+
+        return explain_cached(job, inputs, logits, self.cache, compute).outputs[config.name]
+
+
+@dataclass(frozen=True)
+class FoldExplainer:
+    """An explainer with the inputs that it learns from. It is fitted only if the cache lacks it."""
+
+    runtime: Runtime
+    config: ExplainerConfig
+    inputs: Sequence[Input]
+    logits: Floats
+
+    @cached_property
+    def fitted(self) -> tuple[ExplainerConfig, ExplainerOutput]:
+        job = ExplainJob(self.runtime.model, [], self.runtime.ks, self.runtime.seed)
+        return job.fit(self.config, self.inputs, self.logits)
+
+    @cached_property
+    def described(self) -> ExplainerConfig:
+        """The explainer, with what it learns from in its fingerprint."""
+        keys = b"".join(input_key(each) for each in self.inputs).hex()
+        classes = predicted(self.inputs, self.logits).tolist()
+        return replace(self.config, training_hash=digest(keys, classes))

@@ -1,1 +1,0 @@
-"""Training laypeople on messages, and scoring them."""

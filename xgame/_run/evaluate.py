@@ -1,0 +1,122 @@
+"""`evaluate`: from the user's arguments to a Run."""
+
+import os
+from collections.abc import Iterable
+from typing import Any
+
+from xgame._base.errors import UsageError
+from xgame._base.options import whole_number
+from xgame._base.protocols import RANDOM, Layperson
+from xgame._cache.run_cache import RunCache
+from xgame._data.folds import Layout
+from xgame._data.labels import match_labels
+from xgame._engine.engine import Setup, evaluate_explainers
+from xgame._engine.metrics import CSR, parse_metrics
+from xgame._explain.explainers import RequestedExplainers
+from xgame._explain.runtime import Runtime
+from xgame._model.experiment import Experiment
+from xgame._model.tasks import BatchedTask
+from xgame._plugins.names import build
+from xgame._results.evaluation import Evaluation
+from xgame._results.run import Run
+from xgame._run.context import RunContext
+
+_USUAL_LAYPERSON = "vectors"
+_SCORES = {"output": "log-odds of the predicted class", "pooling": "sum of a word's tokens"}
+
+
+def evaluate(
+    classifier: Any = None,
+    data: Any = None,
+    explainers: Any = None,
+    *,
+    k: int | Iterable[int] = 5,
+    layperson: Any = "vectors",
+    metric: Any = None,
+    task: Any = None,
+    audit: bool = False,
+    budget: Any = None,
+    cache: bool = True,
+    out: str | os.PathLike[str] | bool | None = None,
+    workers: int | None = None,
+    ray: str | None = None,
+    executor: Any = None,
+    **options: Any,
+) -> Run:
+    """Score how well explainers convey a classifier's decisions.
+
+    Args:
+        classifier: a spec as on the command line, a Classifier, a Task, or a model that a plugin
+            wraps.
+        data: a path, a list of texts or Documents, a table, or a dict of these by split.
+        explainers: names, Explainers or functions; or a dict of them, by the name to show.
+        k: how many words a message may hold; several make a sweep.
+        layperson: a name or a Layperson. A task may have a default of its own.
+        metric: the metrics beside CSR: names, Metrics or functions; or a dict of them by name.
+        task: the name of a plugin's task, or its loader, for a model that does not classify.
+        audit: add the costlier checks and measures.
+        budget: seconds, or a text such as "5m". As many documents are used as fit into it.
+        cache: whether to reuse results from the disk, and keep new ones there.
+        out: the run folder to write; True for a new one under ``xgame-runs``.
+        workers: the number of Ray actors that share the model's work.
+        ray: the address of a Ray cluster. Without it, ``workers`` run on this machine.
+        executor: in place of Ray, the name of a plugin's executor, or an object with ``map``.
+        **options: the other flags of ``xgame evaluate``, such as ``limit``, ``seed``, ``labels``
+            and ``precision``.
+    """
+    ks = _ks(k)
+    with RunContext(
+        budget=budget, cache=cache, out=out, workers=workers, ray=ray, executor=executor
+    ) as context:
+        # Whatever can be refused quickly is refused before a model loads.
+        requested = RequestedExplainers(explainers)
+        metrics = [each for each in parse_metrics(metric or ()) if each.name != CSR]
+        reader = None if layperson == _USUAL_LAYPERSON else _layperson(layperson)
+        experiment = Experiment(classifier, data, task=task, **options)
+        dataset, layout = experiment.dataset, Layout.of(experiment.dataset, experiment.seed)
+        model, gold = experiment.model, {}
+        if isinstance(model, BatchedTask):
+            layperson = layperson if reader else model.abilities.layperson or layperson
+        else:
+            gold = dict(match_labels(dataset, model.labels, experiment.label_map))
+        labelled = any(gold.get(each.label or "") for each in layout.documents)
+        offers = dataset._offers | ({"gold-labels"} if labelled else set())
+        chosen = [each for each in requested.supported_by(model, offers) if each.name != RANDOM]
+        reader = reader or _layperson(layperson)
+        name = (
+            layperson
+            if isinstance(layperson, str)
+            else getattr(reader, "name", type(reader).__name__)
+        )
+        setup = Setup(chosen, reader, name, metrics, gold, audit)
+        settings = {
+            "classifier": model.name,
+            "details": model.abilities.details,
+            "precision": model.options.precision,
+            "explainers": [each.name for each in chosen],
+            "k": ks,
+            "layperson": name,
+            "limit": experiment.limit,
+        }
+        if metrics:
+            settings["metrics"] = [each.typed for each in metrics]
+        if not isinstance(model, BatchedTask):
+            settings |= {"labels": model.labels, "label_map": experiment.label_map}
+            settings |= {"query_first": model.options.query_first, "scores": _SCORES}
+
+        def on(cache: RunCache | None, part: Layout) -> Evaluation:
+            runtime = Runtime(model, ks, experiment.seed, cache, context.mapper, budget is None)
+            return evaluate_explainers(setup, runtime, part)
+
+        return context.run(on, dataset, layout, settings, model.fingerprint)
+
+
+def _layperson(given: Any) -> Layperson:
+    if not isinstance(found := build("laypeople", given), Layperson):
+        raise UsageError(f"{given!r} is not a layperson: it needs fit and predict.")
+    return found
+
+
+def _ks(k: int | Iterable[int]) -> list[int]:
+    given: list[object] = list(k) if isinstance(k, Iterable) and not isinstance(k, str) else [k]
+    return sorted({whole_number("k", each, 0) for each in given or [k]})
