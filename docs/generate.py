@@ -16,7 +16,11 @@ from xgame.cli import main
 DOCS = Path(__file__).parent
 MODULES = [
     *("xgame", "xgame.testing", "xgame.toolkit", "xgame.cli", "xgame.cli.flags"),
-    *sorted(path.parent.name for path in DOCS.parent.glob("plugins/*/__init__.py")),
+    *sorted(
+        f"{path.parent.name}.{path.stem}".removesuffix(".__init__")
+        for path in DOCS.parent.glob("plugins/*/*.py")
+        if path.stem == "__init__" or not (path.stem.startswith("_") or path.stem == "plugin")
+    ),
 ]
 HANDED_OUT = {
     "Batch",
@@ -131,6 +135,8 @@ def _api() -> Iterator[str]:
 
 
 _OTHERS = {
+    "GREY": "The colour of baselines and grid lines.",
+    "INK": "The colour of text and axes. A page replaces it with that of its own text.",
     "hookimpl": "The decorator that marks a function as a hook.",
     "Observer": "The type of ``observe`` in `TokenClassifier.forward`.",
 }

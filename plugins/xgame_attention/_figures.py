@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from xgame_attention._measuring import PAIRS, Record
-from xgame_report._canvas import GREY, INK, label, legend, looks
+from xgame_report.plotting import GREY, INK, legend, series_styles, wrapped
 
 _SIZE = (4, 2.6)
 _DASHES = ("-", "--", ":", "-.")
@@ -30,7 +30,7 @@ def by_class(records: Sequence[Record]) -> dict[str, list[Record]]:
 def histogram(groups: dict[str, list[float]], ends: tuple[float, float], title: str) -> Figure:
     figure, handles = Figure(_SIZE), []
     axes = figure.subplots()
-    for n, (values, look) in enumerate(zip(groups.values(), looks(), strict=False)):
+    for n, (values, look) in enumerate(zip(groups.values(), series_styles(), strict=False)):
         counts, edges = np.histogram(np.clip(values, *ends), 20, ends)
         style = {"color": look["color"], "linestyle": _DASHES[n % 4], "linewidth": 1.6}
         handles.append(axes.stairs(counts, edges, **style))
@@ -44,7 +44,7 @@ def differences(found: Sequence[Record]) -> Figure:
     figure = Figure(_SIZE)
     axes = figure.subplots()
     for place, each in enumerate(found):
-        axes.errorbar(each["mean"], place, xerr=each["margin"], capsize=3, **next(looks()))
+        axes.errorbar(each["mean"], place, xerr=each["margin"], capsize=3, **next(series_styles()))
         axes.annotate(
             f"{pair_name(each['a'])},\nless {pair_name(each['b'])}",
             (0.02, place + 0.17),
@@ -61,7 +61,7 @@ def violins(groups: dict[str, list[tuple[float, float]]], title: str, most: floa
     """Values against the largest weight, from ``(largest weight, value)`` pairs."""
     figure, handles = Figure(_SIZE), []
     axes, width = figure.subplots(), 0.85 / len(groups)
-    for n, (pairs, look) in enumerate(zip(groups.values(), looks(), strict=False)):
+    for n, (pairs, look) in enumerate(zip(groups.values(), series_styles(), strict=False)):
         for quarter in range(4):
             values = [value for peak, value in pairs if min(3, int(4 * peak)) == quarter]
             place = quarter + width * (n - (len(groups) - 1) / 2)
@@ -72,7 +72,7 @@ def violins(groups: dict[str, list[tuple[float, float]]], title: str, most: floa
                 axes.plot(place, np.median(values), markersize=4, **look)
         handles += axes.plot([], [], linestyle="none", **look)
     axes.set_xticks(range(4), _QUARTERS)
-    axes.set(xlabel="the largest weight on a word", ylabel=label(title, 30), xlim=(-0.5, 3.5))
+    axes.set(xlabel="the largest weight on a word", ylabel=wrapped(title, 30), xlim=(-0.5, 3.5))
     axes.set_ylim(-0.02 * most, 1.02 * most)
     legend(axes, handles, list(groups))
     return figure
@@ -88,7 +88,7 @@ def trade_off(summary: Record) -> Figure:
             {"jsd": single["mean_max_jsd"], "tvd": single["epsilon"]}
         ]
     handles = []
-    for (name, points), look in zip(series.items(), looks(), strict=False):
+    for (name, points), look in zip(series.items(), series_styles(), strict=False):
         line = "-" if name == "trained adversaries" else "none"
         handles += axes.plot(*([p[key] for p in points] for key in ("jsd", "tvd")), ls=line, **look)
     axes.axvline(np.log(2), color=INK, linewidth=0.8, linestyle=":")

@@ -16,7 +16,7 @@ from xgame.toolkit import digest, write_file
 from xgame_attention._measuring import Record
 from xgame_attention._report import page
 from xgame_models._locking import in_use
-from xgame_report._marks import write_marked
+from xgame_report import write_marked
 
 SUMMARY, DOCUMENTS, REPORT = "attention.json", "attention.jsonl.gz", "report.html"
 _CLAIM = "attention.started"

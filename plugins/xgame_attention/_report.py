@@ -7,15 +7,16 @@ from matplotlib.figure import Figure
 
 from xgame_attention import _figures
 from xgame_attention._measuring import PAIRS, Record
-from xgame_report import _canvas
-from xgame_report._pages import render
+from xgame_report import plotting, render
 
 _EXAMPLES = 6
 
 
 def page(summary: Record, records: Sequence[Record]) -> str:
-    with _canvas.styled():
-        drawn = {name: _canvas.inline(figure, name) for name, figure in _drawings(summary, records)}
+    with plotting.styled():
+        drawn = {
+            name: plotting.inline_svg(figure, name) for name, figure in _drawings(summary, records)
+        }
     found = sorted(
         (each for each in records if each["adversary"] and each["adversary"]["weights"]),
         key=lambda each: -each["adversary"]["jsd"],

@@ -1,1 +1,5 @@
 from ._exports import export as export
+from ._marks import write_marked as write_marked
+from ._pages import percent as percent
+from ._pages import render as render
+from ._tables import csv_text as csv_text

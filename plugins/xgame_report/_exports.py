@@ -7,7 +7,7 @@ from pathlib import Path
 import xgame
 from xgame import Run, UsageError
 from xgame.toolkit import digest
-from xgame_report import _canvas, _figures, _report
+from xgame_report import _figures, _report, plotting
 from xgame_report._marks import write_marked
 from xgame_report._tables import TABLES, is_earlier_csv
 
@@ -52,8 +52,8 @@ def export(
         return path
     if suffix in _DRAWINGS:
         about.append(figure or "csr")
-        with _canvas.styled():
-            content = _canvas.saved(_figures.draw(figure or "csr", summaries), suffix[1:])
+        with plotting.styled():
+            content = plotting.saved(_figures.draw(figure or "csr", summaries), suffix[1:])
     else:
         content = (TABLES[suffix](summaries) if suffix in TABLES else _report.page(loaded)).encode()
     refusal = (

@@ -6,8 +6,8 @@ from typing import Any
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
-from xgame_report._canvas import GREY, INK, label, legend, looks
 from xgame_report._rows import Record, failed, in_order, k_of, title_of
+from xgame_report.plotting import GREY, INK, legend, series_styles, wrapped
 
 _BASELINES: dict[str, dict[str, Any]] = {
     "random": {"color": GREY, "marker": "x", "linestyle": "--"},
@@ -19,9 +19,9 @@ def _name(row: Record) -> str:
     return str(row["explainer"]) + " (fails a check)" * failed(row)
 
 
-def _looks(summary: Record) -> dict[str, dict[str, Any]]:
+def _styles(summary: Record) -> dict[str, dict[str, Any]]:
     names = dict.fromkeys(row["explainer"] for row in summary["results"] if not row["baseline"])
-    return _BASELINES | dict(zip(names, looks(), strict=False))
+    return _BASELINES | dict(zip(names, series_styles(), strict=False))
 
 
 def _point(row: Record) -> tuple[float, list[list[float]]]:
@@ -31,12 +31,12 @@ def _point(row: Record) -> tuple[float, list[list[float]]]:
 
 
 def csr(axes: Any, summary: Record) -> None:
-    rows, styles = in_order(summary)[::-1], _looks(summary)
+    rows, styles = in_order(summary)[::-1], _styles(summary)
     for place, row in enumerate(rows):
         value, arms = _point(row)
         style = styles.get(row["explainer"], {"color": GREY, "marker": "o"})
         axes.errorbar(value, place, xerr=arms, capsize=2, **style)
-    names = [label(f"{_name(row)}, k = {k_of(row)}") for row in rows]
+    names = [wrapped(f"{_name(row)}, k = {k_of(row)}") for row in rows]
     axes.set_yticks(range(len(rows)), names)
     axes.set(xlabel="CSR %, with 95% interval", ylim=(-0.6, len(rows) - 0.4))
     axes.grid(axis="x", color=GREY, alpha=0.25)
@@ -44,7 +44,7 @@ def csr(axes: Any, summary: Record) -> None:
 
 def sweep(axes: Any, summary: Record) -> None:
     results, handles, names = summary["results"], [], []
-    for name, style in _looks(summary).items():
+    for name, style in _styles(summary).items():
         rows = sorted((r for r in results if r["explainer"] == name), key=lambda r: r["k"] or 0)
         if not rows or rows[0]["target"] == "gold":
             continue
@@ -64,7 +64,7 @@ def sweep(axes: Any, summary: Record) -> None:
 
 
 def cost(axes: Any, summary: Record) -> None:
-    k, styles = summary["conclusion"]["k"], _looks(summary)
+    k, styles = summary["conclusion"]["k"], _styles(summary)
     rows = [row for row in in_order(summary) if not row["baseline"] and row["k"] in (k, None)]
     handles, seconds = [], [max(row["seconds"], 1e-3) for row in rows]
     for row, spent in zip(rows, seconds, strict=True):
@@ -92,5 +92,5 @@ def draw(kind: str, summaries: Sequence[Record]) -> Figure:
     panels = figure.subplots(1, len(summaries), squeeze=False, gridspec_kw=spacing)[0]
     for axes, summary in zip(panels, summaries, strict=True):
         FIGURES[kind](axes, summary)
-        axes.set_title(label(title_of(summary)) if len(summaries) > 1 else "")
+        axes.set_title(wrapped(title_of(summary)) if len(summaries) > 1 else "")
     return figure

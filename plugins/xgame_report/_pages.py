@@ -14,6 +14,7 @@ from xgame.toolkit import printable
 
 
 def percent(share: float | None) -> str:
+    """A share as a percentage with one decimal and no sign; "" for None."""
     return "" if share is None else f"{100 * share:.1f}"
 
 

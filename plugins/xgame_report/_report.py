@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from xgame import Run, notice
-from xgame_report import _canvas, _figures, _rows
+from xgame_report import _figures, _rows, plotting
 from xgame_report._browsing import Packer
 from xgame_report._marks import write_marked
 from xgame_report._pages import render
@@ -123,9 +123,9 @@ def _drawings(summary: Record) -> dict[str, Any]:
     wanted = {"cost": "CSR against seconds"}
     if len(summary["settings"]["k"]) > 1:
         wanted["sweep"] = "CSR against the number of words"
-    with _canvas.styled():
+    with plotting.styled():
         return {
-            kind: _canvas.inline(
+            kind: plotting.inline_svg(
                 _figures.draw(kind, [summary]), f"{text}. The table has the figures."
             )
             for kind, text in wanted.items()

@@ -76,6 +76,7 @@ def is_earlier_csv(old: bytes, new: bytes) -> bool:
 
 
 def csv_text(lines: Sequence[Iterable[Any]]) -> str:
+    """CSV for a spreadsheet, in which no text is taken for a formula."""
     output = io.StringIO()
     csv.writer(output).writerows([map(_cell, line) for line in lines])
     return "\ufeff" + output.getvalue()  # By this mark Excel knows UTF-8.

@@ -14,8 +14,7 @@ from sklearn.metrics import cohen_kappa_score
 import xgame
 from xgame import XgameError, notice
 from xgame.toolkit import printable, share_interval, write_file
-from xgame_report._exports import export
-from xgame_report._pages import percent
+from xgame_report import export, percent
 from xgame_study._store import FORMAT, Place, Record, Study
 
 _SHARES = ("csr_h", "csr_l", "acc_h", "acc_l")

@@ -8,7 +8,7 @@ from pathlib import Path
 import xgame
 from xgame import XgameError
 from xgame.toolkit import collecting_notices, write_file
-from xgame_report._tables import csv_text
+from xgame_report import csv_text
 from xgame_study._store import Place, Study
 
 

@@ -16,6 +16,8 @@ from matplotlib.figure import Figure
 from xgame import notice
 from xgame.toolkit import printable
 
+__all__ = ["GREY", "INK", "inline_svg", "legend", "series_styles", "styled", "wrapped"]
+
 INK, GREY = "#010101", "#888888"
 """A page draws the ink in the colour of its text."""
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")  # Okabe and Ito's.
@@ -40,23 +42,24 @@ def styled() -> Iterator[None]:
         yield
 
 
-def looks() -> Iterator[dict[str, Any]]:
+def series_styles() -> Iterator[dict[str, Any]]:
     """A colour and a marker for each series, so that none is told by colour alone."""
     for n in count():
         yield {"color": _COLOURS[n % len(_COLOURS)], "marker": _MARKERS[n % len(_MARKERS)]}
 
 
-def label(text: str, width: int = 40) -> str:
+def wrapped(text: str, width: int = 40) -> str:
+    """A printable label of at most three lines."""
     return textwrap.fill(printable(text), width, max_lines=3, placeholder=" ...")
 
 
 def legend(axes: Any, handles: Sequence[Any], names: Sequence[str]) -> None:
-    """Under the axes. The names are set afterwards, or one like ``_mine`` would be dropped."""
+    """Add a legend under the axes. Unlike matplotlib's, it keeps a name like ``_mine``."""
     place = {"loc": "upper left", "bbox_to_anchor": (-0.1, -0.2)}
     columns = 2 if max(map(len, names), default=0) <= 22 else 1
     made = axes.legend(handles, ["."] * len(names), ncols=columns, **place)
     for text, name in zip(made.get_texts(), names, strict=True):
-        text.set_text(label(name))
+        text.set_text(wrapped(name))
 
 
 def saved(figure: Figure, kind: str) -> bytes:
@@ -72,7 +75,7 @@ def saved(figure: Figure, kind: str) -> bytes:
     return output.getvalue()
 
 
-def inline(figure: Figure, description: str) -> Markup:
+def inline_svg(figure: Figure, description: str) -> Markup:
     """The figure as an element of a page."""
     svg = saved(figure, "svg").decode()
     svg = re.sub(
