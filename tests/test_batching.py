@@ -70,7 +70,7 @@ def test_attention_layers_are_dropped_as_they_come(family):
 
         return forward(tokens, embeddings, watch)
 
-    classifier.forward = counting
+    classifier.forward, classifier.reference = counting, None
     (found,) = xgame.explain(classifier, "good film " * 1000, "topk-attention")
     assert alive == [1] * 4
     assert scores(found).shape == (2000,)

@@ -310,3 +310,30 @@ def test_a_function_that_hands_on_the_records_of_a_pipeline(function, labels):
 def test_records_that_hold_too_little_are_refused_with_the_fix(function, labels, message):
     with pytest.raises(XgameError, match=message):
         predicted(function, ["good"], labels=labels)
+
+
+@pytest.mark.parametrize("form", ["pairs", "records", "tuples", "single"])
+def test_a_threshold_is_heeded_in_any_form_of_predict(form):
+    class Strict:
+        classes_ = ["no", "yes"]
+
+        def predict_proba(self, texts):
+            return [[0.3, 0.7] for _ in texts]
+
+        def predict(self, texts):
+            if form == "single":
+                return texts.lower() and "no"
+            return [{"label": "no", "score": 0.3} if form == "records" else ("no", 0.3)] * len(
+                texts
+            )
+
+    class Paired(Strict):
+        def predict_proba(self, texts, queries=None):
+            return super().predict_proba(texts)
+
+        def predict(self, texts, queries=None):
+            return ["no" if queries == ["why"] else "yes"] * len(texts)
+
+    model, query = (Paired(), "why") if form == "pairs" else (Strict(), None)
+    (found,) = xgame.explain(model, "a film", query=query)
+    assert (found.prediction, found.probabilities["yes"]) == ("no", pytest.approx(0.7))

@@ -7,9 +7,11 @@ import sqlite3
 import subprocess
 import sys
 import textwrap
+from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
 
+import numpy as np
 import pytest
 import torch
 
@@ -48,7 +50,9 @@ def rows_for(*arguments, **options):
 def test_another_k_layperson_or_report_costs_only_the_checks():
     names = "leave-one-out,input-reduction,cheat:kind=length"
     first = play(reviews(20), names, Known())
-    assert rows_for(reviews(20), names, k=[1, 4], layperson="paper:epochs=1", out="run") == CHECKS
+    assert (
+        rows_for(reviews(20), names, k=[1, 4], layperson="paper:epochs=1", out="run") == CHECKS + 20
+    )  # The cheat is watched.
     assert rows_for(reviews(20)[::-1], "leave-one-out:rank=signed") == CHECKS
     again = play(reviews(20), names, Known())
     assert figures(again) == figures(first)
@@ -366,3 +370,22 @@ def test_out_of_memory_halves_the_batch(error):
 def test_explain_touches_no_cache():
     xgame.explain(tiny.build("bert"), "a good film")
     assert not cache.default_path().exists()
+
+
+@pytest.mark.parametrize("change", ["inverted", "refusing"])
+def test_neither_noise_nor_refusals_pass_for_agreement(change, caplog):
+    class Flipping(Known):
+        changed, generator = False, np.random.default_rng(0)
+
+        def predict(self, documents):
+            if self.changed and change == "refusing":
+                return [xgame.NoPrediction("it is down")] * len(documents)
+            flips = (self.generator.random(len(documents)) < 0.2) ^ self.changed
+            return np.eye(2)[super().predict(documents).argmax(axis=1) ^ flips]
+
+    classifier = Flipping()
+    play(None, "pmi", classifier)
+    classifier.changed = True
+    with suppress(XgameError):
+        play(None, "pmi", classifier)
+    assert "has changed" in caplog.text

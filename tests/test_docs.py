@@ -47,7 +47,7 @@ def stand_ins(in_empty_folder, bert_folder, monkeypatch):
     monkeypatch.setattr("xgame._data.SAMPLE", Path("SOURCE"))
     monkeypatch.setattr("uvicorn.Server.run", lambda *_: None)
     monkeypatch.setattr("xgame_attention._experiments.STEPS", 5)
-    for name in ("MODEL", "my-finetuned-model"):
+    for name in ("MODEL", "my-finetuned-model", "OWNER/MODEL/best"):
         shutil.copytree(bert_folder, name)
     tiny.save("google-t5/t5-small", *endless_t5())
     tiny.save("google/flan-t5-base", *endless_t5())

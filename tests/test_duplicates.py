@@ -1,4 +1,5 @@
 import random
+import re
 
 import numpy as np
 import pytest
@@ -74,6 +75,7 @@ def test_ordinary_data_and_exact_copies_get_no_notice(caplog):
     assert len(set(layout(SENTENCES * 3).groups)) == 20
     assert len(set(layout([f"see https://example.org/{word}" for word in FILLER]).groups)) == 30
     assert "near-duplicate" not in caplog.text
+    assert "share most" not in caplog.text
 
 
 def test_no_chain_joins_unlike_texts():
@@ -102,3 +104,10 @@ def test_near_duplicates_of_scored_documents_do_not_train(caplog):
     found = layout({"train": kept + leaked, "test": [Document(t, "why?") for t in SENTENCES]})
     assert found.documents[found.scored :] == kept
     assert "5 more (25.0%) have a near-duplicate there" in caplog.text
+
+
+@pytest.mark.parametrize("pattern", ["Hi {name}, {text} {name}x", "{name} so {text} #a{name}"])
+def test_looser_variants_get_a_warning_with_their_share(pattern, caplog):
+    rng = random.Random(0)
+    layout(copies(pattern, [" ".join(rng.sample(FILLER, 9)) for _ in range(20)]))
+    assert re.search(r"(9\d|100)% of the distinct texts share most", caplog.text)

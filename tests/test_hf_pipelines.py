@@ -145,3 +145,17 @@ def test_compiled_and_parallel_models_work_as_the_bare_one():
     expected = [own(pipeline(), each) for each in DOCUMENTS]
     for wrapped in (torch.compile(model, backend="eager"), torch.nn.DataParallel(model)):
         assert_agrees((wrapped, words), expected)
+
+
+@pytest.mark.parametrize("all_scores", [False, True])
+def test_a_pipeline_that_decides_in_its_own_way_is_refused(all_scores):
+    class Strict(transformers.TextClassificationPipeline):
+        def postprocess(self, outputs, top_k=1, **more):
+            records = super().postprocess(outputs, top_k=None, **more)
+            return (
+                records if all_scores and top_k is None else min(records, key=lambda r: r["score"])
+            )
+
+    model, words = tiny.build("bert")
+    with pytest.raises(xgame.UsageError, match="Strict changes how a pipeline answers"):
+        xgame.explain(Strict(model=model, tokenizer=words), "a good film")

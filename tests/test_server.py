@@ -374,6 +374,12 @@ def test_no_server_and_no_address(mock, monkeypatch):
 @pytest.mark.parametrize(
     ("answer", "labels", "expected"),
     [
+        ("I can't help with that. Let's keep things positive!", "negative,positive", None),
+        ("Sorry. Please provide a relevant text.", "relevant,irrelevant", None),
+        ("Toxic: No", "toxic,clean", None),
+        ('{"toxic": false}', "toxic,clean", None),
+        ("There is nothing toxic here.", "toxic,clean", None),
+        ("Positive does not fit this text.", "negative,positive", None),
         ("**Spam**", "spam,not spam,ham", "spam"),
         ("Not spam.", "spam,not spam,ham", "not spam"),
         ("ham, not spam", "spam,ham", "ham"),

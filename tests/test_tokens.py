@@ -73,7 +73,7 @@ def test_left_truncation_and_a_truncated_pair():
 def test_hiding_a_word_moves_no_other_id():
     model, words = tiny.build("bert")
     classifier = xgame.load_classifier((model, words))
-    rows = spy(model)
+    rows, classifier.reference = spy(model), None
     xgame.explain(classifier, "unbelievably good", "leave-one-out:hide=mask,leave-one-out")
     assert [" ".join(words.convert_ids_to_tokens(row)[1:-1]) for row in rows] == [
         "un ##believ ##ably good",
@@ -88,7 +88,7 @@ def test_hiding_a_word_moves_no_other_id():
 def test_the_separator_and_the_query_are_never_hidden(explainer):
     model, words = tiny.build("bert")
     classifier = xgame.load_classifier((model, words))
-    rows = spy(model)
+    rows, classifier.reference = spy(model), None
     (found,) = xgame.explain(classifier, "a good film", explainer, query="bad")
     assert len(found.words) == 3
     assert 3 < len(rows) <= 8

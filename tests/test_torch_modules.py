@@ -431,3 +431,45 @@ def test_left_padding_is_refused_and_given_offsets_are_used():
 
     classifier = TorchClassifier(Sum(), with_offsets, Keywords.labels)
     assert scores(xgame.explain(classifier, "a good film", "topk-grad")[0]).tolist() == [0, 2, 0]
+
+
+class Stepwise(torch.nn.Module):
+    def __init__(self, finish):
+        super().__init__()
+        torch.manual_seed(0)
+        self.table, self.finish = torch.nn.Embedding(50, 2), finish
+
+    def forward(self, input_ids, seq_lens=None):
+        return self.finish(self.table(input_ids).cumsum(1), seq_lens)
+
+
+@pytest.mark.parametrize("words", [1, 2, 30])
+@pytest.mark.parametrize(
+    "finish",
+    [
+        lambda states, _: states[..., 0].sigmoid()[:, -1],
+        lambda states, _: states[..., 0].sigmoid().max(1).values,
+        lambda states, _: (states[..., 0].softmax(1), states[:, -1].softmax(1)),
+    ],
+)
+def test_scores_are_found_whatever_the_length(finish, words):
+    model, ids = Stepwise(finish), [*range(words)]
+    found = xgame.predict(
+        TorchClassifier(model, lambda t: [*map(int, t.split())], "ab"), [" ".join(map(str, ids))]
+    )
+    own = model(torch.tensor([ids]))
+    assert found[0, 1] == pytest.approx(
+        (own[1][0, 1] if isinstance(own, tuple) else own).item(), abs=1e-5
+    )
+
+
+def test_an_optional_length_reaches_the_module():
+    model = Stepwise(lambda states, lengths: states[:, -1 if lengths is None else lengths[0] - 1])
+
+    def tokenize(text):
+        ids = [*map(int, text.split())]
+        return {"input_ids": (ids + [0] * 9)[:9], "seq_lens": len(ids)}
+
+    own = model(**{name: torch.tensor([value]) for name, value in tokenize("3 4 5").items()})
+    found = xgame.predict(TorchClassifier(model, tokenize, "ab"), ["3 4 5"])
+    np.testing.assert_allclose(found, own.softmax(1).detach(), atol=1e-6)

@@ -80,7 +80,10 @@ def test_saved_models_predict_as_trained_whatever_the_padding(glove, model, pair
         for p, d in zip(together, data["test"], strict=False)
     ]
     assert np.mean(right) == result["accuracy"]["test"]
-    assert sorted(os.listdir("model")) == ["weights.safetensors", "xgame-model.json"]
+    assert sorted(p.name for p in Path("model").glob("*.*")) == [
+        "weights.safetensors",
+        "xgame-model.json",
+    ]
     found = xgame.explain(classifier, data=data["test"][:3], explainers="all", k=2, batch_size=2)
     assert all(np.isfinite(scores(each)).all() for each in found)
     if not pairs:

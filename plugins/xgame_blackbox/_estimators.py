@@ -15,7 +15,7 @@ from xgame import ClassifierOptions, Document, UsageError, XgameError
 from xgame_blackbox._functions import FunctionClassifier, plain, takes_queries
 from xgame_blackbox._modes import keeping_modes
 
-Method = Callable[[list[str]], Any]
+Method = Callable[..., Any]
 
 _PROBE = ["a short text"]
 
@@ -23,12 +23,18 @@ _PROBE = ["a short text"]
 class Deciding(FunctionClassifier):
     """A function of probabilities, with another that gives the index of each text's class."""
 
-    def __init__(self, chances: Method, classes: Method, labels: Any, name: str) -> None:
-        super().__init__(chances, labels, name)
-        self._classes = classes
+    def __init__(
+        self, chances: Method, classes: Method, labels: Any, name: str, query_first: bool = False
+    ) -> None:
+        super().__init__(chances, labels, name, query_first)
+        self._classes, self._pairs, self._swapped = classes, takes_queries(chances), query_first
 
     def decide(self, documents: Sequence[Document]) -> list[int]:
-        return list(self._classes([each.text for each in documents]))
+        texts, queries = [each.text for each in documents], [each.query for each in documents]
+        if not self._pairs or all(each is None for each in queries):
+            return list(self._classes(texts))
+        pair = texts, [each or "" for each in queries]
+        return list(self._classes(*pair[:: -1 if self._swapped else 1]))
 
 
 class _Estimator:
@@ -44,12 +50,23 @@ class _Estimator:
         with keeping_modes(self._estimator):
             return plain(getattr(self._estimator, method)(self._feed(texts)))
 
+    def answers(self, texts: list[str], *queries: list[str]) -> list[Any]:
+        """What ``predict`` gives each text, less any score that comes with its class."""
+        with keeping_modes(self._estimator):
+            try:
+                found = list(plain(self._estimator.predict(self._feed(texts), *queries)))
+            except (AttributeError, TypeError):
+                if hasattr(self._estimator, "get_params") or queries:
+                    raise
+                found = [plain(self._estimator.predict(text)) for text in texts]
+        return [_class_in(each) for each in found]
+
     def count_outputs(self) -> int:
         """How many classes ``predict`` gives a text. 0 if it gives scores, or is not there."""
         if not hasattr(self._estimator, "predict"):
             return 0
         try:
-            answer = np.ravel(self.ask("predict", _PROBE)[0])
+            answer = np.ravel(self.answers(_PROBE)[0])
         except Exception as error:
             if width := getattr(self._estimator, "n_features_in_", None):
                 raise UsageError(
@@ -83,10 +100,10 @@ class _Estimator:
             margins = _per_class(margins, len(last.classes_))
         return softmax(margins, axis=1)
 
-    def classes(self, texts: list[str], *namings: Sequence[Any]) -> list[int]:
+    def classes(self, namings: Sequence[Sequence[Any]], *texts: list[str]) -> list[int]:
         """The place of each answer of ``predict`` in the first naming that has it."""
         places = {name: i for each in reversed(namings) for i, name in enumerate(each)}
-        answers = [np.ravel(each)[self.output or 0] for each in self.ask("predict", texts)]
+        answers = [np.ravel(each)[self.output or 0] for each in self.answers(*texts)]
         for answer in answers:
             if answer not in places:
                 raise XgameError(
@@ -113,10 +130,12 @@ def load(source: Any, options: ClassifierOptions) -> FunctionClassifier:
             own = list(named)
         labels = options.renamed([str(each) for each in own], name)
 
-    def classes(texts: list[str]) -> list[int]:
-        return estimator.classes(texts, own, labels, range(len(labels)))
+    def classes(*texts: list[str]) -> list[int]:
+        return estimator.classes([own, labels, range(len(labels))], *texts)
 
     if takes_queries(getattr(source, "predict_proba", len)):
+        if outputs and takes_queries(source.predict):
+            return Deciding(source.predict_proba, classes, labels, name, options.query_first)
         return FunctionClassifier(source.predict_proba, labels, name, options.query_first)
     if hasattr(source, "predict_proba"):
         chances = estimator.probabilities
@@ -128,6 +147,14 @@ def load(source: Any, options: ClassifierOptions) -> FunctionClassifier:
     if not outputs:
         return FunctionClassifier(chances, labels, name)
     return Deciding(chances, classes, labels, name)
+
+
+def _class_in(answer: Any) -> Any:
+    """The class of a record with a "label", or of a pair of a class and its score."""
+    if isinstance(answer, dict) and "label" in answer:
+        return answer["label"]
+    scored = isinstance(answer, tuple) and len(answer) == 2 and isinstance(answer[1], float)
+    return answer[0] if scored and not isinstance(answer[0], float) else answer
 
 
 def _classes(source: Any) -> list[Any] | None:

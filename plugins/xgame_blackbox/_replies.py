@@ -27,6 +27,13 @@ _DENIAL = re.compile(
 )
 _HEADING = re.compile(r"(?i)[\W_]*(?:(?:label|answer)[\W_]*)?")
 _STOP = re.compile(r"[ *_`\"')\]]*(?:[.!;(\r\n\u2013\u2014]|- |\Z)")
+_GIVEN_AS = re.compile(
+    r"(?i)(?:\b(?:is|are|as|say|but|so|would be)\b|['\u2019]s\b|[:=,\n])[\W_]*"
+    r"(?:(?:an?|very|rather|\w+ly) +)*[\W_]*\Z"
+)
+"""What leads up to a label that is given as the answer, and not just used as a word."""
+_GOES_ON = re.compile(r"(?i)[ *_`\"']*(?:[,:]|(?:because|since|as)\b)")
+_TAKEN_BACK = re.compile(r"(?i)[ *_`\"']*[:=?][\W_]*(?:no|false|none|0)\b(?![ .]*\w)")
 _ORDINARY = re.compile(r"(?i)[a-z]{1,2}|none|other")
 """Labels that are also words of any sentence, as in "I have no idea"."""
 
@@ -68,7 +75,7 @@ def _quoted(text: str) -> str:
 
 
 def given_label(answer: str, labels: Sequence[str], cut_off: bool = False) -> Mention | None:
-    """The label that stands alone at the answer's start, or else the only one that it affirms.
+    """The label that stands alone at the answer's start, or else the only one that it gives.
 
     A text that was cut off may be reasoning whose opening tag was part of the prompt, so there the
     label must come first.
@@ -84,8 +91,18 @@ def given_label(answer: str, labels: Sequence[str], cut_off: bool = False) -> Me
         return None if unfinished else first
     if cut_off and not (opens and answer.startswith((",", ":"), first.end)):
         return None
-    affirmed = [each for each in found if not _DENIAL.search(answer, 0, each.start)]
-    return affirmed[0] if len({each.label for each in affirmed}) == 1 else None
+    affirmed = [
+        each
+        for each in found
+        if not _DENIAL.search(answer, 0, each.start) and not _TAKEN_BACK.match(answer, each.end)
+    ]
+    given = [
+        each
+        for each in affirmed
+        if _GIVEN_AS.search(answer, 0, each.start)
+        or (each is first and opens and _GOES_ON.match(answer, each.end))
+    ]
+    return given[0] if given and len({each.label for each in affirmed}) == 1 else None
 
 
 def _mentions(answer: str, labels: Sequence[str]) -> Iterator[Mention]:

@@ -76,14 +76,35 @@ class SequenceClassifier(Transformer):
         if positions and len(self.tokenizer(*segments, **given)["input_ids"]) > positions:
             return None  # On a GPU, an index past the last position would end the process.
         pair = dict(zip(("text", "text_pair"), segments, strict=False))
-        records = self._pipeline(pair if len(segments) > 1 else segments[0], top_k=None)
-        by_label = {each["label"]: float(each["score"]) for each in records}
-        scores = [by_label[name] for _, name in sorted(self.config.id2label.items())]
+        scores = self._by_pipeline(pair if len(segments) > 1 else segments[0])
         if self._function == "none":
             return self._probabilities(torch.tensor(scores, dtype=torch.float64))
         if self._sigmoid is None:
             return scores
         return [1 - scores[self._sigmoid], scores[self._sigmoid]]
+
+    def _by_pipeline(self, given: Any) -> list[float]:
+        """A subclass may change anything, so it must show that it answers as its model does."""
+        names = [name for _, name in sorted(self.config.id2label.items())]
+        subclassed = not type(self._pipeline).__module__.startswith("transformers.")
+        try:
+            by_label = {
+                each["label"]: float(each["score"]) for each in self._pipeline(given, top_k=None)
+            }
+            scores = [by_label[name] for name in names]
+            answer = self._pipeline([given], top_k=1)[0] if subclassed else None
+            if answer and (answer[0] if isinstance(answer, list) else answer)["label"] != max(
+                by_label, key=by_label.__getitem__
+            ):
+                raise ValueError("its label is not the likeliest")
+        except Exception as error:
+            if not subclassed:
+                raise
+            raise UsageError(
+                f"{type(self._pipeline).__name__} changes how a pipeline answers, so xgame cannot "
+                "explain it through its model. Pass a function that calls it on a list of texts."
+            ) from error
+        return scores
 
     def _probabilities(self, logits: Tensor) -> list[float]:
         return self._classes(logits[None])[0].softmax(0).tolist()

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from xgame import Document, Tokens, notice
+from xgame import Document, Tokens, UsageError, notice
 from xgame_hf._attention import Tap, find_tap
 from xgame_hf._parts import core_of
 from xgame_hf._probing import PROBES, fault, gives, least_length, same, why_no_gradients
@@ -68,6 +68,8 @@ class Transformer(ModuleClassifier):
                 try:
                     with staying_sparse(self._sparse):
                         rows.append(self.plain(document))
+                except UsageError:
+                    raise
                 except Exception:  # The object fails by itself, so there is nothing to compare.
                     rows.append(None)
         return rows

@@ -65,6 +65,8 @@ class LanguageModel:
                 "A language model cannot tell what numbered labels mean. Name them with --labels."
             )
         self._model = self._load(self._labels, any(each.query is not None for each in messages))
+        if hasattr(self._model, "force_choice"):  # As for people in a study.
+            self._model.force_choice()
         self._answers: dict[Message, NDArray[np.float64]] = {}
         self._unanswered: dict[Message, str] = {}
         self._ask(messages)

@@ -51,6 +51,8 @@ class Forward:
             self._first = "input_ids"
         self._others = [p.name for p in named if p.name != self._first]
         self._required = [p.name for p in named if p.name != self._first and p.default is p.empty]
+        self._lengths: set[str] = set()
+        """The names under which the tokenising function has returned a length."""
         bags = [each for each in model.modules() if isinstance(each, nn.EmbeddingBag)]
         self._last_offset = bags[0].include_last_offset if bags else None
 
@@ -82,6 +84,7 @@ class Forward:
                 f"The tokenising function of {self._name} returns no token ids. Return a list of "
                 "whole numbers, or a dict that has them under 'input_ids'."
             )
+        self._lengths |= set(_LENGTHS) & set(result)
         wanted = (name for name in result if name != key and self._wants(name))
         extras = dict(self._extra(name, result[name], ids.size) for name in wanted)
         return Encoding(ids.ravel().tolist(), extras, offset_mapping=result.get("offset_mapping"))
@@ -120,10 +123,11 @@ class Forward:
         known = dict.fromkeys(_MASKS, mask) | dict.fromkeys(_PADDING_MASKS, mask == 0)
         known |= dict.fromkeys(_LENGTHS, (mask != 0).sum(1).clamp(min=1).cpu())
         known["token_type_ids"] = torch.zeros_like(ids)
-        wanted = {*self._required, "attention_mask", "lengths"}
+        wanted = {*self._required, *self._lengths, "attention_mask", "lengths"}
         if own is not None:
             wanted |= {*_MASKS, *_PADDING_MASKS, *_LENGTHS}
-        arguments = {name: known[name] for name in self._others if name in wanted & known.keys()}
+        taken = [*self._others, *(self._lengths if self._takes_any else ())]
+        arguments = {name: known[name] for name in taken if name in wanted & known.keys()}
         arguments |= {k: v for k, v in given.items() if self._takes_any or k in self._others}
         if "offsets" in self._required and self._last_offset is not None:
             bags = torch.arange(len(ids) + self._last_offset, device=ids.device)

@@ -16,11 +16,16 @@ _SIGMOIDS = ("sigmoid", "special_expit", "hardsigmoid", "reciprocal")
 _LOGARITHMS = ("log_sigmoid", "log_sigmoid_forward", "log_softmax")
 
 
-def scores_in(output: Any, rows: int, classes: int, name: str) -> Tensor:
-    """The ``[rows, classes]`` or ``[rows, 1]`` scores in a tensor, tuple, dict or object."""
+def scores_in(
+    output: Any, rows: int, classes: int, name: str, place: int | None
+) -> tuple[Tensor, int]:
+    """The ``[rows, classes]`` or ``[rows, 1]`` scores in a tensor, tuple, dict or object.
+
+    It also gives their ``place`` among the parts. Once that is known, no other is taken.
+    """
     output = getattr(output, "logits", output)
     if isinstance(output, Tensor):
-        return output.reshape(rows, -1)
+        return output.reshape(rows, -1), 0
     if isinstance(output, Mapping):
         keys = [key for key in _KEYS if key in output][:1]
         parts = [output[key] for key in keys or output if "loss" not in str(key)]
@@ -30,13 +35,13 @@ def scores_in(output: Any, rows: int, classes: int, name: str) -> Tensor:
     if len(tensors) > 1 and not tensors[0].ndim:
         del tensors[0]  # A loss.
     sizes = (rows * classes, rows) if classes == 2 else (rows * classes,)
-    fitting = [each for each in tensors if each.numel() in sizes]
+    fitting = [i for i, each in enumerate(tensors) if each.numel() in sizes and place in (i, None)]
     if not fitting or (isinstance(output, Mapping) and len(fitting) > 1):
         raise UsageError(
             f"Cannot tell which part of the {type(output).__name__} that {name} returns holds "
             f"its scores for {classes} labels. Return the logits, or a dict with 'logits'."
         )
-    return fitting[0].reshape(rows, -1)
+    return tensors[fitting[0]].reshape(rows, -1), fitting[0]
 
 
 class _LastSquashing(TorchDispatchMode):
@@ -64,12 +69,13 @@ def find_scale(scores: Tensor, again: Callable[[], Tensor], name: str) -> Scale:
         return "logits"  # Log-probabilities of all classes are logits too.
     with torch.no_grad(), _LastSquashing() as last:  # type: ignore[no-untyped-call]
         scores = again().float()
-    # A long result is a gate's or an attention layer's, which could hold any value by chance.
-    if last.result is None or len(last.result) > 16 * scores.numel():
+    if last.result is None:
         return "logits"
+    # A long result may be a gate's or an attention layer's, and near any value by chance.
+    rounding = 2e-6 if len(last.result) <= 16 * scores.numel() else 0
     logged = last.operation in _LOGARITHMS
     results = last.result if logged or in_range else last.result.log()
-    if not all((abs(results - each) <= 2e-6).any() for each in scores[:8, :8].flatten()):
+    if not all((abs(results - each) <= rounding).any() for each in scores[:8, :8].flatten()):
         return "logits"
     if logged or not in_range:
         return "logits" if several else "log-probabilities"

@@ -65,6 +65,7 @@ class TorchClassifier(ModuleClassifier):
         self._tokenize, self._max_length, self._forward = tokenize, max_length, Forward(model)
         self._scale: Scale | None = "probabilities" if probabilities else None
         self._calls = 0
+        self._place: int | None = None
         if embedding is None and isinstance(table, nn.EmbeddingBag) and not self._reads_the_ids():
             self.offers = ()
 
@@ -136,6 +137,7 @@ class TorchClassifier(ModuleClassifier):
         if not any(len(each.ids) for each in tokens) and (empty := self._empty()) is not None:
             logits = self._padded([empty] * len(tokens), None, 0)
             return logits if embeddings is None else logits + 0 * embeddings.sum()
+        self._find_place(tokens[0])
         try:
             return self._padded(tokens, embeddings, 0)
         except RuntimeError as error:
@@ -146,6 +148,12 @@ class TorchClassifier(ModuleClassifier):
                         if length > now:
                             return self._padded(tokens, embeddings, length - now)
             raise
+
+    def _find_place(self, tokens: Tokens) -> None:
+        """On a short input, a weight per token has the size of the scores. So try a longer one."""
+        if self._place is None and 0 < len(tokens.ids) <= len(self.labels):
+            with suppress(RuntimeError), torch.no_grad():
+                super().forward([tokens.take(np.arange(len(self.labels) + 1) % len(tokens.ids))])
 
     def _empty(self) -> Tokens | None:
         """What the function makes of an empty text, if that is any token."""
@@ -179,7 +187,12 @@ class TorchClassifier(ModuleClassifier):
             self._calls += 1
             with seeded(self._calls):  # A module that draws numbers must not use up the user's.
                 output = self._forward.call(self.model, rows.ids, extras)
-            return scores_in(output, len(rows.ids), len(self.labels), self.name)
+            found, place = scores_in(
+                output, len(rows.ids), len(self.labels), self.name, self._place
+            )
+            if rows.ids.shape[1] > len(self.labels):
+                self._place = place
+            return found
 
         found = scores()
         if self._scale is None and found.isfinite().all():
@@ -199,6 +212,7 @@ class TorchClassifier(ModuleClassifier):
         if (padding := _padding_of(encode, document.text)) is not None:
             extras[REAL] = (~padding.marks(own.ids)).astype(np.int64)
         tokens = Tokens(np.array(own.ids), np.zeros((len(own.ids), 2), np.int64), extras)
+        self._find_place(tokens)
         with suppress(RuntimeError), torch.no_grad(), frozen(self.model):
             return self.run(self.rows([tokens]), None)[0].cpu().double().softmax(0).numpy()
         return None

@@ -58,7 +58,8 @@ def verify(memory: Memory, model: Model, inputs: Sequence[Input], tolerance: flo
         return
     some = [inputs[i] for i in chosen]
     now = model.patiently(lambda: model.logits(some), some)
-    if agreement.log_gaps(now, np.array([stored[i].logits for i in chosen])).max() > tolerance:
+    before = np.array([stored[i].logits for i in chosen])
+    if np.isnan(now).any() or agreement.log_gaps(now, before).max() > tolerance:
         remark(
             f"{model.name} has changed since its results were stored, so they are computed again."
         )

@@ -1,7 +1,8 @@
 """Finds near-duplicates: texts that differ in a link, a number or a few words."""
 
 import zlib
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import regex
@@ -10,6 +11,8 @@ from xgame._base.words import UNSPACED, split_words
 
 SIMILAR = 0.7
 """Near-duplicates share this much of their runs of three words (Jaccard's index)."""
+_ALIKE, _ALIKE_SAMPLE = 0.6, 2000
+"""Texts that share this much of their words are too unlike to group, but worth a warning."""
 _BANDS, _ROWS = 32, 5
 """The index finds over 99% of the pairs at that limit."""
 _FEWEST_WORDS = 3
@@ -46,7 +49,23 @@ def _shingles(text: str) -> set[bytes]:
     return {" ".join(run).encode() for run in zip(words, words[1:], words[2:], strict=False)}
 
 
-def originals(texts: Iterable[str]) -> dict[str, str]:
+def _word_set(text: str) -> set[bytes]:
+    words = {word.encode() for word in _words(text)}
+    return words if len(words) >= 2 * _FEWEST_WORDS else set()
+
+
+def alike_share(texts: Iterable[str]) -> float:
+    """The share of these normalised texts, or of a sample, that share most words with another."""
+    some = sorted(texts, key=lambda text: zlib.crc32(text.encode()))[:_ALIKE_SAMPLE]
+    sizes = Counter(originals(some, _word_set, _ALIKE).values())
+    return sum(size for size in sizes.values() if size > 1) / max(1, len(some))
+
+
+def originals(
+    texts: Iterable[str],
+    features: Callable[[str], set[bytes]] = _shingles,
+    similar: float = SIMILAR,
+) -> dict[str, str]:
     """For each of these normalised texts, one that it shares with its near-duplicates.
 
     The shortest text of a group is its original, and every other is similar to that very text.
@@ -61,7 +80,7 @@ def originals(texts: Iterable[str]) -> dict[str, str]:
     sketches = np.empty((len(ordered), _BANDS * _ROWS), dtype=np.uint32)
     found = {}
     for number, text in enumerate(ordered):
-        if not (own := _shingles(text)):
+        if not (own := features(text)):
             continue
         sketch.clear()
         sketch.update_batch(own)
@@ -69,8 +88,8 @@ def originals(texts: Iterable[str]) -> dict[str, str]:
         if candidates := sorted(index.query(sketch)):
             agreeing = (sketches[candidates] == sketches[number]).sum(axis=1)
             nearest = ordered[candidates[agreeing.argmax()]]
-            others = _shingles(nearest)
-            if len(own & others) >= SIMILAR * len(own | others):
+            others = features(nearest)
+            if len(own & others) >= similar * len(own | others):
                 found[text] = nearest
                 continue
         index.insert(number, sketch, check_duplication=False)

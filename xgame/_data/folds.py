@@ -14,7 +14,7 @@ from scipy.sparse.csgraph import connected_components
 from xgame._base.documents import Document, content_hash, duplicate_key, normalised
 from xgame._base.errors import TooFew, excerpt
 from xgame._base.feedback import notice
-from xgame._data.duplicates import originals, without_links
+from xgame._data.duplicates import alike_share, originals, without_links
 from xgame._data.sampling import sample
 
 if TYPE_CHECKING:
@@ -25,6 +25,7 @@ Indexes = NDArray[np.intp]
 FOLDS = 5
 TRAIN = -1
 """The fold of a document that only trains laypeople."""
+_MANY_ALIKE = 0.25
 FEWEST = 10
 """The fewest distinct texts that can be scored, or trained on."""
 
@@ -131,6 +132,12 @@ def _lay_out(
         train, overlap = _training(scored, parts[1], names[0], alike)
     if found := _near_duplicates(scored, alike):
         notice(f"{found} Each group stays in one fold, and counts as one in intervals and checks.")
+    if (share := alike_share({alike[normalised(each.text)] for each in scored})) >= _MANY_ALIKE:
+        notice(
+            f"{share:.0%} of the distinct texts share most of their words with another. If they "
+            "are variants of the same texts, the scores are too high and the intervals too narrow: "
+            "mark them with --group-column."
+        )
     return Layout(scored + train, len(scored), names, seed, overlap, alike)
 
 

@@ -20,6 +20,8 @@ SAMPLE, FEWEST, _MOST_TOKENS = 16, 4, 1024
 """How many documents a check takes. Of long ones it takes fewer."""
 _ROUNDING = 1e-3
 """What the order of a sum may change, in a probability or its logarithm."""
+_MOST_NOISE = 0.5
+"""A log-probability that moves by more has changed, however noisy the model is."""
 _MOST_BATCH_NOISE = 0.02
 """What the company of other rows may change in a probability, for weights of low precision."""
 
@@ -59,7 +61,7 @@ def check_reference(model: Model, inputs: Sequence[Input]) -> None:
             none = np.full(len(model.labels), np.nan)
             return np.array([none if row is None else row for row in rows], dtype=float)
 
-    own = asked()
+    own = model.patiently(asked, some)
     if np.isnan(own).all():
         return
     with model.using("fp32"):
@@ -96,7 +98,7 @@ def repeat_tolerance(model: Model, inputs: Sequence[Input]) -> float:
             f"{gaps.max():.2f} in a probability. That noise is in every score. Turn off its "
             "dropout or sampling, and check that it masks padding."
         )
-    return _ROUNDING + 3 * float(log_gaps(first, second).max())
+    return _ROUNDING + min(3 * float(log_gaps(first, second).max()), _MOST_NOISE)
 
 
 def log_gaps(a: Floats, b: Floats) -> Floats:
