@@ -58,7 +58,7 @@ def verified(
         chosen += [own[place] for place in places] if namespace.persistent else own
     now = model.logits_with_retry([inputs[i] for i in chosen])
     before = np.reshape([stored[i].logits for i in chosen], now.shape)
-    if not chosen or agreement.log_gaps(now, before).max() <= tolerance:
+    if not np.isnan(now).any() and agreement.log_gaps(now, before).max(initial=0) <= tolerance:
         return cache
     remark(f"{model.name} has changed since its results were stored, so they are computed again.")
     cache.database.clear([namespace.name])
