@@ -53,8 +53,6 @@ def _thinking_closed(start: str) -> str:
 class LanguageModel(Transformer):
     """Every token of a label counts. Labels that differ only in their last share one pass."""
 
-    negligible = NEGLIGIBLE
-
     def __init__(self, model: Any, tokenizer: Any, options: ClassifierOptions) -> None:
         super().__init__(model, tokenizer, required_labels(options, "llm:"))
         self._prompt = Prompt(self.labels, options.prompt)
@@ -92,7 +90,7 @@ class LanguageModel(Transformer):
 
     def force_choice(self) -> None:
         """Take the likeliest label, however unlikely all of them are."""
-        self.negligible = 0.0
+        self._needs_label = False
 
     def predict(self, documents: Sequence[Document]) -> Any:
         """Each document's probabilities, or a NoPrediction where the reply is no label."""
@@ -117,7 +115,7 @@ class LanguageModel(Transformer):
         An explainer's changed copies are scored whatever the reply.
         """
         totals = self._label_logits(tokens, embeddings, observe)
-        low = (totals.detach().logsumexp(1).exp() < self.negligible).tolist()
+        low = (totals.detach().logsumexp(1).exp() < NEGLIGIBLE).tolist()
         doubtful = [
             (row, each)
             for row, each in enumerate(tokens)
@@ -136,7 +134,7 @@ class LanguageModel(Transformer):
 
     def _why_no_label(self, tokens: Tokens, totals: Tensor) -> str | None:
         total = float(totals.double().logsumexp(0).exp())
-        if not (self._needs_label and total < self.negligible):
+        if not (self._needs_label and total < NEGLIGIBLE):
             return None
         return (
             f"the labels have a probability of {total:.1g} in all, and its reply starts with "
