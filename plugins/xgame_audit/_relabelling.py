@@ -25,7 +25,7 @@ class Relabelled:
             self.decide = self._decide
 
     def __getattr__(self, name: str) -> Any:
-        if name in ("reference", "_classifier"):  # The wrapped object has the old names.
+        if name in ("reference", "twin", "with_query_first", "_classifier"):  # With the old names.
             raise AttributeError(name)
         found = getattr(self._classifier, name)
         if name not in _WITHOUT_CLASSES and found is not None:
