@@ -7,7 +7,10 @@ from ._base.documents import Document as Document
 from ._base.errors import UsageError as UsageError
 from ._base.errors import XgameError as XgameError
 from ._base.feedback import notice as notice
+from ._base.options import ClassifierKeywords as ClassifierKeywords
 from ._base.options import ClassifierOptions as ClassifierOptions
+from ._base.options import ColumnKeywords as ColumnKeywords
+from ._base.options import Keywords as Keywords
 from ._base.protocols import Classifier as Classifier
 from ._base.protocols import Decision as Decision
 from ._base.protocols import Layperson as Layperson
@@ -34,6 +37,12 @@ from ._plugins.registry import list_plugins as list_plugins
 from ._results.run import Run as Run
 from ._results.run import Unsaved as Unsaved
 from ._results.run import load as load
+from ._results.types import Comparison as Comparison
+from ._results.types import Conclusion as Conclusion
+from ._results.types import MetricComparison as MetricComparison
+from ._results.types import MetricValue as MetricValue
+from ._results.types import Result as Result
+from ._results.types import Word as Word
 from ._run.evaluate import evaluate as evaluate
 from ._run.explain import Explanation as Explanation
 from ._run.explain import explain as explain

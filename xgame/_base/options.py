@@ -1,11 +1,11 @@
 """The options for loading a classifier and for reading data. Each is a flag and a keyword."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from numbers import Integral
-from typing import Any
+from typing import Any, TypedDict
 
 from xgame._base.errors import UsageError, unknown
 
@@ -141,6 +141,51 @@ class DataOptions:
                 raise UsageError(f"--label-map takes pairs such as 0=neg,1=pos, not {given!r}.")
             given = {label: name for label, _, name in pairs}
         return {str(k).strip(): "" if v is None else str(v).strip() for k, v in given.items()}
+
+
+class ClassifierKeywords(TypedDict, total=False):
+    """`ClassifierOptions` as keyword arguments."""
+
+    labels: str | Iterable[object] | None
+    query_first: bool
+    text_first: bool
+    prompt: str | None
+    base_url: str | None
+    concurrency: int
+    max_tokens: int | None
+    request_fields: str | Mapping[str, Any] | None
+    device: str | None
+    precision: str
+    trust_remote_code: bool
+    revision: str | None
+    subfolder: str | None
+    batch_size: int
+    batch_tokens: int
+
+
+class ColumnKeywords(TypedDict, total=False):
+    """The options for reading data, less the seed."""
+
+    text_column: str | int | Sequence[str | int] | None
+    query_column: str | int | None
+    label_column: str | int | None
+    group_column: str | int | None
+    label_map: str | Mapping[Any, str | None] | None
+    encoding: str | None
+    separator: str | None
+    header: bool | None
+    sheet: str | None
+    limit: int | None
+
+
+class DataKeywords(ColumnKeywords, total=False):
+    """The options for reading data."""
+
+    seed: int
+
+
+class Keywords(ClassifierKeywords, DataKeywords, total=False):
+    """The ``**options`` of `evaluate` and `explain`."""
 
 
 def sort_options(given: Mapping[str, Any]) -> tuple[ClassifierOptions, DataOptions]:

@@ -33,6 +33,10 @@ class Metric(Protocol):
         """
 
 
+_One = str | Metric | Callable[..., Any]
+Metrics = _One | Iterable[_One] | Mapping[str, _One] | None
+
+
 class Csr:
     """The Communication Success Rate. Its figures have keys of their own in a run's JSON."""
 

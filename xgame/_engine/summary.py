@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 
@@ -18,11 +19,16 @@ from xgame._model.inputs import predicted
 from xgame._results.comparing import Tally, compare_metric, judge
 from xgame._results.conclusion import conclude
 from xgame._results.statistics import balanced_share
+from xgame._results.types import Result
 
 SKEW = 0.15
 """Predictions are skewed if their commonest class has this much more than an even share."""
 _PRECISION_SAMPLE = 20
-_STATES = {True: "passed", False: "failed", None: "not-run"}
+_STATES: dict[bool | None, Literal["passed", "failed", "not-run"]] = {
+    True: "passed",
+    False: "failed",
+    None: "not-run",
+}
 
 
 def summarize(
@@ -36,9 +42,7 @@ def summarize(
     factor, rows = context.laypeople.variance_factor, context.rows
     tallies = [_tally(context, row) for row in rows]
     judged, comparisons = judge(tallies, decisions.groups, factor, layperson)
-    results = [
-        each | _result(context, row, each, audits) for row, each in zip(rows, judged, strict=True)
-    ]
+    results = [_result(context, row, each, audits) for row, each in zip(rows, judged, strict=True)]
     metric_comparisons = []
     for metric in metrics:
         measured = {
@@ -51,7 +55,7 @@ def summarize(
         for (place, tally), mean in zip(measured.items(), means, strict=True):
             documents = len(np.unique(decisions.owners[list(tally.hits)]))
             results[place]["metrics"][metric.name] = mean | {"documents": documents}
-        metric_comparisons += [{"metric": metric.name} | pair for pair in pairs]
+        metric_comparisons += [{"metric": metric.name, **pair} for pair in pairs]
     data, scored = _data(decisions) | {"variance_factor": factor}, decisions.layout.scored
     nouns = (task.model_noun, task.decision_noun) if task else ("classifier", "document")
     return {
@@ -63,7 +67,7 @@ def summarize(
             "accuracy": _accuracy(decisions.answers[:scored], decisions.gold[:scored]),
         },
         "data": data,
-        "results": results,
+        "results": [{**e, task.count_key: e["decisions"]} for e in results] if task else results,
         "comparisons": comparisons,
         "metric_comparisons": metric_comparisons,
         "conclusion": conclude(
@@ -88,9 +92,9 @@ def _tally(context: TrialContext, row: Messages) -> Tally:
 
 
 def _result(
-    context: TrialContext, row: Messages, judged: Record, audits: Mapping[Trial, Audit]
-) -> Record:
-    """What a row's result holds beside its CSR and the tests of it."""
+    context: TrialContext, row: Messages, judged: Result, audits: Mapping[Trial, Audit]
+) -> Result:
+    """A row's result, from its CSR and the tests of that."""
     decisions, config, guesses = context.decisions, row.config, context.guesses(row)
     trial = context.trial(row) if row.scores else None
     audit = audits.get(trial, Audit()) if trial else Audit()
@@ -103,10 +107,9 @@ def _result(
     states = {
         name: None if f.passed is None else bool(f.passed) for name, f in audit.findings.items()
     }
-    return {
+    return judged | {
         "documents": len(np.unique(decisions.owners[row.scored])),
         "decisions": len(row.scored),
-        **({decisions.task.count_key: len(row.scored)} if decisions.task else {}),
         "balanced_csr": None if decisions.task else balanced_share(hits, classes),
         "layperson_accuracy": _accuracy([*guesses.values()], [decisions.gold[i] for i in guesses]),
         "empty_messages": float(np.mean(np.equal(row.lengths, 0))),
@@ -117,10 +120,10 @@ def _result(
         "seconds": cost.seconds,
         "model_rows": round(cost.rows),
         "target": "gold" if row.explains_gold else "prediction",
-        "rank": config and config.rank,
+        "rank": config.rank if config else None,
         "argues": config is not None and config.argues,
         "options": config.options if config else {},
-        "hide": config and config.hide,
+        "hide": config.hide if config else None,
         "measures": {
             name: {"mean": math.fsum(found) / len(found), "max": float(np.max(found))}
             for name, found in (row.scores.first.measures if row.scores else {}).items()

@@ -25,6 +25,10 @@ from xgame._model.model import BatchedModel
 from xgame._plugins.names import lookup, split_options, typed_options
 from xgame._plugins.registry import registry
 
+_One = str | Explainer | Callable[..., Any]
+Explainers = _One | Iterable[_One] | Mapping[str, _One] | None
+"""Names, Explainers, their classes or functions; or a dict of them, by the name to show."""
+
 FOR_BLACK_BOXES = "leave-one-out"
 _CORE_OPTIONS = ("rank", "hide", "draws")
 

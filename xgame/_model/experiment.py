@@ -4,12 +4,12 @@ import copy
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache, cached_property, partial
-from typing import Any
+from typing import Any, Unpack
 
 from xgame._base.documents import Document
 from xgame._base.errors import UsageError
 from xgame._base.feedback import progress
-from xgame._base.options import ClassifierOptions, sort_options
+from xgame._base.options import ClassifierOptions, Keywords, sort_options
 from xgame._base.protocols import Classifier
 from xgame._data import Dataset, default_source, read
 from xgame._data.folds import choose_splits
@@ -28,7 +28,12 @@ class Experiment:
     """
 
     def __init__(
-        self, classifier: Any = None, data: Any = None, *, task: Any = None, **options: Any
+        self,
+        classifier: Any = None,
+        data: Any = None,
+        *,
+        task: Any = None,
+        **options: Unpack[Keywords],
     ) -> None:
         loading, reading = sort_options(options)
         self._load = cache(partial(load_model, classifier, loading, task))

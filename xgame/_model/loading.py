@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 from scipy.special import softmax
@@ -14,7 +14,7 @@ from scipy.special import softmax
 from xgame._base.documents import Document, well_formed
 from xgame._base.errors import UsageError, XgameError, blaming, excerpt, unknown
 from xgame._base.feedback import notice
-from xgame._base.options import ClassifierOptions, sort_options
+from xgame._base.options import ClassifierOptions, Keywords, sort_options
 from xgame._base.protocols import CLASSIFICATION, Classifier, Task, TokenClassifier, TokenTask
 from xgame._data.tables import Columns
 from xgame._data.vocabulary import key
@@ -38,13 +38,15 @@ _OF_LOADERS = (
 )
 
 
-def load_classifier(source: Any, **options: Any) -> Classifier:
+def load_classifier(source: Any, **options: Unpack[Keywords]) -> Classifier:
     """The Classifier for whatever `evaluate` takes as one. Load once to evaluate many times."""
     classifier: Classifier = load_model(source, sort_options(options)[0]).source
     return classifier
 
 
-def predict(classifier: Any, documents: Sequence[Document | str], **options: Any) -> Floats:
+def predict(
+    classifier: Any, documents: Sequence[Document | str], **options: Unpack[Keywords]
+) -> Floats:
     """``[documents, classes]`` probabilities, in batches and checked as in a run.
 
     A row is NaN where the classifier gave no prediction, and a notice says why.

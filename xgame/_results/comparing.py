@@ -7,9 +7,10 @@ from itertools import combinations
 import numpy as np
 from numpy.typing import NDArray
 
-from xgame._base.protocols import NO_WORDS, RANDOM, Record
+from xgame._base.protocols import NO_WORDS, RANDOM
 from xgame._plugins.registry import registry
 from xgame._results.statistics import LEVEL, holm, mean_interval, paired
+from xgame._results.types import Comparison, MetricValue, Result
 
 
 def rival_k(k: int | None, mean_words: float) -> int:
@@ -39,7 +40,7 @@ class Tally:
 
 def judge(
     tallies: Sequence[Tally], groups: NDArray[np.intp], noise: float, layperson: str
-) -> tuple[list[Record], list[Record]]:
+) -> tuple[list[Result], list[Comparison]]:
     """The "results", with every key, and the "comparisons". The caller fills in what else it knows.
 
     ``groups`` has a number for each decision; those of one group are not independent. ``noise`` is
@@ -51,40 +52,55 @@ def judge(
 
 def compare_metric(
     tallies: Sequence[Tally], groups: NDArray[np.intp], noise: float
-) -> tuple[list[Record], list[Record]]:
+) -> tuple[list[MetricValue], list[Comparison]]:
     """Each row's "value" and "interval" under a metric, and the comparisons."""
-    means = []
+    means: list[MetricValue] = []
     for tally in tallies:
         values = list(tally.hits.values())
         interval = mean_interval(values, groups[list(tally.hits)], noise)
-        means.append({"value": float(np.mean(values)), "interval": list(interval)})
+        means.append(
+            {"value": float(np.mean(values)), "interval": list(interval), "documents": len(values)}
+        )
     return means, _compare([each for each in tallies if each.compared], groups, noise)
 
 
-def _compare(tallies: Sequence[Tally], groups: NDArray[np.intp], noise: float) -> list[Record]:
+def _compare(tallies: Sequence[Tally], groups: NDArray[np.intp], noise: float) -> list[Comparison]:
     """Paired comparisons of the rows with equal k, corrected for their number at that k.
 
     A row that picks its own k meets only random and no-words, at its mean length.
     """
-    comparisons = []
+    comparisons: list[Comparison] = []
     for k in sorted({each.rival_k for each in tallies if each.name != NO_WORDS}):
-        family: list[Record] = []
+        family: list[Comparison] = []
         for a, b in combinations([t for t in tallies if t.rival_k == k or t.name == NO_WORDS], 2):
             shared = sorted(a.hits.keys() & b.hits.keys())
             if not shared or (None in (a.k, b.k) and not {a.name, b.name} & {RANDOM, NO_WORDS}):
                 continue
             hits = ([each.hits[i] for i in shared] for each in (a, b))
             found = paired(next(hits), next(hits), groups[shared], noise)
-            pair = {"a": a.name, "b": b.name, "k": k, "difference": found.mean}
-            family.append(pair | {"interval": list(found.interval), "p": found.p})
-        adjusted = holm([each["p"] for each in family])
-        comparisons += [c | {"p_adjusted": p} for c, p in zip(family, adjusted, strict=True)]
+            family.append(
+                Comparison(
+                    a=a.name,
+                    b=b.name,
+                    k=k,
+                    difference=found.mean,
+                    interval=list(found.interval),
+                    p=found.p,
+                    p_adjusted=found.p,
+                )
+            )
+        for each, p in zip(family, holm([each["p"] for each in family]), strict=True):
+            comparisons.append(each | {"p_adjusted": p})
     return comparisons
 
 
 def _result(
-    tally: Tally, groups: NDArray[np.intp], noise: float, layperson: str, pairs: Sequence[Record]
-) -> Record:
+    tally: Tally,
+    groups: NDArray[np.intp],
+    noise: float,
+    layperson: str,
+    pairs: Sequence[Comparison],
+) -> Result:
     indexes = sorted(tally.hits)
     hits = [tally.hits[i] for i in indexes]
 
@@ -121,12 +137,12 @@ def _result(
     }
 
 
-def comparison(comparisons: Sequence[Record], a: str, b: str, k: int) -> Record | None:
+def comparison(comparisons: Sequence[Comparison], a: str, b: str, k: int) -> Comparison | None:
     """The comparison of two rows, in whichever order it stands."""
     return next((c for c in comparisons if c["k"] == k and {c["a"], c["b"]} == {a, b}), None)
 
 
-def beats(comparisons: Sequence[Record], a: str, b: str, k: int) -> bool | None:
+def beats(comparisons: Sequence[Comparison], a: str, b: str, k: int) -> bool | None:
     """Whether a is surely better than b; None if they were not compared."""
     if (pair := comparison(comparisons, a, b, k)) is None:
         return None

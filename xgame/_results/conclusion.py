@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
-from xgame._base.protocols import NO_WORDS, RANDOM, WORD_LIST, Record
+from xgame._base.protocols import NO_WORDS, RANDOM, WORD_LIST
 from xgame._results.comparing import beats, comparison, rival_k
 from xgame._results.statistics import LEVEL, documents_to_settle
+from xgame._results.types import Comparison, Conclusion, Result
 
 USUAL_K = 5
 _WORTH_TELLING = 0.02
@@ -13,12 +15,12 @@ _WORTH_TELLING = 0.02
 
 
 def conclude(
-    results: Sequence[Record],
-    comparisons: Sequence[Record],
+    results: Sequence[Result],
+    comparisons: Sequence[Comparison],
     ks: Sequence[int],
     skewed: bool,
     of: tuple[str, str] = ("classifier", "document"),
-) -> Record:
+) -> Conclusion:
     """Name the best explainer, or those tied for best, among the ones that can be ranked.
 
     Only rows with the same k and documents are ranked, and none that fails a check. Those that
@@ -60,45 +62,45 @@ def conclude(
 
 @dataclass
 class _Verdict:
-    results: Sequence[Record]
-    comparisons: Sequence[Record]
+    results: Sequence[Result]
+    comparisons: Sequence[Comparison]
     k: int
     model: str
     unit: str
 
-    def row(self, name: str, k: int | None = None) -> Record:
+    def row(self, name: str, k: int | None = None) -> Result:
         k = self.k if k is None else k
         return next(row for row in self.results if (row["explainer"], row["k"]) == (name, k))
 
-    def failures(self, row: Record) -> list[str]:
+    def failures(self, row: Result) -> list[str]:
         """The checks that the explainer fails, at any k."""
         own = (each for each in self.results if each["explainer"] == row["explainer"])
         failed = (name for each in own for name, s in each["checks"].items() if s == "failed")
         return list(dict.fromkeys(failed))
 
-    def comparable(self, row: Record) -> bool:
+    def comparable(self, row: Result) -> bool:
         same = (self.k, "prediction", self.row(RANDOM)["documents"])
         return (row["k"], row["target"], row["documents"]) == same
 
-    def leaders(self, ranked: Sequence[Record]) -> list[Record]:
+    def leaders(self, ranked: Sequence[Result]) -> list[Result]:
         """Of the rows that beat random, the top one and all that are not surely worse."""
         return [row for row in self.level(ranked) if row["beats_random"]]
 
-    def level(self, ranked: Sequence[Record]) -> list[Record]:
+    def level(self, ranked: Sequence[Result]) -> list[Result]:
         """The rows that are not surely worse than the top one of those that beat random."""
         top = next((row["explainer"] for row in ranked if row["beats_random"]), None)
         if top is None:
             return []
         return [row for row in ranked if not beats(self.comparisons, top, row["explainer"], self.k)]
 
-    def undecided(self, ranked: Sequence[Record]) -> Iterator[str]:
+    def undecided(self, ranked: Sequence[Result]) -> Iterator[str]:
         if rows := [row for row in self.level(ranked) if not row["beats_random"]]:
             yield (
                 f"{_listed(_names(rows))} ({_shares(rows)}) {'is' if len(rows) == 1 else 'are'} "
                 "not surely worse, but not surely better than random either."
             )
 
-    def headline(self, ranked: Sequence[Record], best: Sequence[Record]) -> str:
+    def headline(self, ranked: Sequence[Result], best: Sequence[Result]) -> str:
         opening = f"With {self.k} word{'' if self.k == 1 else 's'} per {self.unit}"
         chance = f"{self.row(RANDOM)['csr']:.1%} from random words"
         if not ranked:
@@ -122,7 +124,7 @@ class _Verdict:
         )
 
     def settle(
-        self, ranked: Sequence[Record], best: Sequence[Record]
+        self, ranked: Sequence[Result], best: Sequence[Result]
     ) -> tuple[int | None, list[str]]:
         """How many more documents would part the top row from the next, or from random."""
         if not ranked or len(best) == 1:
@@ -147,7 +149,7 @@ class _Verdict:
             f"{100 * gap:.1f} points."
         ]
 
-    def skew(self, rows: Sequence[Record]) -> Iterator[str]:
+    def skew(self, rows: Sequence[Result]) -> Iterator[str]:
         yield (
             f"The predictions are skewed: with no words the layperson gets "
             f"{self.row(NO_WORDS, 0)['csr']:.1%}. With equal weight for each class, CSR is "
@@ -155,7 +157,7 @@ class _Verdict:
             f"{self.row(RANDOM)['balanced_csr']:.1%} for random words."
         )
 
-    def word_list(self, best: Sequence[Record]) -> Iterator[str]:
+    def word_list(self, best: Sequence[Result]) -> Iterator[str]:
         if best and beats(self.comparisons, best[0]["explainer"], WORD_LIST, self.k) is False:
             yield (
                 f"A plain word list that knows nothing of the model gets "
@@ -163,7 +165,7 @@ class _Verdict:
                 "better."
             )
 
-    def no_words(self, rows: Sequence[Record]) -> Iterator[str]:
+    def no_words(self, rows: Sequence[Result]) -> Iterator[str]:
         if any(row["beats_no_words"] is not None for row in rows):
             ahead = _names([row for row in rows if row["beats_no_words"]]) or ["no explainer"]
             yield (
@@ -171,7 +173,7 @@ class _Verdict:
                 f"above that: {_listed(ahead)}."
             )
 
-    def apart(self, arguing: Sequence[Record], alone: bool) -> Iterator[str]:
+    def apart(self, arguing: Sequence[Result], alone: bool) -> Iterator[str]:
         one = len(arguing) == 1
         reason = (
             f"{_listed(_names(arguing))} send{'s' * one} only words that argue for the decision"
@@ -184,7 +186,7 @@ class _Verdict:
             how = "is best" if len(leaders) == 1 else "tie for best"
             yield f"Of these, {_listed(_names(leaders))} {how}."
 
-    def unranked(self, row: Record) -> str:
+    def unranked(self, row: Result) -> str:
         name, csr = row["explainer"], f"{row['csr']:.1%}"
         if row["target"] == "gold":
             return f"{name} gets {csr} of the gold labels, and is not ranked."
@@ -201,24 +203,24 @@ class _Verdict:
             f"({self.row(RANDOM, k)['csr']:.1%})."
         )
 
-    def disbelief(self, failed: Sequence[Record]) -> Iterator[str]:
+    def disbelief(self, failed: Sequence[Result]) -> Iterator[str]:
         for row in failed:
             yield (
                 f"{row['explainer']} fails {_listed(self.failures(row))}, so its {row['csr']:.1%} "
                 "is not to be believed."
             )
 
-    def unchecked(self, best: Sequence[Record]) -> Iterator[str]:
+    def unchecked(self, best: Sequence[Result]) -> Iterator[str]:
         for row in best:
             if skipped := [name for name, state in row["checks"].items() if state == "not-run"]:
                 yield f"{row['explainer']} could not be checked for {_listed(skipped)}."
 
 
-def _names(rows: Sequence[Record]) -> list[str]:
+def _names(rows: Sequence[Result]) -> list[str]:
     return [row["explainer"] for row in rows]
 
 
-def _shares(rows: Sequence[Record], key: str = "csr") -> str:
+def _shares(rows: Sequence[Result], key: Literal["csr", "balanced_csr"] = "csr") -> str:
     return _listed([format(row[key], ".1%") for row in rows])
 
 

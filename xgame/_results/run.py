@@ -12,6 +12,7 @@ from xgame._base.protocols import Record
 from xgame._plugins.registry import registry
 from xgame._results import display, store, table
 from xgame._results.documents import Documents
+from xgame._results.types import Comparison, Conclusion, MetricComparison, Result
 
 
 class Run:
@@ -21,19 +22,25 @@ class Run:
         self._summary, self._documents = summary, documents
 
     @property
-    def results(self) -> list[Record]:
+    def results(self) -> list[Result]:
         """A record per explainer and k, then the baselines'."""
         return list(self.to_dict()["results"])
 
     @property
-    def comparisons(self) -> list[Record]:
+    def comparisons(self) -> list[Comparison]:
         """A record per pair of explainers with equal k."""
         return list(self.to_dict()["comparisons"])
 
     @property
-    def conclusion(self) -> Record:
+    def metric_comparisons(self) -> list[MetricComparison]:
+        """The same under each metric beside CSR."""
+        return list(self.to_dict().get("metric_comparisons", ()))
+
+    @property
+    def conclusion(self) -> Conclusion:
         """The "best" explainers, and the verdict as "text"."""
-        return dict(self.to_dict()["conclusion"])
+        found: Conclusion = self.to_dict()["conclusion"]
+        return found
 
     def to_dict(self) -> Record:
         """What ``xgame evaluate --json`` prints."""

@@ -1,24 +1,25 @@
 """`evaluate`: from the user's arguments to a Run."""
 
 import os
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, Unpack
 
 from xgame._base.errors import UsageError
-from xgame._base.options import whole_number
+from xgame._base.options import Keywords, whole_number
 from xgame._base.protocols import RANDOM, Layperson
 from xgame._cache.run_cache import RunCache
 from xgame._data.folds import Layout
 from xgame._data.labels import match_labels
 from xgame._engine.engine import Setup, evaluate_explainers
-from xgame._engine.metrics import CSR, parse_metrics
-from xgame._explain.explainers import RequestedExplainers
+from xgame._engine.metrics import CSR, Metrics, parse_metrics
+from xgame._explain.explainers import Explainers, RequestedExplainers
 from xgame._explain.runtime import Runtime
 from xgame._model.experiment import Experiment
 from xgame._model.tasks import BatchedTask
 from xgame._plugins.names import build
 from xgame._results.evaluation import Evaluation
 from xgame._results.run import Run
+from xgame._run.budget import Budget
 from xgame._run.context import RunContext
 
 _USUAL_LAYPERSON = "vectors"
@@ -28,20 +29,20 @@ _SCORES = {"output": "log-odds of the predicted class", "pooling": "sum of a wor
 def evaluate(
     classifier: Any = None,
     data: Any = None,
-    explainers: Any = None,
+    explainers: Explainers = None,
     *,
     k: int | Iterable[int] = 5,
-    layperson: Any = "vectors",
-    metric: Any = None,
-    task: Any = None,
+    layperson: str | Layperson | type[Layperson] = "vectors",
+    metric: Metrics = None,
+    task: str | Callable[..., Any] | None = None,
     audit: bool = False,
-    budget: Any = None,
+    budget: str | float | Budget | None = None,
     cache: bool = True,
     out: str | os.PathLike[str] | bool | None = None,
     workers: int | None = None,
     ray: str | None = None,
     executor: Any = None,
-    **options: Any,
+    **options: Unpack[Keywords],
 ) -> Run:
     """Score how well explainers convey a classifier's decisions.
 

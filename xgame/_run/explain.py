@@ -1,21 +1,21 @@
 """`explain`: the words that explainers pick for some texts, without scoring them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any
+from typing import Any, Unpack
 
 from scipy.special import softmax
 
 from xgame._base.documents import Document, well_formed
 from xgame._base.errors import UsageError
 from xgame._base.feedback import collecting_notices, notice
-from xgame._base.options import DataOptions, sort_options, whole_number
+from xgame._base.options import DataOptions, Keywords, sort_options, whole_number
 from xgame._base.protocols import Decision
 from xgame._base.words import word_spans
 from xgame._data import read
 from xgame._data.folds import FEWEST, choose_splits
 from xgame._data.tables import Columns
-from xgame._explain.explainers import ExplainerConfig, RequestedExplainers
+from xgame._explain.explainers import ExplainerConfig, Explainers, RequestedExplainers
 from xgame._explain.outputs import Explained
 from xgame._explain.refusals import answered
 from xgame._explain.runtime import FoldExplainer, Runtime
@@ -26,6 +26,7 @@ from xgame._model.loading import in_pair_order, load_model
 from xgame._model.model import Floats
 from xgame._results import display
 from xgame._results.highlighting import shaded
+from xgame._results.types import Word
 
 
 @dataclass(frozen=True)
@@ -39,8 +40,7 @@ class Explanation:
     probabilities: dict[str, float]
     """Empty unless the model is a classifier."""
     message: list[str]
-    words: list[dict[str, Any]]
-    """Each word's "text", "start", "end", "score" (None where truncated) and "picked"."""
+    words: list[Word]
     decision: Decision = field(default_factory=Decision, compare=False, repr=False)
 
     def to_dict(self) -> dict[str, Any]:
@@ -62,13 +62,13 @@ class Explanations(list[Explanation]):
 def explain(
     classifier: Any = None,
     text: str | Sequence[str] | None = None,
-    explainers: Any = None,
+    explainers: Explainers = None,
     *,
     query: str | None = None,
     data: Any = None,
     k: int = 5,
-    task: Any = None,
-    **options: Any,
+    task: str | Callable[..., Any] | None = None,
+    **options: Unpack[Keywords],
 ) -> list[Explanation]:
     """Explain a text, a list of texts or ``data``: an Explanation per decision and explainer.
 
@@ -146,7 +146,7 @@ def _explanation(
 ) -> Explanation:
     text, picks = source.document.text, scored.ranked(k, config.rank == "signed")
     scores, picked = dict(enumerate(scored.scores.tolist())), set(picks)
-    words = [
+    words: list[Word] = [
         {"text": text[a:b], "start": a, "end": b, "score": scores.get(i), "picked": i in picked}
         for i, (a, b) in enumerate(word_spans(text).tolist(), start=-source.first)
     ]

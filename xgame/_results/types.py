@@ -1,0 +1,83 @@
+"""The parts of a run's JSON. They are plain dicts. docs/results.md says what each key means."""
+
+from typing import Any, Literal, NotRequired, TypedDict
+
+
+class MetricValue(TypedDict):
+    """One row's mean under a metric."""
+
+    value: float
+    interval: list[float]
+    documents: int
+
+
+class Result(TypedDict):
+    """One row of the table: an explainer or a baseline, at one k."""
+
+    explainer: str
+    baseline: bool
+    k: int | None
+    layperson: str
+    documents: int
+    decisions: NotRequired[int]
+    csr: float
+    csr_interval: list[float]
+    balanced_csr: float | None
+    layperson_accuracy: float | None
+    mean_words: float
+    empty_messages: float | None
+    beats_random: bool | None
+    beats_no_words: bool | None
+    neutral_csr: float | None
+    checks: dict[str, Literal["passed", "failed", "not-run"]]
+    metrics: dict[str, MetricValue]
+    findings: dict[str, dict[str, Any]]
+    audit: dict[str, dict[str, Any]]
+    seconds: float
+    model_rows: int | None
+    target: Literal["prediction", "gold"]
+    rank: str | None
+    argues: bool
+    options: dict[str, Any]
+    hide: str | None
+    measures: dict[str, dict[str, float]]
+
+
+class Comparison(TypedDict):
+    """A paired test of ``a - b`` at one k."""
+
+    a: str
+    b: str
+    k: int
+    difference: float
+    interval: list[float]
+    p: float
+    p_adjusted: float
+
+
+class MetricComparison(Comparison):
+    """The same under another metric than CSR."""
+
+    metric: str
+
+
+class Conclusion(TypedDict):
+    """The verdict."""
+
+    best: list[str]
+    text: str
+    k: int
+    headline: str
+    notes: list[str]
+    best_arguing: list[str]
+    more_documents: int | None
+
+
+class Word(TypedDict):
+    """One word of an `Explanation`. Its score is None where it was truncated."""
+
+    text: str
+    start: int
+    end: int
+    score: float | None
+    picked: bool
