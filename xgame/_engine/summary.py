@@ -107,7 +107,7 @@ def _result(
     states = {
         name: None if f.passed is None else bool(f.passed) for name, f in audit.findings.items()
     }
-    return judged | {
+    judged.update({
         "documents": len(np.unique(decisions.owners[row.scored])),
         "decisions": len(row.scored),
         "balanced_csr": None if decisions.task else balanced_share(hits, classes),
@@ -129,7 +129,8 @@ def _result(
             for name, found in (row.scores.first.measures if row.scores else {}).items()
             if found and np.isfinite(found).all()
         },
-    }
+    })
+    return judged
 
 
 def _accuracy(guesses: Sequence[str | None], gold: Sequence[str | None]) -> float | None:
