@@ -29,7 +29,6 @@ from xgame_models._recipes import RECIPES, Shape
 from xgame_models._recurrent import Seq2Seq
 from xgame_study._app import app
 from xgame_study._store import Study
-from xgame_translation._explainers import BUILT_IN
 from xgame_translation._layperson import Paper
 
 RELEASES = Path(__file__).parent / "releases"
@@ -136,7 +135,7 @@ def _typed():
             yield from (f"flag {path} {name}" for name in names)
     tables = {
         "model": RECIPES,
-        "translation explainer": BUILT_IN,
+        "translation explainer": {e.entry.name: e.load() for e in registry().entries("explainers")},
         "translation layperson": {"paper": Paper},
     }
     for kind in KINDS:

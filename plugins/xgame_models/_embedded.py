@@ -1,24 +1,25 @@
 """Explainers that a classifier carries in itself. Each picks its own number of words."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from xgame import Batch, Selection
+from xgame_explainers import Attention
 
 
 def _nonzero(weights: Iterable[Any]) -> list[Selection]:
     return [Selection(np.flatnonzero(each > 0).tolist(), each) for each in weights]
 
 
-class SelectiveAttention:
+class SelectiveAttention(Attention):
     """Every word whose attention is above zero."""
 
     needs = ("attention", "sparse-attention")
 
-    def explain(self, batch: Batch) -> list[Selection]:
-        return _nonzero(batch.to_words([each[-1].mean(axis=0) for each in batch.attention()]))
+    def explain(self, batch: Batch) -> Sequence[Any]:
+        return _nonzero(self.weights(batch))
 
 
 class Rationale:

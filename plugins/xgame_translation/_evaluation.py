@@ -70,7 +70,10 @@ def explain(
                 "words": spans,
                 "scores": [[word["score"] for word in each.words[: len(spans)]] for each in steps],
                 "messages": [
-                    [word["text"] for word in sorted(words, key=lambda word: -abs(word["score"] or 0))]
+                    [
+                        word["text"]
+                        for word in sorted(words, key=lambda word: -abs(word["score"] or 0))
+                    ]
                     for words in picked
                 ],
             }

@@ -186,7 +186,7 @@ class Message:
     """The picked words, lower-cased and sorted. A word picked twice stands twice."""
     query: str | None = None
     context: tuple[str, ...] = ()
-    """That of the `Decision`."""
+    """That of the `Decision`. It also ends the query, for laypeople that read only that."""
 
 
 @runtime_checkable

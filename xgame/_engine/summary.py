@@ -107,29 +107,33 @@ def _result(
     states = {
         name: None if f.passed is None else bool(f.passed) for name, f in audit.findings.items()
     }
-    judged.update({
-        "documents": len(np.unique(decisions.owners[row.scored])),
-        "decisions": len(row.scored),
-        "balanced_csr": None if decisions.task else balanced_share(hits, classes),
-        "layperson_accuracy": _accuracy([*guesses.values()], [decisions.gold[i] for i in guesses]),
-        "empty_messages": float(np.mean(np.equal(row.lengths, 0))),
-        "neutral_csr": None if neutral is None else float(np.mean(neutral)),
-        "checks": judged["checks"] | {name: _STATES[state] for name, state in states.items()},
-        "findings": {name: {**f.figures, "text": f.text} for name, f in audit.findings.items()},
-        "audit": dict(audit.measures),
-        "seconds": cost.seconds,
-        "model_rows": round(cost.rows),
-        "target": "gold" if row.explains_gold else "prediction",
-        "rank": config.rank if config else None,
-        "argues": config is not None and config.argues,
-        "options": config.options if config else {},
-        "hide": config.hide if config else None,
-        "measures": {
-            name: {"mean": math.fsum(found) / len(found), "max": float(np.max(found))}
-            for name, found in (row.scores.first.measures if row.scores else {}).items()
-            if found and np.isfinite(found).all()
-        },
-    })
+    judged.update(
+        {
+            "documents": len(np.unique(decisions.owners[row.scored])),
+            "decisions": len(row.scored),
+            "balanced_csr": None if decisions.task else balanced_share(hits, classes),
+            "layperson_accuracy": _accuracy(
+                [*guesses.values()], [decisions.gold[i] for i in guesses]
+            ),
+            "empty_messages": float(np.mean(np.equal(row.lengths, 0))),
+            "neutral_csr": None if neutral is None else float(np.mean(neutral)),
+            "checks": judged["checks"] | {name: _STATES[state] for name, state in states.items()},
+            "findings": {name: {**f.figures, "text": f.text} for name, f in audit.findings.items()},
+            "audit": dict(audit.measures),
+            "seconds": cost.seconds,
+            "model_rows": round(cost.rows),
+            "target": "gold" if row.explains_gold else "prediction",
+            "rank": config.rank if config else None,
+            "argues": config is not None and config.argues,
+            "options": config.options if config else {},
+            "hide": config.hide if config else None,
+            "measures": {
+                name: {"mean": math.fsum(found) / len(found), "max": float(np.max(found))}
+                for name, found in (row.scores.first.measures if row.scores else {}).items()
+                if found and np.isfinite(found).all()
+            },
+        }
+    )
     return judged
 
 

@@ -42,7 +42,9 @@ def compose(source: Input, positions: Sequence[int], ordered: bool = False) -> M
     text, spans = source.document.text, source.spans.take(positions, axis=0).tolist()
     words = [sys.intern(text[start:end].lower()) for start, end in spans]
     context = source.decision.context if source.decision else ()
-    return Message(tuple(words if ordered else sorted(words)), source.document.query, context)
+    query = source.document.query
+    query = " ".join(filter(None, (query, *context))) if context else query
+    return Message(tuple(words if ordered else sorted(words)), query, context)
 
 
 def checked(name: str, outputs: Any, inputs: Sequence[Input]) -> list[WordScores | None]:
