@@ -53,7 +53,7 @@ def reversed_oracle(words, prediction):
 
 def play(data=None, explainers=oracle, classifier=None, **options):
     data = reviews(100) if data is None else data
-    options = {"layperson": "bow", "k": 2} | options
+    options = {"layperson": "bow", "k": 2, "metric": "csr"} | options
     return xgame.evaluate(classifier or Keywords(), data, explainers, **options)
 
 

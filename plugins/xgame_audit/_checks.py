@@ -29,6 +29,8 @@ _UNWATCHED = Finding(None, "It does not get its scores from the classifier throu
 
 def private_code(trial: Trial) -> Finding:
     """Fails where its own layperson does far better than one that only knows random words."""
+    if trial.layperson is None:
+        return Finding(None, "It needs a layperson, and so csr in --metric.")
     if trial.neutral_hits is None:
         gold = getattr(trial.explainer, "explains_gold", False)
         return _GOLD if gold else Finding(None, "For this task it runs under --audit.")

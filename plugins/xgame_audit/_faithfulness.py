@@ -1,49 +1,110 @@
-"""Comprehensiveness and sufficiency, as in ERASER (DeYoung et al. 2020)."""
+"""Comprehensiveness and sufficiency, as in ERASER (DeYoung et al. 2020), and decision flips."""
 
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import softmax
 
-from xgame import Trial
+from xgame import Trial, UsageError
+from xgame_audit._shares import SHARES, word_sets
 
-DOCUMENTS = 100
-PERCENTS = (1, 5, 10, 20, 50)
+Floats = NDArray[np.float64]
+
+DOCUMENTS, OF_A_TASK = 100, 20
+"""How many documents are measured. A task has many decisions for each."""
+_AT_ONCE = 20
+"""The copies of more long documents would fill memory."""
+
+
+def _first(trial: Trial, count: int | None) -> list[int]:
+    """The places of the first documents that have words."""
+    count = count or (DOCUMENTS if trial.task == "classification" else OF_A_TASK)
+    worded = [place for place, spans in enumerate(trial.spans) if len(spans)]
+    first = set(list(dict.fromkeys(id(trial.documents[place]) for place in worded))[:count])
+    return [place for place in worded if id(trial.documents[place]) in first]
+
+
+def _falls(trial: Trial, places: list[int]) -> Floats:
+    """``[places, 2, sets]``: the fall of p(decision) without each set of words, and with it alone."""
+
+    def compute() -> Floats:
+        falls = []
+        for start in range(0, len(places), _AT_ONCE):
+            batch = trial.batch(some := places[start : start + _AT_ONCE])
+            masks = [word_sets(trial, place) for place in some]
+            copies = batch.logits_without([np.concatenate([each, ~each]) for each in masks])
+            for logits, whole, index in zip(copies, batch.probabilities, batch.predictions, strict=True):
+                falls.append(whole[index] - softmax(logits, axis=1)[:, index].reshape(2, -1))
+        return np.array(falls)
+
+    return trial.shared(("falls", trial, len(places)), compute)
 
 
 def measure(trial: Trial) -> dict[str, Any] | None:
-    """The fall of p(prediction) without the picked words, and with them alone.
-
-    AOPC is the mean of each over the top 1, 5, 10, 20 and 50% of the words. A selection has no
-    order, and so no AOPC.
-    """
-    places = [place for place, spans in enumerate(trial.spans) if len(spans)][:DOCUMENTS]
-    if not places:
+    """The means, for the audit. AOPC is the mean of each over the top shares of the words."""
+    if not (places := _first(trial, None)):
         return None
-    batch, falls = trial.batch(places), []
-    for start in range(0, len(places), 20):  # The copies of long documents fill memory.
-        some = batch.select(range(start, min(start + 20, len(places))))
-        masks = [_picked(trial, place) for place in places[start : start + 20]]
-        copies = some.logits_without([np.concatenate([each, ~each]) for each in masks])
-        for logits, whole, predicted in zip(
-            copies, some.probabilities, some.predictions, strict=True
-        ):
-            falls.append(whole[predicted] - softmax(logits, axis=1)[:, predicted].reshape(2, -1))
-    without, alone = np.mean(falls, axis=0)
+    without, alone = _falls(trial, places).mean(axis=0)
     return {
         "comprehensiveness": without[0],
         "sufficiency": alone[0],
         "comprehensiveness_aopc": None if trial.k is None else without[1:].mean(),
         "sufficiency_aopc": None if trial.k is None else alone[1:].mean(),
-        "documents": len(places),
+        "documents": len({id(trial.documents[place]) for place in places}),
     }
 
 
-def _picked(trial: Trial, place: int) -> NDArray[np.bool_]:
-    """``[sets, words]``: the message, then each top share. No word with a score of 0 is in one."""
-    weights = trial.weights[place]
-    ranks = np.argsort(np.argsort(-weights, kind="stable"))
-    percents = () if trial.k is None else PERCENTS
-    tops = [(100 * ranks < percent * len(weights)) & (weights > 0) for percent in percents]
-    return np.array([np.isin(np.arange(len(weights)), trial.picks[place]), *tops])
+@dataclass
+class _ByHiding(ABC):
+    documents: int | None = None
+    """How many to measure: by default 100, or 20 for a task."""
+
+    needs = ("scores",)
+
+    def __post_init__(self) -> None:
+        if self.documents is not None and self.documents < 10:
+            raise UsageError(f"A metric needs 10 or more documents, and not {self.documents}.")
+
+    @abstractmethod
+    def _values(self, trial: Trial, places: list[int]) -> Floats:
+        """``[places, sets]``."""
+
+    def _table(self, trial: Trial) -> Floats:
+        table = np.full((len(trial.spans), 1 if trial.k is None else 1 + len(SHARES)), np.nan)
+        if places := _first(trial, self.documents):
+            table[places] = trial.shared((type(self), trial, len(places)), lambda: self._values(trial, places))
+        return table
+
+    def measure(self, trial: Trial) -> Floats:
+        return self._table(trial)[:, 0]
+
+    def curve(self, trial: Trial) -> dict[float, Floats]:
+        return dict(zip(SHARES, self._table(trial).T[1:], strict=False))
+
+
+class Comprehensiveness(_ByHiding):
+    """The fall of p(decision) without the message's words. Higher is better."""
+
+    def _values(self, trial: Trial, places: list[int]) -> Floats:
+        return _falls(trial, places)[:, 0]
+
+
+class Sufficiency(_ByHiding):
+    """The fall of p(decision) with the message's words alone. Lower is better."""
+
+    def _values(self, trial: Trial, places: list[int]) -> Floats:
+        return _falls(trial, places)[:, 1]
+
+
+class Flips(_ByHiding):
+    """Whether the classifier decides otherwise without the message's words."""
+
+    needs = ("classes",)
+
+    def _values(self, trial: Trial, places: list[int]) -> Floats:
+        batch, sets = trial.batch(places), [word_sets(trial, place) for place in places]
+        after = np.array([batch.without(masks).predictions for masks in zip(*sets, strict=True)]).T
+        return np.where(after < 0, np.nan, after != batch.predictions[:, None])

@@ -5,20 +5,46 @@ from itertools import groupby
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.metrics import auc, precision_recall_curve
 
 from xgame import Trial
+from xgame_audit._shares import SHARES, word_sets
+
+
+def _marked(trial: Trial, place: int) -> NDArray[np.bool_]:
+    spans = trial.spans[place]
+    marked = np.zeros(len(spans), dtype=bool)
+    for start, end in trial.documents[place].highlights or ():
+        marked |= (spans[:, 0] < end) & (start < spans[:, 1])
+    return marked
+
+
+class Plausibility:
+    """Token F1 with the marked words, on the documents that have some."""
+
+    needs = ("highlights",)
+
+    def _table(self, trial: Trial) -> NDArray[np.float64]:
+        table = np.full((len(trial.spans), 1 if trial.k is None else 1 + len(SHARES)), np.nan)
+        for place in range(len(table)):
+            if (marked := _marked(trial, place)).any():
+                sets = word_sets(trial, place)
+                table[place] = 2 * (sets & marked).sum(axis=1) / (sets.sum(axis=1) + marked.sum())
+        return table
+
+    def measure(self, trial: Trial) -> NDArray[np.float64]:
+        return self._table(trial)[:, 0]
+
+    def curve(self, trial: Trial) -> dict[float, NDArray[np.float64]]:
+        return dict(zip(SHARES, self._table(trial).T[1:], strict=False))
 
 
 def measure(trial: Trial) -> dict[str, Any] | None:
     """Token F1, IOU F1 and AUPRC, on the documents in which a word that the model saw is marked."""
     words, runs, areas = [], [], []
-    for place, document in enumerate(trial.documents):
-        spans, marks = trial.spans[place], document.highlights or ()
-        marked = np.zeros(len(spans), dtype=bool)
-        for start, end in marks:
-            marked |= (spans[:, 0] < end) & (start < spans[:, 1])
-        if not marked.any():
+    for place in range(len(trial.documents)):
+        if not (marked := _marked(trial, place)).any():
             continue
         picked, gold = set(trial.picks[place]), set(np.flatnonzero(marked).tolist())
         words.append((len(picked & gold), len(picked), len(gold)))

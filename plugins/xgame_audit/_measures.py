@@ -16,7 +16,7 @@ def mistakes(trial: Trial) -> Figures:
     """CSR where the prediction is not the gold label, so knowing the truth is no help."""
     pairs = enumerate(zip(trial.gold, trial.predictions, strict=True))
     wrong = [place for place, (gold, predicted) in pairs if gold not in (None, predicted)]
-    if not wrong or getattr(trial.explainer, "explains_gold", False):
+    if not wrong or trial.layperson is None or getattr(trial.explainer, "explains_gold", False):
         return None
     low, high = trial.interval(wrong)
     return {"csr": trial.hits[wrong].mean(), "low": low, "high": high, "documents": len(wrong)}

@@ -42,6 +42,7 @@ from xgame.cli import flags, play, print_json, print_text
     show_default=True,
     help="With :ordered=true it gets the words in rank order; also :vectors= and :epochs=.",
 )
+@flags.metric_flag
 @flags.sample_flags
 @click.option("--audit", is_flag=True, help="Add measures of faithfulness beside CSR.")
 @flags.run_flags

@@ -64,6 +64,7 @@ class TranslationTask:
         )
         self.opens = hasattr(translator, "forward")
         """Whether it can score a translation, and not only make one."""
+        self.has_scores = self.opens
         offered = set(getattr(translator, "offers", ()))
         self.offers = offered | {"forward"} if self.opens else offered
         self.offers |= {"differentiable"} if "gradients" in offered else set()

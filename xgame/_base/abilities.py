@@ -80,6 +80,10 @@ class TaskAbilities(ModelAbilities):
     """Lines that say how to read the table."""
     layperson: Any = None
     """The layperson to use when none is given."""
+    has_answers: bool = True
+    """Whether a layperson has something to guess. If not, a run has no CSR."""
+    has_scores: bool = True
+    """Whether it can score a text with words hidden. If not, a run has no fidelity."""
     default_explainers: Sequence[str] | None = None
     all_explainers: Sequence[str] | None = None
     """The names to run when none is given, and for "all", if not the usual ones."""
@@ -131,3 +135,12 @@ class MetricAbilities(_Abilities):
 
     trains_layperson: bool = False
     """Its values depend on a layperson's training, so its intervals are widened like CSR's."""
+    needs: Collection[str] = ()
+    """Capabilities of the model or the data, as for an explainer."""
+    curve: Callable[..., Mapping[float, ArrayLike]] | None = None
+    """Given a Trial: its numbers for the top words, by their share of each document."""
+    rounds: Sequence[int] = ()
+    """For a costly metric on which higher is better: how many documents to score, round by
+    round, until no explainer can be over 3 points ahead of the leader."""
+    copies: int = 0
+    """How many rows it gives the model for each document of its rounds, for the forecast."""

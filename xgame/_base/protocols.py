@@ -25,12 +25,17 @@ NO_WORDS, RANDOM, WORD_LIST, ALL_WORDS = "no-words", "random", "pmi", "all-words
 CLASSIFICATION = "classification"
 """The task of a Classifier."""
 
+FIDELITY, LDS = "fidelity", "lds"
+"""The metrics that the recommendation rests on, where a plugin offers them."""
+
 OF_DATA = {
     "highlights": "human highlights",
     "training-data": "documents to learn from (--data)",
     "gold-labels": "gold labels that match the classifier's",
 }
 CAPABILITIES = OF_DATA | {
+    "scores": "a score for a text with words hidden",
+    "classes": "a classifier's decisions",
     "gradients": "gradients at the word embeddings",
     "differentiable": "a forward pass from the word embeddings",
     "attention": "attention weights",

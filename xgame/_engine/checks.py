@@ -1,13 +1,14 @@
 """Calls the plugins' checks, and their measures of ``--audit``, on each explainer."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from xgame._base.errors import XgameError, blaming
 from xgame._base.feedback import notice, progress
-from xgame._engine.trials import Trial
+from xgame._engine.trials import Trial, TrialContext
+from xgame._engine.messages import RowKey
 from xgame._plugins.registry import registry
 
 
@@ -31,16 +32,16 @@ class Audit:
     measures: Mapping[str, dict[str, Any]] = field(default_factory=dict)
 
 
-def run_checks(trials: Sequence[Trial]) -> dict[Trial, Audit]:
+def run_checks(context: TrialContext) -> dict[RowKey, Audit]:
     """Every check on each explainer; and under the audit, every measure on the baselines too."""
-    audits = {}
+    audits, trials = {}, [context.trial(row) for row in context.rows if row.scores and row.k != 0]
     with progress("Checking", len(trials)) as advance:
-        for trial in (each for each in trials if each.k != 0):
+        for trial in trials:
             checks = () if trial.baseline else registry().names("checks")
             findings = {name: _check(name, trial) for name in checks}
             measures = registry().names("measures") if trial.thorough else ()
             taken = {name: found for name in measures if (found := _measure(name, trial))}
-            audits[trial] = Audit(findings, taken)
+            audits[trial.name, trial.k] = Audit(findings, taken)
             advance(1)
     return audits
 

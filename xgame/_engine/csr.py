@@ -26,6 +26,7 @@ class Laypeople:
     """Trains a fresh copy of the layperson for each fold of each row."""
 
     def __init__(self, layperson: Layperson, decisions: Decisions, seed: int) -> None:
+        decisions.check_answers()
         self.layperson, self._decisions, self._seed = layperson, decisions, seed
         abilities = LaypersonAbilities.of(layperson)
         self.untrained = abilities.untrained

@@ -6,7 +6,7 @@ import numpy as np
 
 from xgame._base.abilities import TaskAbilities
 from xgame._base.documents import content_hash
-from xgame._base.errors import TooFew
+from xgame._base.errors import TooFew, XgameError
 from xgame._base.feedback import notice
 from xgame._data.folds import TRAIN, Indexes, Layout, refuse_one_class
 from xgame._explain.outputs import Explained
@@ -49,15 +49,18 @@ class Decisions:
         self.labels = None if self.task else model.labels
         """All possible answers, where they are known."""
         self.gold = [gold_labels.get(layout.documents[i].label or "") for i in self.owners]
-        if self.task is None:
-            self._check_classes(model.name)
         self.document_folds = layout.folds(None if self.task else predicted(inputs, self.logits))
         self.folds, self.groups = self.document_folds[self.owners], layout.groups[self.owners]
-        if len(np.unique(self.folds)) < 2:
-            raise TooFew(f"{model.name} gives almost no output. Check the model and the data.")
+        self._name = model.name
+        if (self.folds == TRAIN).all():
+            raise TooFew(f"{model.name} gives no output. Check the model and the data.")
         # Training and sampling follow this order, so the order of the file changes nothing.
         hashes = np.array([content_hash(each, runtime.seed) for each in layout.documents], "uint64")
         self.order = np.argsort(hashes[self.owners], kind="stable")
+
+    def of_documents(self, documents: Sequence[int]) -> list[int]:
+        """The decisions of these documents."""
+        return list(np.flatnonzero(np.isin(self.owners, documents)).tolist())
 
     def splits(self) -> Iterator[tuple[int, Indexes, Indexes]]:
         """Each fold, with the decisions to train on and the decisions to score."""
@@ -65,7 +68,15 @@ class Decisions:
         for fold in np.unique(folds[folds != TRAIN]).tolist():
             yield fold, self.order[folds != fold], self.order[folds == fold]
 
-    def _check_classes(self, name: str) -> None:
+    def check_answers(self) -> None:
+        """Refuse decisions that give a layperson nothing to learn or to guess."""
+        name = self._name
+        if None in self.answers:
+            raise XgameError(f"{name} gives no answer to guess. Its task needs has_answers = False.")
+        if len(np.unique(self.folds)) < 2:
+            raise TooFew(f"{name} gives almost no output. Check the model and the data.")
+        if self.task is not None:
+            return
         scored, answers = self.layout.scored, list(map(str, self.answers))
         refuse_one_class(name, answers[:scored], "scored")
         refuse_one_class(name, answers[scored:], "training")

@@ -1,7 +1,7 @@
 """From an explainer's word scores to its messages at one k: one row of the table."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -12,41 +12,79 @@ from xgame._base.protocols import Message
 from xgame._data.folds import TRAIN
 from xgame._engine.decisions import Decisions
 from xgame._explain.explainers import ExplainerConfig
-from xgame._explain.outputs import ExplainerOutput
+from xgame._explain.outputs import Cost, ExplainerOutput
 from xgame._explain.runtime import FoldExplainer, Runtime
 from xgame._explain.scores import WordScores, compose
 from xgame._results.comparing import rival_k
 
+RowKey = tuple[str, int | None]
+"""The name and the k of a row."""
+
 
 @dataclass(frozen=True, eq=False)
 class ExplainerScores:
-    """One explainer's word scores for all decisions."""
+    """One explainer's word scores."""
 
     config: ExplainerConfig
     decisions: Decisions
+    runtime: Runtime
     outputs: Mapping[int | None, ExplainerOutput]
     """By fold for an explainer that learns, and else under None."""
-    learners: Mapping[int, FoldExplainer] = field(default_factory=dict)
+    learners: Mapping[int, FoldExplainer]
+    explained: frozenset[int]
+    """The decisions that it was asked about."""
+    lazy: bool = False
 
     @classmethod
-    def of(cls, config: ExplainerConfig, decisions: Decisions, runtime: Runtime) -> Self:
-        """An explainer that learns is fitted for each fold, and then explains all decisions."""
-        if not config.learns:
-            return cls(config, decisions, {None: decisions.explained.outputs[config.name]})
+    def of(
+        cls, config: ExplainerConfig, decisions: Decisions, runtime: Runtime, lazy: bool = False
+    ) -> Self:
+        """An explainer that learns is fitted for each fold, and then explains all decisions.
+
+        With ``lazy``, nothing is explained until `with_more` asks for it.
+        """
         inputs, logits = decisions.inputs, decisions.logits
         learners = {
             fold: FoldExplainer(runtime, config, [inputs[i] for i in train], logits[train])
-            for fold, train, _ in decisions.splits()
+            for fold, train, _ in (decisions.splits() if config.learns else ())
         }
-        outputs: dict[int | None, ExplainerOutput] = {
-            fold: runtime.explain_fitted(each, inputs, logits) for fold, each in learners.items()
+        folds: list[int | None] = [*learners] or [None]
+        if lazy:
+            return cls(config, decisions, runtime, {f: ExplainerOutput() for f in folds}, learners, frozenset(), True)
+        outputs = {
+            fold: decisions.explained.outputs[config.name] if fold is None
+            else runtime.explain_fitted(learners[fold], inputs, logits)
+            for fold in folds
         }
-        return cls(config, decisions, outputs, learners)
+        return cls(config, decisions, runtime, outputs, learners, frozenset(range(len(inputs))))
+
+    @staticmethod
+    def with_more(every: "Sequence[ExplainerScores]", indexes: Sequence[int], but: Collection[str]) -> "list[ExplainerScores]":
+        """These scores, with all explainers ``but`` some also on these decisions, in one shared pass."""
+        going = [each for each in every if each.config.name not in but]
+        decisions, runtime = going[0].decisions, going[0].runtime
+        new = [i for i in indexes if i not in going[0].explained]
+        inputs, count = decisions.inputs, len(decisions.inputs)
+        fixed = [each.config for each in going if not each.learners]
+        found = runtime.explain(fixed, [inputs[i] for i in new], decisions.logits[new]).outputs
+        for each in going:
+            for fold, output in each.outputs.items():
+                if fold is None:
+                    output.merge(found[each.config.name], new, count)
+                elif own := [i for i in new if decisions.folds[i] == fold]:
+                    some = [inputs[i] for i in own], decisions.logits[own]
+                    output.merge(runtime.explain_fitted(each.learners[fold], *some), own, count)
+        return [replace(e, explained=e.explained | {*new}) if e in going else e for e in every]
 
     @property
     def first(self) -> ExplainerOutput:
         """The output whose cost and measures stand for the explainer."""
-        return next(iter(self.outputs.values()))
+        return next(each for each in self.outputs.values() if each.scores)
+
+    @property
+    def cost(self) -> Cost:
+        """Beyond the predictions. Where each fold explains all decisions, one stands for all."""
+        return sum((each.cost for each in self.outputs.values()), Cost()) if self.lazy else self.first.cost
 
     def selects(self) -> bool:
         """Whether it makes its own selections, of its own length."""
@@ -75,6 +113,8 @@ class Messages:
     scores: ExplainerScores | None
     """None for no words and for all words."""
     baseline: bool = False
+    only: frozenset[int] | None = None
+    """If given, it is scored on no other decisions."""
 
     @classmethod
     def at_each_k(
@@ -117,7 +157,7 @@ class Messages:
         """None where it does not apply."""
         if self.scores is None:
             return WordScores(np.ones(len(self.decisions.inputs[index].spans)))
-        if self.explains_gold and self.answers[index] is None:
+        if index not in self.scores.explained or (self.explains_gold and self.answers[index] is None):
             return None
         if fold is None:
             fold = max(0, int(self.decisions.folds[index]))
@@ -139,7 +179,18 @@ class Messages:
     def scored(self) -> list[int]:
         """The scored decisions that it applies to, in a seeded random order."""
         order = self.decisions.order[self.decisions.folds[self.decisions.order] != TRAIN]
-        return [i for i in order.tolist() if self.word_scores(i) is not None]
+        asked = (i for i in order.tolist() if self.only is None or i in self.only)
+        return [i for i in asked if self.word_scores(i) is not None]
+
+    @property
+    def key(self) -> RowKey:
+        return self.name, self.k
+
+    @property
+    def complete(self) -> bool:
+        """Whether it applies to all the scored decisions that it was asked about."""
+        asked = self.scores.explained if self.scores else ()
+        return len(self.scored) == sum(self.decisions.folds[i] != TRAIN for i in asked)
 
     @cached_property
     def lengths(self) -> list[int]:

@@ -1,9 +1,10 @@
 """Metrics: a number per decision for one explainer's messages."""
 
 import inspect
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
+from time import perf_counter
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
@@ -11,25 +12,29 @@ from numpy.typing import ArrayLike
 
 from xgame._base.abilities import MetricAbilities
 from xgame._base.errors import UsageError, XgameError, blaming
-from xgame._base.feedback import progress
-from xgame._engine.trials import Trial
-from xgame._model.model import Floats
+from xgame._base.feedback import progress, remark
+from xgame._engine.trials import Trial, TrialContext
+from xgame._engine.messages import RowKey
+from xgame._base.documents import Document
+from xgame._base.protocols import CAPABILITIES
+from xgame._explain.forecast import LONG, in_words
+from xgame._explain.runtime import Runtime
+from xgame._plugins.registry import registry
+from xgame._model.classifiers import BatchedClassifier
 from xgame._plugins.names import lookup, split_options, typed_options
 
 CSR = "csr"
-
-Values = Mapping[str, Mapping[Trial, Floats]]
-"""By metric and trial: a number per decision of the trial, or NaN."""
 
 
 @runtime_checkable
 class Metric(Protocol):
     """Judges messages. xgame gives it its intervals, paired tests and column."""
 
-    def measure(self, trial: Trial) -> ArrayLike | None:
+    def measure(self, trial: Trial) -> ArrayLike | Mapping[str, ArrayLike] | None:
         """A number for each of the trial's decisions, or for a first part of them.
 
-        NaN leaves a decision out, and None the explainer.
+        NaN leaves a decision out, and None the explainer. A dict gives its own numbers
+        first, and then those of further metrics, by name.
         """
 
 
@@ -49,7 +54,8 @@ class MetricConfig:
     name: str
     typed: str
     """With its options."""
-    measure: Callable[[Trial], ArrayLike | None]
+    metric: Any
+    measure: Callable[[Trial], Any]
     abilities: MetricAbilities
 
 
@@ -60,6 +66,8 @@ def parse_metrics(given: Any) -> list[MetricConfig]:
     items = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
     parts = [p for item in items for p in (item.split(",") if isinstance(item, str) else [item])]
     found = [_parse(part) for part in parts]
+    if sum(bool(each.abilities.rounds) for each in found) > 1:
+        raise UsageError("Only one metric can be taken in rounds. Leave the others out.")
     if len({each.name for each in found}) < len(found):
         raise UsageError("A metric is named twice. In Python, pass a dict to name your metrics.")
     return found
@@ -79,30 +87,66 @@ def _parse(given: Any, name: str | None = None) -> MetricConfig:
         )
     measure = partial(measure, **typed_options(measure, base, options, skip=1))
     typed = given.strip() if isinstance(given, str) else name or base
-    return MetricConfig(name or base, typed, measure, MetricAbilities.of(target))
+    return MetricConfig(name or base, typed, target, measure, MetricAbilities.of(target))
 
 
-def measure(metrics: Sequence[MetricConfig], trials: Sequence[Trial]) -> Values:
-    """Each metric's values for the trials that it applies to."""
-    values: dict[str, dict[Trial, Floats]] = {each.name: {} for each in metrics}
-    with progress("Measuring", len(metrics) * len(trials)) as advance:
-        for metric in metrics:
-            for trial in trials:
-                if (found := _checked(metric, trial)) is not None:
-                    values[metric.name][trial] = found
-                advance(1)
-    return values
+def supported(metrics: Sequence[MetricConfig] | None, offered: Collection[str]) -> list[MetricConfig]:
+    """The metrics, if the model and the data offer all they need. By default, those that apply."""
+    defaults = [found.entry.name for found in registry().entries("metrics") if found.entry.default]
+    if metrics is None:
+        return [each for each in parse_metrics(defaults) if {*each.abilities.needs} <= {*offered}]
+    for each in metrics:
+        if missing := [CAPABILITIES.get(n, n) for n in each.abilities.needs if n not in offered]:
+            raise UsageError(
+                f"The metric {each.name} needs {' and '.join(missing)}, which this model or data "
+                "does not offer. Leave it out of --metric."
+            )
+    return list(metrics)
 
 
-def _checked(metric: MetricConfig, trial: Trial) -> Floats | None:
-    count = len(trial.documents)
-    with blaming(f"On {trial.name}, the metric {metric.name}"):
-        if (given := metric.measure(trial)) is None:
-            return None
-        found = np.array(given, dtype=float)
-    if found.ndim != 1 or len(found) > count or np.isinf(found).any():
+@dataclass(frozen=True)
+class Measured:
+    """One metric's values by row and decision. A decision that says nothing has none."""
+
+    name: str
+    abilities: MetricAbilities
+    values: dict[RowKey, dict[int, float]] = field(default_factory=dict)
+    curves: dict[RowKey, dict[float, dict[int, float]]] = field(default_factory=dict)
+    """By the share of the words."""
+    asked: dict[RowKey, list[int]] = field(default_factory=dict)
+    """For a metric that is taken in rounds: the decisions that it was given."""
+
+
+def measure(
+    metric: MetricConfig, context: TrialContext, only: Sequence[int] | None = None
+) -> list[Measured]:
+    """The metric, then any others that it gives, for each row that picks words."""
+    found = {metric.name: Measured(metric.name, metric.abilities)}
+    rows = [row if only is None else replace(row, only=frozenset(only)) for row in context.rows]
+    rows = [row for row in rows if row.scores and row.scored]
+    with progress(metric.name.capitalize(), len(rows)) as advance:
+        for row in rows:
+            trial, curve = context.trial(row), metric.abilities.curve
+            with blaming(f"On {row.name}, the metric {metric.name}"):
+                given = metric.measure(trial)
+                named = given if isinstance(given, Mapping) else {metric.name: given}
+                for number, (name, numbers) in enumerate(named.items()):
+                    own = found.setdefault(name if number else metric.name, Measured(name, metric.abilities))
+                    if values := _by_decision(name, numbers, row.scored):
+                        own.values[row.key] = values
+                        own.asked[row.key] = [] if only is None else row.scored
+                if curve and row.key in found[metric.name].values:
+                    points = {float(x): _by_decision(metric.name, y, row.scored) for x, y in curve(trial).items()}
+                    found[metric.name].curves[row.key] = points
+            advance(1)
+    return list(found.values())
+
+
+def _by_decision(name: str, given: ArrayLike | None, indexes: Sequence[int]) -> dict[int, float]:
+    found = np.array(() if given is None else given, dtype=float)
+    if found.ndim != 1 or len(found) > len(indexes) or np.isinf(found).any():
         raise XgameError(
-            f"The metric {metric.name} returned an array of shape {found.shape} for {count} "
+            f"The metric {name} returned an array of shape {found.shape} for {len(indexes)} "
             "decisions. It must return a finite number, or NaN, for each."
         )
-    return None if np.isnan(found).all() else np.append(found, [np.nan] * (count - len(found)))
+    return {i: x for i, x in zip(indexes, found.tolist(), strict=False) if not np.isnan(x)}

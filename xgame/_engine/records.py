@@ -8,16 +8,16 @@ from scipy.special import softmax
 from xgame._base.protocols import Record
 from xgame._data.folds import TRAIN
 from xgame._engine.messages import Messages
-from xgame._engine.metrics import Values
+from xgame._engine.metrics import Measured
 from xgame._engine.trials import TrialContext
 
 _ByDecision = dict[Messages, dict[str, dict[int, float]]]
 
 
-def documents(context: TrialContext, values: Values) -> Iterator[Record]:
+def documents(context: TrialContext, metrics: Sequence[Measured]) -> Iterator[Record]:
     """One record at a time."""
     decisions = context.decisions
-    measured = {row: _by_decision(context, row, values) for row in context.rows if row.scores}
+    measured = {row: {m.name: m.values[row.key] for m in metrics if row.key in m.values} for row in context.rows}
     bounds = np.searchsorted(decisions.owners, np.arange(len(decisions.sources) + 1)).tolist()
     for number, source in enumerate(decisions.sources):
         fold, own = int(decisions.document_folds[number]), range(*bounds[number : number + 2])
@@ -33,19 +33,6 @@ def documents(context: TrialContext, values: Values) -> Iterator[Record]:
             yield record | _of_one_class(context, own[0], measured)
         else:
             yield record | _of_decisions(context, own, measured)
-
-
-def _by_decision(
-    context: TrialContext, row: Messages, values: Values
-) -> dict[str, dict[int, float]]:
-    trial = context.trial(row)
-    return {
-        name: {
-            i: x for i, x in zip(row.scored, found[trial].tolist(), strict=True) if not np.isnan(x)
-        }
-        for name, found in values.items()
-        if trial in found
-    }
 
 
 def _of_one_class(context: TrialContext, i: int, measured: _ByDecision) -> Record:

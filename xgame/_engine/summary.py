@@ -2,62 +2,68 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Literal
 
 import numpy as np
 
 from xgame._base.feedback import notice
-from xgame._base.protocols import ALL_WORDS, CLASSIFICATION, RANDOM, Record
+from xgame._base.protocols import ALL_WORDS, CLASSIFICATION, FIDELITY, RANDOM, Record
 from xgame._engine.checks import Audit
 from xgame._engine.decisions import Decisions
-from xgame._engine.messages import Messages
-from xgame._engine.metrics import MetricConfig, Values
-from xgame._engine.trials import Trial, TrialContext
+from xgame._engine.messages import Messages, RowKey
+from xgame._engine.metrics import Measured
+from xgame._explain.outputs import Cost
+from xgame._results.recommendation import recommend
+from xgame._engine.trials import TrialContext
 from xgame._model.inputs import predicted
-from xgame._results.comparing import Tally, compare_metric, judge
+from xgame._results.comparing import Tally, beats, compare, judge
 from xgame._results.conclusion import conclude
-from xgame._results.statistics import balanced_share
-from xgame._results.types import Result
+from xgame._results.statistics import balanced_share, mean_interval
+from xgame._results.types import Comparison, MetricValue, Result
 
 SKEW = 0.15
 """Predictions are skewed if their commonest class has this much more than an even share."""
 _PRECISION_SAMPLE = 20
-_STATES: dict[bool | None, Literal["passed", "failed", "not-run"]] = {
-    True: "passed",
-    False: "failed",
-    None: "not-run",
-}
+_State = Literal["passed", "failed", "not-run"]
+
+
+def candidates(rows: Sequence[Messages], audits: Mapping[RowKey, Audit], k: int) -> set[str]:
+    """The explainers that may be recommended: at most k words for all, and no check failed."""
+    failed = {name for (name, _), audit in audits.items() if "failed" in _states(audit).values()}
+    entered = (row for row in rows if row.k == k and not (row.baseline or row.explains_gold))
+    return {row.name for row in entered if row.complete and max(row.lengths) <= k} - failed
+
+
+def _states(audit: Audit) -> dict[str, _State]:
+    passed = {name: finding.passed for name, finding in audit.findings.items()}
+    return {name: "not-run" if p is None else "passed" if p else "failed" for name, p in passed.items()}
 
 
 def summarize(
     context: TrialContext,
-    metrics: Sequence[MetricConfig],
-    values: Values,
-    audits: Mapping[Trial, Audit],
-    layperson: str,
+    metrics: Sequence[Measured],
+    audits: Mapping[RowKey, Audit],
+    layperson: str | None,
 ) -> Record:
     decisions, model, task = context.decisions, context.runtime.model, context.decisions.task
-    factor, rows = context.laypeople.variance_factor, context.rows
+    laypeople, rows, ks = context.laypeople, context.rows, context.runtime.ks
+    factor = laypeople.variance_factor if laypeople else 1.0
     tallies = [_tally(context, row) for row in rows]
-    judged, comparisons = judge(tallies, decisions.groups, factor, layperson)
-    results = [_result(context, row, each, audits) for row, each in zip(rows, judged, strict=True)]
-    metric_comparisons = []
-    for metric in metrics:
-        measured = {
-            place: replace(tallies[place], hits=_known(row, found))
-            for place, row in enumerate(rows)
-            if row.scores and (found := values[metric.name].get(context.trial(row))) is not None
-        }
-        own_factor = factor if metric.abilities.trains_layperson else 1.0
-        means, pairs = compare_metric(list(measured.values()), decisions.groups, own_factor)
-        for (place, tally), mean in zip(measured.items(), means, strict=True):
-            documents = len(np.unique(decisions.owners[list(tally.hits)]))
-            results[place]["metrics"][metric.name] = mean | {"documents": documents}
-        metric_comparisons += [{"metric": metric.name, **pair} for pair in pairs]
+    results, comparisons = judge(tallies, decisions.groups, factor, layperson)
+    for row, result in zip(rows, results, strict=True):
+        _complete(result, context, row, audits.get(row.key, Audit()))
+    by_metric = {m.name: _add_metric(m, results, context, factor) for m in metrics}
     data, scored = _data(decisions) | {"variance_factor": factor}, decisions.layout.scored
     nouns = (task.model_noun, task.decision_noun) if task else ("classifier", "document")
+    conclusion = conclude(results, comparisons, ks, bool(data["skewed"]), nouns)
+    if FIDELITY in by_metric:
+        eligible = candidates(rows, audits, conclusion["k"])
+        conclusion = recommend(conclusion, results, by_metric[FIDELITY], eligible, nouns[1])
+    elif laypeople is None:
+        conclusion["headline"] = "No explainer is recommended, since that takes --metric fidelity."
+        conclusion["text"] = " ".join([conclusion["headline"], *conclusion["notes"]])
     return {
         "task": task.kind if task else CLASSIFICATION,
         **({"legend": list(task.legend)} if task and task.legend else {}),
@@ -69,59 +75,70 @@ def summarize(
         "data": data,
         "results": [{**e, task.count_key: e["decisions"]} for e in results] if task else results,
         "comparisons": comparisons,
-        "metric_comparisons": metric_comparisons,
-        "conclusion": conclude(
-            results, comparisons, context.runtime.ks, bool(data["skewed"]), nouns
-        ),
+        "metric_comparisons": [{"metric": n, **pair} for n in by_metric for pair in by_metric[n]],
+        "conclusion": conclusion,
         "precision": _precision(context),
-        "model_labelled": context.laypeople.untrained,
+        "model_labelled": laypeople is not None and laypeople.untrained,
         "audited": context.audit,
     }
 
 
-def _known(row: Messages, values: Sequence[float] | np.ndarray) -> dict[int, float]:
-    return {i: float(x) for i, x in zip(row.scored, values, strict=True) if not np.isnan(x)}
-
-
 def _tally(context: TrialContext, row: Messages) -> Tally:
-    hits = context.laypeople.hits(row, context.guesses(row))
+    hits: Iterable[float] = context.laypeople.hits(row, context.guesses(row)).tolist() if context.laypeople else ()
     # Where the layperson has a context to go by, it matters whether words add anything to it.
     silent = context.decisions.task is not None and row.name != ALL_WORDS
     compared = not row.explains_gold if row.scores else silent
-    return Tally(row.name, row.k, row.baseline, row.mean_words, _known(row, hits), compared)
+    by_decision = dict(zip(row.scored, hits, strict=False))
+    return Tally(row.name, row.k, row.baseline, row.mean_words, by_decision, compared)
 
 
-def _result(
-    context: TrialContext, row: Messages, judged: Result, audits: Mapping[Trial, Audit]
-) -> Result:
-    """A row's result, from its CSR and the tests of that."""
+def _add_metric(
+    metric: Measured, results: Sequence[Result], context: TrialContext, factor: float
+) -> list[Comparison]:
+    """Give each result its figures under the metric, and return the comparisons."""
+    groups, owners = context.decisions.groups, context.decisions.owners
+    factor = factor if metric.abilities.trains_layperson else 1.0
+    rows = {row: r for row, r in zip(context.rows, results, strict=True) if row.key in metric.values}
+    tallies = [Tally(r.name, r.k, r.baseline, r.mean_words, metric.values[r.key]) for r in rows]
+    pairs = compare(tallies, groups, factor)
+
+    def mean(values: Mapping[int, float]) -> MetricValue:
+        numbers, indexes = [*values.values()], [*values]
+        interval = list(mean_interval(numbers, groups[indexes], factor))
+        return {"value": float(np.mean(numbers)), "interval": interval, "documents": len({*owners[indexes]})}
+
+    for row, result in rows.items():
+        found = result["metrics"][metric.name] = mean(metric.values[row.key])
+        if asked := metric.asked[row.key]:
+            found["left_out"] = len({*owners[asked]}) - found["documents"]
+            found["beats_random"] = None if row.baseline else beats(pairs, row.name, RANDOM, row.rival_k)
+        if points := metric.curves.get(row.key):
+            found["curve"] = [{"share": x, **mean(values)} for x, values in points.items() if values]
+    return pairs
+
+
+def _complete(result: Result, context: TrialContext, row: Messages, audit: Audit) -> None:
+    """Add all that a row's result holds beside its metrics and the tests of them."""
     decisions, config, guesses = context.decisions, row.config, context.guesses(row)
-    trial = context.trial(row) if row.scores else None
-    audit = audits.get(trial, Audit()) if trial else Audit()
-    neutral = trial.neutral_hits if trial else None
-    cost = (
-        decisions.explained.cost + row.scores.first.cost if row.scores else decisions.explained.cost
-    )
-    classes = [str(row.answers[i]) for i in row.scored]
-    hits = context.laypeople.hits(row, guesses)
-    states = {
-        name: None if f.passed is None else bool(f.passed) for name, f in audit.findings.items()
-    }
-    judged.update(
+    neutral = context.trial(row).neutral_hits if row.scores else None
+    share = len(row.scores.explained) / len(decisions.inputs) if row.scores else 1
+    cost = decisions.explained.cost * share + (row.scores.cost if row.scores else Cost())
+    if context.laypeople and decisions.task is None:
+        classes = [str(row.answers[i]) for i in row.scored]
+        result["balanced_csr"] = balanced_share(context.laypeople.hits(row, guesses), classes)
+    result.update(
         {
             "documents": len(np.unique(decisions.owners[row.scored])),
             "decisions": len(row.scored),
-            "balanced_csr": None if decisions.task else balanced_share(hits, classes),
-            "layperson_accuracy": _accuracy(
-                [*guesses.values()], [decisions.gold[i] for i in guesses]
-            ),
+            "layperson_accuracy": _accuracy([*guesses.values()], [decisions.gold[i] for i in guesses]),
             "empty_messages": float(np.mean(np.equal(row.lengths, 0))),
             "neutral_csr": None if neutral is None else float(np.mean(neutral)),
-            "checks": judged["checks"] | {name: _STATES[state] for name, state in states.items()},
+            "checks": result["checks"] | _states(audit),
             "findings": {name: {**f.figures, "text": f.text} for name, f in audit.findings.items()},
             "audit": dict(audit.measures),
             "seconds": cost.seconds,
             "model_rows": round(cost.rows),
+            "passes": cost.rows / (share * len(decisions.inputs)),
             "target": "gold" if row.explains_gold else "prediction",
             "rank": config.rank if config else None,
             "argues": config is not None and config.argues,
@@ -134,7 +151,6 @@ def _result(
             },
         }
     )
-    return judged
 
 
 def _accuracy(guesses: Sequence[str | None], gold: Sequence[str | None]) -> float | None:
@@ -156,6 +172,7 @@ def _data(decisions: Decisions) -> Record:
         "training_documents": layout.training or None,
         "truncated": truncated,
         "unanswered": decisions.unanswered,
+        "protocol": "splits" if layout.training else "cross-fit",
     }
     if decisions.labels is None:
         return found | {"skewed": False}
@@ -172,7 +189,9 @@ def _precision(context: TrialContext) -> Record:
     found: Record = {"asked": model.options.precision, "used": model.precision}
     if model.precision == "fp32":
         return found | {"documents": None, "top_words_agree": None, "predictions_agree": None}
-    documents = list(dict.fromkeys(decisions.owners[decisions.order].tolist()))[:_PRECISION_SAMPLE]
+    explained = [row.scores.explained for row in context.rows if row.scores]
+    order = [i for i in decisions.order.tolist() if all(i in each for each in explained)]
+    documents = list(dict.fromkeys(decisions.owners[order].tolist()))[:_PRECISION_SAMPLE]
     sample = np.flatnonzero(np.isin(decisions.owners, documents)).tolist()
     rows = [row for row in context.rows if row.k in (max(runtime.ks), None) and row.name != RANDOM]
     configs = {row: row.config for row in rows if row.config and not row.config.learns}

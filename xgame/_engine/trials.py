@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from xgame._base.documents import Document
 from xgame._base.errors import XgameError
+from xgame._base.feedback import progress
 from xgame._base.protocols import CLASSIFICATION, Classifier, Layperson
 from xgame._data.folds import TRAIN
 from xgame._engine.csr import Laypeople
@@ -36,7 +37,8 @@ class TrialContext:
 
     runtime: Runtime
     decisions: Decisions
-    laypeople: Laypeople
+    laypeople: Laypeople | None
+    """None for a run without CSR."""
     rows: Sequence[Messages]
     audit: bool
     _made: dict[Hashable, Any] = field(default_factory=dict)
@@ -48,7 +50,18 @@ class TrialContext:
         return made
 
     def guesses(self, row: Messages) -> dict[int, str]:
-        return self.once((row, "guesses"), partial(self.laypeople.guesses, row))
+        """The layperson's, by decision. There are none in a run without CSR."""
+        if self.laypeople is None:
+            return {}
+        whole = next(each for each in self.rows if each.key == row.key)
+        return self.once((whole, "guesses"), partial(self.laypeople.guesses, whole))
+
+    def train_laypeople(self) -> None:
+        with progress("Training laypeople", len(self.rows)) as advance:
+            # All words come first, so that a layperson that looks words up meets them in one go.
+            for row in (self.rows[-1], *self.rows[:-1]):
+                self.guesses(row)
+                advance(1)
 
     def trial(self, row: Messages) -> "Trial":
         return self.once((row, "trial"), partial(Trial, self, row))
@@ -74,12 +87,15 @@ class Trial:
         self.name: str = row.name
         self.k: int | None = row.k
         """None if it picks its own number of words."""
+        self.rival_k: int = row.rival_k
+        """The k at which it is set against random words: its own, or its mean length."""
         self.baseline: bool = row.baseline
         self.task: str = decisions.task.kind if decisions.task else CLASSIFICATION
         self.explainer: Explainer = row.scores.config.explainer
         self.classifier: Classifier = runtime.model.source
         """Or the task."""
-        self.layperson: Layperson = context.laypeople.layperson
+        self.layperson: Layperson | None = context.laypeople.layperson if context.laypeople else None
+        """None in a run without CSR, which has no hits either."""
         self.seed: int = runtime.seed
         self.thorough: bool = context.audit
         """Whether the user asked for the audit."""
@@ -95,6 +111,12 @@ class Trial:
 
     def _each(self, values: Sequence[Any]) -> list[Any]:
         return [values[i] for i in self._indexes]
+
+    @property
+    def _laypeople(self) -> Laypeople:
+        if self._context.laypeople is None:
+            raise XgameError("That needs a layperson. Add csr to --metric.")
+        return self._context.laypeople
 
     @property
     def fingerprint(self) -> str | None:
@@ -124,12 +146,12 @@ class Trial:
     @cached_property
     def hits(self) -> NDArray[Any]:
         """Whether its layperson guessed right; or how nearly, if the task has ``agrees``."""
-        return self._context.laypeople.hits(self._row, self._context.guesses(self._row))
+        return self._laypeople.hits(self._row, self._context.guesses(self._row))
 
     @cached_property
     def neutral_hits(self) -> NDArray[Any] | None:
         """Those of a layperson that only knows random words, where a plugin offers that metric."""
-        offered = _NEUTRAL in registry().names("metrics")
+        offered = self.layperson is not None and _NEUTRAL in registry().names("metrics")
         return registry().find("metrics", _NEUTRAL).load()(self) if offered else None
 
     def hits_of(
@@ -141,7 +163,7 @@ class Trial:
         and the layperson trained, once for all trials whose messages have that mean length.
         """
         context, k = self._context, self._row.rival_k
-        decisions, laypeople = context.decisions, context.laypeople
+        decisions, laypeople = context.decisions, self._laypeople
         if laypeople.untrained:
             return self.hits
 
@@ -172,7 +194,7 @@ class Trial:
 
     def interval(self, places: Sequence[int]) -> tuple[float, float]:
         """The 95% interval of the CSR on some of the decisions."""
-        factor = self._context.laypeople.variance_factor
+        factor = self._laypeople.variance_factor
         return share_interval(self.hits[list(places)], self.groups[list(places)], factor)
 
     def lead(self, hits: ArrayLike, *, by_group: bool = False) -> tuple[float, float]:
@@ -180,7 +202,7 @@ class Trial:
 
         With ``by_group``, each of the `groups` has equal weight.
         """
-        factor = self._context.laypeople.variance_factor
+        factor = self._laypeople.variance_factor
         if not by_group:
             return paired(self.hits, hits, self.groups, factor).interval
         names, members, sizes = np.unique(self.groups, return_inverse=True, return_counts=True)
@@ -203,6 +225,22 @@ class Trial:
     def batch(self, places: Sequence[int]) -> Batch:
         """The model on some of the decisions, hiding words as the explainer does."""
         return self._context.batch([self._indexes[p] for p in places], self._scores.config.hide)
+
+    def compute(self, computation: Explainer) -> list[Floats]:
+        """What ``computation.explain(batch)`` gives for each decision: any number of values.
+
+        It runs as an explainer does, on the workers, and with a ``fingerprint()`` from the cache.
+        Equal computations, such as frozen dataclasses, run once for all trials of the run.
+        """
+        context = self._context
+        done: dict[int, Floats] = context.once(computation, dict)
+        if new := [i for i in self._indexes if i not in done]:
+            config = ExplainerConfig(repr(computation), computation, per_word=False)
+            inputs = [context.decisions.inputs[i] for i in new]
+            found = context.runtime.explain([config], inputs, context.decisions.logits[new])
+            results = zip(new, found.outputs[config.name].at(None), strict=True)
+            done.update((i, each.scores) for i, each in results if each)
+        return [done[i] for i in self._indexes]
 
     def shared(self, key: Hashable, make: Callable[[], T]) -> T:
         """The result of ``make()``, made once for all trials of the run."""

@@ -50,6 +50,8 @@ class ExplainerConfig:
     """What builds it again in another process."""
     training_hash: int | None = None
     """A hash of what it learns from."""
+    per_word: bool = True
+    """If not, it is a metric's own computation, and may give any number of values."""
 
     def __reduce__(self) -> Any:
         if self.typed:

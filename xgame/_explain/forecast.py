@@ -33,7 +33,7 @@ def pilot_first(plan: Sequence[list[int]], lengths: Sequence[int]) -> list[list[
     return order
 
 
-def _in_words(seconds: float) -> str:
+def in_words(seconds: float) -> str:
     if seconds >= 7200:
         return f"{seconds / 3600:,.0f} hours"
     return f"{seconds / 60:.0f} minutes" if seconds >= 100 else f"{seconds:.0f} seconds"
@@ -61,7 +61,7 @@ def with_forecast(
                 done, started = 0, perf_counter()
             elif on_long_run and spent >= PILOT and (rest := spent * left / done) >= LONG:
                 remark(
-                    f"Explaining {documents:,} documents will take about {_in_words(rest)} more. "
+                    f"Explaining {documents:,} documents will take about {in_words(rest)} more. "
                     "For less, use --limit."
                 )
                 on_long_run()

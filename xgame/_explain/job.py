@@ -87,7 +87,7 @@ class ExplainJob:
         ):
             results = config.explainer.explain(Batch(shared, call))
             results = list(results) if isinstance(results, Iterator) else results
-        return checked(config.name, results, shared.inputs)
+        return checked(config.name, results, shared.inputs, config.per_word)
 
     def fit(
         self, config: ExplainerConfig, inputs: Sequence[Input], logits: Floats

@@ -47,7 +47,7 @@ def compose(source: Input, positions: Sequence[int], ordered: bool = False) -> M
     return Message(tuple(words if ordered else sorted(words)), query, context)
 
 
-def checked(name: str, outputs: Any, inputs: Sequence[Input]) -> list[WordScores | None]:
+def checked(name: str, outputs: Any, inputs: Sequence[Input], per_word: bool = True) -> list[WordScores | None]:
     """An explainer's outputs for a batch, or an error that names it and the document."""
     if not hasattr(outputs, "__len__") or len(outputs) != len(inputs):
         got = len(outputs) if hasattr(outputs, "__len__") else "no list of"
@@ -58,7 +58,8 @@ def checked(name: str, outputs: Any, inputs: Sequence[Input]) -> list[WordScores
     results = []
     for output, source in zip(outputs, inputs, strict=True):
         try:
-            results.append(None if output is None else _scored(output, len(source.spans)))
+            count = len(source.spans if per_word else output)
+            results.append(None if output is None else _scored(output, count))
         except (TypeError, ValueError) as error:
             raise XgameError(
                 f"The explainer {name} gave a bad result for {excerpt(source.document.text)!r}: "

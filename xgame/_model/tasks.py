@@ -29,6 +29,7 @@ class BatchedTask(BatchedModel):
             self.abilities = TaskAbilities.of(task)
         self.noun = self.abilities.model_noun
         super().__init__(task, name, options, isinstance(task, TokenTask))
+        self.offers |= {"scores"} if self.abilities.has_scores else set()
 
     def with_source(self, source: Any) -> Self:
         return type(self)(source, self.name, self.options).in_precision(self.precision)
@@ -54,6 +55,7 @@ class BatchedTask(BatchedModel):
         for i, each in enumerate(inputs):
             alike[each.document, replace(each, decision=None).key()].append(i)
         groups = list(alike.values())
+        self.rows -= len(inputs) - len(groups)
         plan = self.plan([inputs[own[0]] for own in groups])
         return [[i for group in batch for i in groups[group]] for batch in plan]
 

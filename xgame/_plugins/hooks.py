@@ -20,7 +20,8 @@ class Entry:
     help: str = ""
     """One line for ``xgame plugins list``."""
     default: bool = False
-    """For an explainer: it costs about one pass, so it runs when the user names none."""
+    """For an explainer: it costs about one pass, so it runs when the user names none. For a
+    metric: it is taken when the user names none, wherever it applies."""
     checked_as: Sequence[str] = ()
     """For an explainer that needs options: the full names that ``plugins check`` tries."""
     checked_on: Any = None

@@ -58,7 +58,7 @@ class _Core:
     @hookimpl
     def xgame_metrics() -> list[Entry]:
         line = "How often a layperson guesses the decision from the message."
-        return [Entry("csr", "xgame._engine.metrics:Csr", line)]
+        return [Entry("csr", "xgame._engine.metrics:Csr", line, default=True)]
 
 
 class Registry:

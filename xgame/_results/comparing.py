@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from xgame._base.protocols import NO_WORDS, RANDOM
 from xgame._plugins.registry import registry
 from xgame._results.statistics import LEVEL, holm, mean_interval, paired
-from xgame._results.types import Comparison, MetricValue, Result
+from xgame._results.types import Comparison, Result
 
 
 def rival_k(k: int | None, mean_words: float) -> int:
@@ -39,32 +39,18 @@ class Tally:
 
 
 def judge(
-    tallies: Sequence[Tally], groups: NDArray[np.intp], noise: float, layperson: str
+    tallies: Sequence[Tally], groups: NDArray[np.intp], noise: float, layperson: str | None
 ) -> tuple[list[Result], list[Comparison]]:
     """The "results", with every key, and the "comparisons". The caller fills in what else it knows.
 
     ``groups`` has a number for each decision; those of one group are not independent. ``noise`` is
     the factor on each variance.
     """
-    comparisons = _compare([each for each in tallies if each.compared], groups, noise)
+    comparisons = compare([each for each in tallies if each.compared], groups, noise)
     return [_result(each, groups, noise, layperson, comparisons) for each in tallies], comparisons
 
 
-def compare_metric(
-    tallies: Sequence[Tally], groups: NDArray[np.intp], noise: float
-) -> tuple[list[MetricValue], list[Comparison]]:
-    """Each row's "value" and "interval" under a metric, and the comparisons."""
-    means: list[MetricValue] = []
-    for tally in tallies:
-        values = list(tally.hits.values())
-        interval = mean_interval(values, groups[list(tally.hits)], noise)
-        means.append(
-            {"value": float(np.mean(values)), "interval": list(interval), "documents": len(values)}
-        )
-    return means, _compare([each for each in tallies if each.compared], groups, noise)
-
-
-def _compare(tallies: Sequence[Tally], groups: NDArray[np.intp], noise: float) -> list[Comparison]:
+def compare(tallies: Sequence[Tally], groups: NDArray[np.intp], noise: float) -> list[Comparison]:
     """Paired comparisons of the rows with equal k, corrected for their number at that k.
 
     A row that picks its own k meets only random and no-words, at its mean length.
@@ -98,7 +84,7 @@ def _result(
     tally: Tally,
     groups: NDArray[np.intp],
     noise: float,
-    layperson: str,
+    layperson: str | None,
     pairs: Sequence[Comparison],
 ) -> Result:
     indexes = sorted(tally.hits)
@@ -113,8 +99,8 @@ def _result(
         "k": tally.k,
         "layperson": layperson,
         "documents": len(indexes),
-        "csr": float(np.mean(hits)),
-        "csr_interval": list(mean_interval(hits, groups[indexes], noise)),
+        "csr": float(np.mean(hits)) if hits else None,
+        "csr_interval": list(mean_interval(hits, groups[indexes], noise)) if hits else None,
         "balanced_csr": None,
         "layperson_accuracy": None,
         "mean_words": tally.mean_words,
@@ -128,6 +114,7 @@ def _result(
         "audit": {},
         "seconds": 0.0,
         "model_rows": None,
+        "passes": None,
         "target": "prediction",
         "rank": None,
         "argues": False,

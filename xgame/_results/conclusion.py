@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from xgame._base.protocols import NO_WORDS, RANDOM, WORD_LIST
+from xgame._base.protocols import FIDELITY, NO_WORDS, RANDOM, WORD_LIST
 from xgame._results.comparing import beats, comparison, rival_k
 from xgame._results.statistics import LEVEL, documents_to_settle
 from xgame._results.types import Comparison, Conclusion, Result
@@ -14,6 +14,11 @@ _WORTH_TELLING = 0.02
 """A tie is settled once a difference of this size would show."""
 
 
+def deciding_k(ks: Sequence[int]) -> int:
+    """In a sweep, the k nearest 5 decides."""
+    return min(ks, key=lambda each: (each == 0, abs(each - USUAL_K), each))
+
+
 def conclude(
     results: Sequence[Result],
     comparisons: Sequence[Comparison],
@@ -21,22 +26,27 @@ def conclude(
     skewed: bool,
     of: tuple[str, str] = ("classifier", "document"),
 ) -> Conclusion:
-    """Name the best explainer, or those tied for best, among the ones that can be ranked.
+    """Name the best explainer by CSR, or those tied for best, among the ones that can be ranked.
 
     Only rows with the same k and documents are ranked, and none that fails a check. Those that
     argue for the answer are ranked among themselves, and are "best" only where there is nothing
-    else. In a sweep, the k nearest 5 decides.
+    else.
     """
-    k = min(ks, key=lambda each: (each == 0, abs(each - USUAL_K), each))
+    k = deciding_k(ks)
     verdict = _Verdict(results, comparisons, k, *of)
     entered = [row for row in results if not row["baseline"] and row["k"] in (k, None)]
     sound = [row for row in entered if not verdict.failures(row)]
+    if results[0]["csr"] is None:
+        failed = [*verdict.disbelief([row for row in entered if row not in sound])]
+        return Conclusion(recommended=None, cheaper=None, best=[], text="", k=k, headline="", notes=failed, best_arguing=[], more_documents=None)
     comparable = [row for row in sound if verdict.comparable(row)]
-    comparable.sort(key=lambda row: -row["csr"])
+    comparable.sort(key=lambda row: -_csr(row))
     arguing = [row for row in comparable if row["argues"]]
     ranked = [row for row in comparable if not row["argues"]] or arguing
     best = verdict.leaders(ranked)
     more, settling = verdict.settle(ranked, best)
+    # With fidelity to choose by, a tie on CSR need not be settled.
+    settling = [] if any(FIDELITY in row.get("metrics", ()) for row in results) else settling
     notes = [
         *verdict.undecided(ranked),
         *settling,
@@ -50,6 +60,8 @@ def conclude(
     ]
     headline = verdict.headline(ranked, best)
     return {
+        "recommended": None,
+        "cheaper": None,
         "best": _names(best),
         "text": " ".join([headline, *notes]),
         "k": k,
@@ -96,19 +108,19 @@ class _Verdict:
     def undecided(self, ranked: Sequence[Result]) -> Iterator[str]:
         if rows := [row for row in self.level(ranked) if not row["beats_random"]]:
             yield (
-                f"{_listed(_names(rows))} ({_shares(rows)}) {'is' if len(rows) == 1 else 'are'} "
+                f"{listed(_names(rows))} ({_shares(rows)}) {'is' if len(rows) == 1 else 'are'} "
                 "not surely worse, but not surely better than random either."
             )
 
     def headline(self, ranked: Sequence[Result], best: Sequence[Result]) -> str:
         opening = f"With {self.k} word{'' if self.k == 1 else 's'} per {self.unit}"
-        chance = f"{self.row(RANDOM)['csr']:.1%} from random words"
+        chance = f"{_csr(self.row(RANDOM)):.1%} from random words"
         if not ranked:
             return "No explainer can be ranked here."
         if not best:
             return (
                 f"{opening}, no ranked explainer is surely better than random: the layperson "
-                f"recovers {ranked[0]['csr']:.1%} of the decisions from {ranked[0]['explainer']}, "
+                f"recovers {_csr(ranked[0]):.1%} of the decisions from {ranked[0]['explainer']}, "
                 f"and {chance}."
             )
         if len(best) > 1:
@@ -119,7 +131,7 @@ class _Verdict:
                 "best" if len(ranked) > 1 and self.level(ranked) == best else "better than random"
             )
         return (
-            f"{opening}, {_listed(_names(best))} {how}: the layperson recovers "
+            f"{opening}, {listed(_names(best))} {how}: the layperson recovers "
             f"{_shares(best)} of them, against {chance}."
         )
 
@@ -130,7 +142,7 @@ class _Verdict:
         if not ranked or len(best) == 1:
             return None, []
         top, rival = best[:2] or (ranked[0], self.row(RANDOM))
-        if not best and top["csr"] <= rival["csr"]:
+        if not best and _csr(top) <= _csr(rival):
             return None, []
         a, b = _names([top, rival])
         pair = comparison(self.comparisons, a, b, self.k)
@@ -152,8 +164,8 @@ class _Verdict:
     def skew(self, rows: Sequence[Result]) -> Iterator[str]:
         yield (
             f"The predictions are skewed: with no words the layperson gets "
-            f"{self.row(NO_WORDS, 0)['csr']:.1%}. With equal weight for each class, CSR is "
-            f"{_shares(rows, 'balanced_csr')} for {_listed(_names(rows))}, and "
+            f"{_csr(self.row(NO_WORDS, 0)):.1%}. With equal weight for each class, CSR is "
+            f"{_shares(rows, 'balanced_csr')} for {listed(_names(rows))}, and "
             f"{self.row(RANDOM)['balanced_csr']:.1%} for random words."
         )
 
@@ -161,7 +173,7 @@ class _Verdict:
         if best and beats(self.comparisons, best[0]["explainer"], WORD_LIST, self.k) is False:
             yield (
                 f"A plain word list that knows nothing of the model gets "
-                f"{self.row(WORD_LIST)['csr']:.1%}, and {best[0]['explainer']} is not surely "
+                f"{_csr(self.row(WORD_LIST)):.1%}, and {best[0]['explainer']} is not surely "
                 "better."
             )
 
@@ -169,25 +181,25 @@ class _Verdict:
         if any(row["beats_no_words"] is not None for row in rows):
             ahead = _names([row for row in rows if row["beats_no_words"]]) or ["no explainer"]
             yield (
-                f"With no words the layperson gets {self.row(NO_WORDS, 0)['csr']:.1%}. Surely "
-                f"above that: {_listed(ahead)}."
+                f"With no words the layperson gets {_csr(self.row(NO_WORDS, 0)):.1%}. Surely "
+                f"above that: {listed(ahead)}."
             )
 
     def apart(self, arguing: Sequence[Result], alone: bool) -> Iterator[str]:
         one = len(arguing) == 1
         reason = (
-            f"{_listed(_names(arguing))} send{'s' * one} only words that argue for the decision"
+            f"{listed(_names(arguing))} send{'s' * one} only words that argue for the decision"
         )
         if alone:
             yield f"{reason}, which lifts CSR."
             return
-        yield f"{reason}, so {'it is' if one else 'they are'} ranked apart: {_shares(arguing)}."
+        yield f"{reason}, so {'it is' if one else 'they are'} ranked apart on CSR: {_shares(arguing)}."
         if not one and (leaders := self.leaders(arguing)):
             how = "is best" if len(leaders) == 1 else "tie for best"
-            yield f"Of these, {_listed(_names(leaders))} {how}."
+            yield f"Of these, {listed(_names(leaders))} {how}."
 
     def unranked(self, row: Result) -> str:
-        name, csr = row["explainer"], f"{row['csr']:.1%}"
+        name, csr = row["explainer"], f"{_csr(row):.1%}"
         if row["target"] == "gold":
             return f"{name} gets {csr} of the gold labels, and is not ranked."
         lead = "beats" if row["beats_random"] else "is not surely better than"
@@ -200,20 +212,25 @@ class _Verdict:
         return (
             f"{name} picks its own number of words, {row['mean_words']:.1f} on average, so it is "
             f"not ranked: with {csr}, it {lead} as many random words "
-            f"({self.row(RANDOM, k)['csr']:.1%})."
+            f"({_csr(self.row(RANDOM, k)):.1%})."
         )
 
     def disbelief(self, failed: Sequence[Result]) -> Iterator[str]:
         for row in failed:
-            yield (
-                f"{row['explainer']} fails {_listed(self.failures(row))}, so its {row['csr']:.1%} "
-                "is not to be believed."
-            )
+            fails = f"{row['explainer']} fails {listed(self.failures(row))}"
+            if row["csr"] is None:
+                yield f"{fails}, so it is not recommended."
+            else:
+                yield f"{fails}, so its {row['csr']:.1%} is not to be believed."
 
     def unchecked(self, best: Sequence[Result]) -> Iterator[str]:
         for row in best:
             if skipped := [name for name, state in row["checks"].items() if state == "not-run"]:
-                yield f"{row['explainer']} could not be checked for {_listed(skipped)}."
+                yield f"{row['explainer']} could not be checked for {listed(skipped)}."
+
+
+def _csr(row: Result) -> float:
+    return row["csr"] or 0.0
 
 
 def _names(rows: Sequence[Result]) -> list[str]:
@@ -221,8 +238,8 @@ def _names(rows: Sequence[Result]) -> list[str]:
 
 
 def _shares(rows: Sequence[Result], key: Literal["csr", "balanced_csr"] = "csr") -> str:
-    return _listed([format(row[key], ".1%") for row in rows])
+    return listed([format(row[key], ".1%") for row in rows])
 
 
-def _listed(items: Sequence[str]) -> str:
+def listed(items: Sequence[str]) -> str:
     return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} and {items[-1]}"

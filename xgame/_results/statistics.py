@@ -85,6 +85,18 @@ def paired(a: ArrayLike, b: ArrayLike, groups: ArrayLike, noise: float = 1) -> D
     return Difference(found.mean, (max(low, -1.0), min(high, 1.0)), found.p)
 
 
+def difference_bounds(
+    a: ArrayLike, b: ArrayLike, groups: ArrayLike, level: float
+) -> tuple[float, float]:
+    """One-sided bounds of the mean of ``a - b``. Each fails with the chance ``level``."""
+    differences = np.asarray(a, dtype=float) - np.asarray(b, dtype=float)
+    if len(np.unique(groups)) < 2:
+        return -np.inf, np.inf
+    variance, count = _spread(differences, groups)
+    margin = float(stats.t(count - 1).isf(level) * np.sqrt(variance)) / len(differences)
+    return float(differences.mean()) - margin, float(differences.mean()) + margin
+
+
 def holm(p_values: Sequence[float]) -> list[float]:
     """Holm's correction of p-values for their number."""
     # statsmodels has it too, but collects all garbage at each call, which torch makes slow.

@@ -114,6 +114,8 @@ def write(folder: Path, summary: Record, documents: Documents) -> Record:
                 raise Taken(f"{folder} holds a different run (its predictions or messages differ).")
             if stored is not None and stored.get("audited") and not summary.get("audited"):
                 raise Taken(f"{folder} holds this run with an audit, which this one lacks.")
+            if stored is not None and "checksum" not in stored:
+                kept = None  # Release 0.1 stored less. Its summary fits the new documents too.
             summary = summary | {"run": str(folder), "checksum": (kept or documents).checksum()}
             text = json.dumps(summary, indent=2, allow_nan=False) + "\n"
             remove_leftovers(folder)

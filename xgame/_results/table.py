@@ -1,7 +1,6 @@
 """The table of a run, for a terminal or a notebook."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 
 from rich import box
@@ -9,7 +8,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 
 from xgame._base.feedback import printable
-from xgame._base.protocols import Record
+from xgame._base.protocols import FIDELITY, LDS, Record
 from xgame._results.display import plain
 
 
@@ -17,46 +16,82 @@ def _percent(share: float | None) -> str:
     return "" if share is None else f"{100 * share:.1f}"
 
 
+_FIDELITY = (
+    "Fidelity: the share of the model's response to hiding words that the k picked words account "
+    "for. Knowing the decision does not help here. Higher is better."
+)
+_LDS = "LDS: how well the signed scores predict that response, from -1 to 1."
+_PASSES = "Passes: how many times the explainer runs the model for one decision."
+_CSR = (
+    "CSR: how often a simple model, the layperson, guesses the classifier's decision from the k "
+    "picked words alone. Higher is better. It measures communication, not faithfulness."
+)
+_BEATS = "Beats random: the lead over as many random words is too large to be chance."
+_CHECKS = "Checks: whether it hides the answer in its choice of words, or ignores the classifier."
+_BASELINES = (
+    "Baselines: the same game with no words, with random words, with a plain list of telling "
+    "words that knows nothing of the model (pmi), and with all words."
+)
+
+Columns = Mapping[str, Callable[[Record], RenderableType]]
+
+
 def results(summary: Record) -> RenderableType:
-    """The table of a run, with what a newcomer needs in order to read it."""
-    classifier, data, rows = summary["classifier"], summary["data"], summary["results"]
-    classifying = summary["task"] == "classification"
-    labelled = classifier["accuracy"] is not None
-    training = (
-        f"trained on {data['training_documents']:,} others"
-        if data["protocol"] == "splits"
-        else "cross-fitted, so it never trained on a document that it is scored on"
-    )
-    if summary["model_labelled"]:
-        training = "untrained. These scores are model-labelled, and not from people"
-    heading = Table.grid(padding=(0, 2))
-    heading.add_column(style="bold")
-    heading.add_column(overflow="fold")
-    accuracy = f", {classifier['accuracy']:.1%} accurate" if labelled else ""
-    heading.add_row("Classifier" if classifying else "Model", plain(classifier["name"] + accuracy))
-    heading.add_row("Data", plain(f"{data['source']}, {data['documents']:,} documents scored"))
-    heading.add_row("Layperson", plain(f"{rows[0]['layperson']}, {training}"))
-    legend = [
-        "CSR: how often a simple model, the layperson, guesses the classifier's decision from "
-        "the k picked words alone. Higher is better. It measures communication, not faithfulness.",
-        *(["ACC_L: how often that guess is the gold label."] if labelled else []),
-        "Beats random: the lead over as many random words is too large to be chance.",
-        *(["Balanced: CSR with equal weight for each predicted class."] if data["skewed"] else []),
-        "Checks: whether it hides the answer in its choice of words, or ignores the classifier.",
-        "Baselines: the same game with no words, with random words, with a plain list of telling "
-        "words that knows nothing of the model (pmi), and with all words.",
-    ]
-    legend = [*summary.get("legend", legend), *_footnotes(rows, data["documents"])]
+    """The verdict and the tables of a run, with what a newcomer needs in order to read them."""
+    rows, data, conclusion = summary["results"], summary["data"], summary["conclusion"]
+    with_csr, labelled = rows[0]["csr"] is not None, summary["classifier"]["accuracy"] is not None
+    metrics = dict.fromkeys(name for row in rows for name in row.get("metrics", ()))
+    tables = [_fidelity(rows, with_csr, LDS in metrics)] if FIDELITY in metrics else []
+    legend = [_FIDELITY, *[_LDS] * (LDS in metrics), _PASSES] if tables else []
+    if with_csr:
+        tables.append(_csr(rows, labelled, data["skewed"]))
+        legend += summary.get("legend") or [
+            _CSR,
+            *["ACC_L: how often that guess is the gold label."] * labelled,
+            _BEATS,
+            *["Balanced: CSR with equal weight for each predicted class."] * data["skewed"],
+            _CHECKS,
+            _BASELINES,
+        ]
+    elif tables:
+        legend += [_BEATS, _CHECKS]
+    tables += [_metric(rows, name) for name in metrics if name not in (FIDELITY, LDS)]
+    legend += _footnotes(rows, data["documents"] if with_csr else 0)
+    # With a recommendation, the verdict on CSR is its first note.
+    notes = conclusion.get("notes", [])
+    opening = [conclusion["headline"], *notes[:with_csr]] if FIDELITY in metrics else []
+    rest = " ".join(notes[with_csr:]) if opening else conclusion["text"]
     return Group(
-        heading,
-        "",
-        _table(rows, labelled, data["skewed"]),
+        *([plain(" ".join(opening), "bold"), ""] if opening else []),
+        _heading(summary, with_csr),
+        *(part for table in tables for part in ("", table)),
         *_audit(rows),
         "",
         plain("\n".join(legend), "dim"),
-        "",
-        plain(summary["conclusion"]["text"], "bold"),
+        *(["", plain(rest, "bold")] if rest else []),
     )
+
+
+def _heading(summary: Record, with_csr: bool) -> Table:
+    classifier, data = summary["classifier"], summary["data"]
+    heading = Table.grid(padding=(0, 2))
+    heading.add_column(style="bold")
+    heading.add_column(overflow="fold")
+    accuracy = "" if classifier["accuracy"] is None else f", {classifier['accuracy']:.1%} accurate"
+    kind = "Classifier" if summary["task"] == "classification" else "Model"
+    heading.add_row(kind, plain(classifier["name"] + accuracy))
+    used = "scored" if with_csr else "drawn"
+    heading.add_row("Data", plain(f"{data['source']}, {data['documents']:,} documents {used}"))
+    if not with_csr:
+        return heading
+    if summary["model_labelled"]:
+        training = "untrained. These scores are model-labelled, and not from people"
+    elif data["protocol"] == "splits":
+        training = f"trained on {data['training_documents']:,} others"
+    else:
+        training = "cross-fitted, so it never trained on a document that it is scored on"
+    heading.add_row("Layperson", plain(f"{summary['results'][0]['layperson']}, {training}"))
+    return heading
 
 
 def _new_table(titles: Iterable[str]) -> Table:
@@ -72,41 +107,85 @@ def _k(row: Record) -> str:
 
 
 def _checks(row: Record) -> RenderableType:
+    if not row["findings"]:
+        return ""
     states = list(row["checks"].values())
     if "failed" in states:
         return plain("FAILED", "bold")
     return "passed" if "not-run" not in states else f"{states.count('passed')} of {len(states)}"
 
 
-def _metric(name: str, row: Record) -> str:
-    """Its value, and half its interval."""
-    if (found := row["metrics"].get(name)) is None:
-        return ""
-    return f"{found['value']:.3g} ±{(found['interval'][1] - found['interval'][0]) / 2:.2g}"
+def _table(rows: Iterable[Record], columns: Columns, score: Callable[[Record], float]) -> Table:
+    """The explainers, then the baselines, each by k and from the highest score down."""
+    table = _new_table(columns)
+    for _, part in groupby(rows, lambda row: row["baseline"]):
+        for row in sorted(part, key=lambda row: (row["k"] is None, row["k"], -score(row))):
+            table.add_row(plain(row["explainer"]), *(cell(row) for cell in columns.values()))
+        table.add_section()
+    return table
 
 
-def _table(rows: Sequence[Record], labelled: bool, skewed: bool) -> Table:
-    metrics = dict.fromkeys(name for row in rows for name in row.get("metrics", ()))
-    columns: dict[str, Callable[[Record], RenderableType]] = {
+def _yes(beats: bool | None) -> str:
+    return {True: "yes", False: "no", None: ""}[beats]
+
+
+def _fidelity(rows: Sequence[Record], with_csr: bool, signed: bool) -> Table:
+    def own(row: Record) -> Record:
+        found: Record = row["metrics"][FIDELITY]
+        return found
+
+    measured = [row for row in rows if FIDELITY in row["metrics"]]
+    counts = {own(row)["documents"] for row in measured}
+    columns: Columns = {
+        "k": _k,
+        "Fidelity\n%": lambda row: plain(_percent(own(row)["value"]), "bold"),
+        "95% interval": lambda row: " to ".join(map(_percent, own(row)["interval"])),
+        "Beats\nrandom": lambda row: _yes(own(row).get("beats_random")),
+        "LDS": lambda row: f"{lds['value']:.2f}" if (lds := row["metrics"].get(LDS)) else "",
+        "CSR %": lambda row: _percent(row["csr"]),
+        "Checks": _checks,
+        "Passes": lambda row: "" if row["baseline"] else f"{row['passes']:,.0f}",
+        "Docs": lambda row: f"{own(row)['documents']:,}",
+    }
+    wanted = {"LDS": signed, "CSR %": with_csr, "Checks": not with_csr, "Docs": len(counts) > 1}
+    shown = {title: cell for title, cell in columns.items() if wanted.get(title, True)}
+    table = _table(measured, shown, lambda row: own(row)["value"])
+    if len(counts) == 1:
+        table.caption, table.caption_justify = f"Fidelity is from {max(counts):,} documents.", "left"
+    return table
+
+
+def _csr(rows: Sequence[Record], labelled: bool, skewed: bool) -> Table:
+    columns: Columns = {
         "k": _k,
         "CSR %": lambda row: plain(_percent(row["csr"]), "bold"),
         "95% interval": lambda row: " to ".join(map(_percent, row["csr_interval"])),
-        **{name: partial(_metric, name) for name in metrics},
         "Balanced": lambda row: _percent(row["balanced_csr"]),
         "ACC_L %": lambda row: _percent(row["layperson_accuracy"]),
         "Mean\nwords": lambda row: f"{row['mean_words']:.1f}",
-        "Beats\nrandom": lambda row: {True: "yes", False: "no", None: ""}[row["beats_random"]],
-        "Checks": lambda row: _checks(row) if row["findings"] else "",
+        "Beats\nrandom": lambda row: _yes(row["beats_random"]),
+        "Checks": _checks,
         "Seconds": lambda row: "" if row["baseline"] else f"{row['seconds']:.1f}",
     }
-    wanted = {"Balanced": skewed, "ACC_L %": labelled, "Checks": any(r["findings"] for r in rows)}
-    titles = [title for title in columns if wanted.get(title, True)]
-    table = _new_table(titles)
-    for _, part in groupby(rows, lambda row: row["baseline"]):
-        for row in sorted(part, key=lambda row: (row["k"] is None, row["k"], -row["csr"])):
-            table.add_row(plain(row["explainer"]), *(columns[title](row) for title in titles))
-        table.add_section()
-    return table
+    wanted = {
+        "Balanced": skewed and rows[0]["balanced_csr"] is not None,
+        "ACC_L %": labelled,
+        "Checks": any(row["findings"] for row in rows),
+    }
+    shown = {title: cell for title, cell in columns.items() if wanted.get(title, True)}
+    return _table(rows, shown, lambda row: row["csr"])
+
+
+def _metric(rows: Sequence[Record], name: str) -> RenderableType:
+    columns: Columns = {
+        "k": _k,
+        "Mean": lambda row: plain(f"{row['metrics'][name]['value']:.3f}", "bold"),
+        "95% interval": lambda row: "{:.3f} to {:.3f}".format(*row["metrics"][name]["interval"]),
+        "Documents": lambda row: f"{row['metrics'][name]['documents']:,}",
+    }
+    measured = (row for row in rows if name in row["metrics"])
+    table = _table(measured, columns, lambda row: row["metrics"][name]["value"])
+    return Group(plain(name[0].upper() + name[1:], "bold"), table)
 
 
 def _audit(rows: Sequence[Record]) -> Iterator[RenderableType]:
@@ -145,7 +224,8 @@ def _footnotes(rows: Sequence[Record], documents: int) -> Iterator[str]:
         if remarks and not row["baseline"]:
             notes.append(f"{row['explainer']}: {'; '.join(remarks)}.")
         for name, state in row["checks"].items():
-            if state != "passed" and name in row["findings"]:
+            unneeded = state == "not-run" and name == "private-code" and row["csr"] is None
+            if state != "passed" and name in row["findings"] and not unneeded:
                 what = f"fails {name}." if state == "failed" else f"was not checked for {name}."
                 reason = row["findings"][name]["text"]
                 notes.append(f"{row['explainer']} {what} {reason}".strip())

@@ -9,6 +9,9 @@ class MetricValue(TypedDict):
     value: float
     interval: list[float]
     documents: int
+    left_out: NotRequired[int]
+    beats_random: NotRequired[bool | None]
+    curve: NotRequired[list[dict[str, Any]]]
 
 
 class Result(TypedDict):
@@ -17,11 +20,11 @@ class Result(TypedDict):
     explainer: str
     baseline: bool
     k: int | None
-    layperson: str
+    layperson: str | None
     documents: int
     decisions: NotRequired[int]
-    csr: float
-    csr_interval: list[float]
+    csr: float | None
+    csr_interval: list[float] | None
     balanced_csr: float | None
     layperson_accuracy: float | None
     mean_words: float
@@ -35,6 +38,7 @@ class Result(TypedDict):
     audit: dict[str, dict[str, Any]]
     seconds: float
     model_rows: int | None
+    passes: float | None
     target: Literal["prediction", "gold"]
     rank: str | None
     argues: bool
@@ -64,6 +68,8 @@ class MetricComparison(Comparison):
 class Conclusion(TypedDict):
     """The verdict."""
 
+    recommended: str | None
+    cheaper: str | None
     best: list[str]
     text: str
     k: int

@@ -5,13 +5,14 @@ from collections.abc import Callable, Iterable
 from typing import Any, Unpack
 
 from xgame._base.errors import UsageError
+from xgame._base.feedback import notice
 from xgame._base.options import Keywords, whole_number
-from xgame._base.protocols import RANDOM, Layperson
+from xgame._base.protocols import FIDELITY, RANDOM, Layperson
 from xgame._cache.run_cache import RunCache
 from xgame._data.folds import Layout
 from xgame._data.labels import match_labels
 from xgame._engine.engine import Setup, evaluate_explainers
-from xgame._engine.metrics import CSR, Metrics, parse_metrics
+from xgame._engine.metrics import CSR, Metrics, parse_metrics, supported
 from xgame._explain.explainers import Explainers, RequestedExplainers
 from xgame._explain.runtime import Runtime
 from xgame._model.experiment import Experiment
@@ -44,7 +45,7 @@ def evaluate(
     executor: Any = None,
     **options: Unpack[Keywords],
 ) -> Run:
-    """Score how well explainers convey a classifier's decisions.
+    """Find the explainer to use for a model: by fidelity, and by how well it conveys decisions.
 
     Args:
         classifier: a spec as on the command line, a Classifier, a Task, or a model that a plugin
@@ -53,7 +54,8 @@ def evaluate(
         explainers: names, Explainers or functions; or a dict of them, by the name to show.
         k: how many words a message may hold; several make a sweep.
         layperson: a name or a Layperson. A task may have a default of its own.
-        metric: the metrics beside CSR: names, Metrics or functions; or a dict of them by name.
+        metric: names, Metrics or functions; or a dict of them by name. By default csr and
+            fidelity, as far as they apply.
         task: the name of a plugin's task, or its loader, for a model that does not classify.
         audit: add the costlier checks and measures.
         budget: seconds, or a text such as "5m". As many documents are used as fit into it.
@@ -71,8 +73,11 @@ def evaluate(
     ) as context:
         # Whatever can be refused quickly is refused before a model loads.
         requested = RequestedExplainers(explainers)
-        metrics = [each for each in parse_metrics(metric or ()) if each.name != CSR]
-        reader = None if layperson == _USUAL_LAYPERSON else _layperson(layperson)
+        asked = parse_metrics(metric) if metric else None
+        wants_csr = asked is None or any(each.name == CSR for each in asked)
+        if not wants_csr and layperson != _USUAL_LAYPERSON:
+            notice("The layperson has no effect without csr in --metric.")
+        reader = _layperson(layperson) if wants_csr and layperson != _USUAL_LAYPERSON else None
         experiment = Experiment(classifier, data, task=task, **options)
         dataset, layout = experiment.dataset, Layout.of(experiment.dataset, experiment.seed)
         model, gold = experiment.model, {}
@@ -83,24 +88,26 @@ def evaluate(
         labelled = any(gold.get(each.label or "") for each in layout.documents)
         offers = dataset._offers | ({"gold-labels"} if labelled else set())
         chosen = [each for each in requested.supported_by(model, offers) if each.name != RANDOM]
-        reader = reader or _layperson(layperson)
-        name = (
-            layperson
-            if isinstance(layperson, str)
-            else getattr(reader, "name", type(reader).__name__)
-        )
-        setup = Setup(chosen, reader, name, metrics, gold, audit)
+        metrics = [each for each in supported(asked, model.offers | offers) if each.name != CSR]
+        if isinstance(model, BatchedTask) and not model.abilities.has_answers and wants_csr:
+            if asked:
+                raise UsageError(f"{model.name} gives a layperson nothing to guess. Drop csr from --metric.")
+            notice(f"There is no CSR, since {model.name} gives a layperson nothing to guess.")
+            wants_csr = False
+        reader = reader or _layperson(layperson) if wants_csr else None
+        name = layperson if isinstance(layperson, str) else getattr(reader, "name", type(reader).__name__)
+        setup = Setup(chosen, reader, name if reader else None, metrics, gold, audit)
         settings = {
             "classifier": model.name,
             "details": model.abilities.details,
             "precision": model.options.precision,
             "explainers": [each.name for each in chosen],
             "k": ks,
-            "layperson": name,
+            "layperson": setup.layperson_name,
             "limit": experiment.limit,
         }
-        if metrics:
-            settings["metrics"] = [each.typed for each in metrics]
+        if asked and [each.typed for each in asked] != [CSR, FIDELITY]:
+            settings["metrics"] = [each.typed for each in asked]
         if not isinstance(model, BatchedTask):
             settings |= {"labels": model.labels, "label_map": experiment.label_map}
             settings |= {"query_first": model.options.query_first, "scores": _SCORES}

@@ -30,7 +30,7 @@ _task_flag = click.option(
     show_default=True,
     help="The model that reads the messages.",
 )
-@click.option("--metric", metavar="NAME[,NAME]", multiple=True, help="The metrics beside CSR.")
+@flags.metric_flag
 @_task_flag
 @flags.sample_flags
 @click.option("--audit", is_flag=True, help="Add the costlier checks, and measures beside CSR.")
@@ -40,11 +40,11 @@ _task_flag = click.option(
 @flags.precision_flag
 @flags.classifier_flags
 def evaluate(**options: Any) -> None:
-    """Score how well explainers convey a classifier's decisions.
+    """Find the explainer to use for a model.
 
-    Each explainer picks k words of every document. A simple model, the layperson, must guess
-    the classifier's decision from those words alone. The share that it gets right is the
-    Communication Success Rate (CSR).
+    Each explainer picks k words of every document. Fidelity is the share of the model's response
+    to hiding words that those words account for. CSR, the Communication Success Rate, is how often
+    a simple model, the layperson, guesses the model's decision from those words alone.
     """
     play(xgame.evaluate, **options)
 

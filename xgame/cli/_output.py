@@ -52,6 +52,10 @@ def play(
     except ValueError:
         raise UsageError(f"-k takes whole numbers, as in -k 5 or -k 1,3,5, not {k!r}.") from None
 
+    metrics = ",".join(options.get("metric") or ["csr"]).replace(" ", "").split(",")
+    if fail_under is not None and "csr" not in metrics:
+        raise UsageError("--fail-under is a limit for CSR. Add csr to --metric.")
+
     def shown(run: Run) -> None:
         if as_json:
             print_json(run.to_dict())
@@ -70,9 +74,8 @@ def play(
         raise
     shown(run)
     notice(f"Saved the run in {run.to_dict()['run']}")
-    low = [
-        r for r in run.results if not r["baseline"] and r["csr"] < (fail_under or 0) and r["k"] != 0
-    ]
+    scored = (r for r in run.results if not r["baseline"] and r["k"] != 0 and r["csr"] is not None)
+    low = [r for r in scored if (r["csr"] or 0) < (fail_under or 0)]
     for row in low:
         at = "" if row["k"] is None else f" at k = {row['k']}"
         notice(f"The CSR of {row['explainer']}{at} is {row['csr']:.2%}, below {fail_under:.2%}.")

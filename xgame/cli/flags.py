@@ -19,6 +19,7 @@ __all__ = [
     "data_flag",
     "json_flag",
     "loading_flags",
+    "metric_flag",
     "precision_flag",
     "run_flags",
     "sample_flags",
@@ -62,6 +63,14 @@ loading_flags = _together(
     click.option("--trust-remote-code", is_flag=True, help="Let the model run code of its own."),
     click.option("--revision", metavar="REV", help="The branch, tag or commit of a Hub model."),
     click.option("--subfolder", metavar="DIR", help="Where the model is inside its repository."),
+)
+
+metric_flag = click.option(
+    "--metric",
+    metavar="NAME[,NAME]",
+    multiple=True,
+    help="csr, fidelity, comprehensiveness, sufficiency, flips, plausibility or a plugin's, each "
+    "with :key=value options. [default: csr,fidelity]",
 )
 
 batch_flags = _together(

@@ -15,7 +15,8 @@ from xgame.testing._suite import (
     check_classifier,
     check_explainer,
     check_layperson,
+    check_metric,
     parametrize_with_checks,
 )
 
-__all__ = ["check_classifier", "check_explainer", "check_layperson", "parametrize_with_checks"]
+__all__ = ["check_classifier", "check_explainer", "check_layperson", "check_metric", "parametrize_with_checks"]

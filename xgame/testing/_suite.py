@@ -11,7 +11,7 @@ from xgame._base.options import ClassifierOptions
 from xgame._model.loading import load_model
 from xgame._plugins.names import build, import_reference, is_reference, split_options
 from xgame._plugins.registry import registry
-from xgame.testing import _classifiers, _explainers, _laypeople
+from xgame.testing import _classifiers, _explainers, _laypeople, _metrics
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,8 @@ def _checks(kind: str, given: Any, classifier: Any = None) -> list[Check]:
         load = partial(_explainers.Subject, given, classifier)
     elif kind == "classifiers":
         clauses, load = _classifiers.CLAUSES, cache(partial(load_model, given, ClassifierOptions()))
+    elif kind == "metrics":
+        clauses, load = _metrics.CLAUSES, lambda: given
     else:
         clauses, load = _laypeople.CLAUSES, partial(build, "laypeople", given)
     return [Check(name, clause, load) for clause in clauses]
@@ -80,14 +82,20 @@ def check_layperson(layperson: Any) -> None:
     _run_all(_checks("laypeople", layperson))
 
 
+def check_metric(metric: Any) -> None:
+    """Check a name, a Metric or a function, on a tiny model."""
+    _run_all(_checks("metrics", metric))
+
+
 def parametrize_with_checks(
     *,
     explainers: Iterable[Any] = (),
     classifiers: Iterable[Any] = (),
     laypeople: Iterable[Any] = (),
+    metrics: Iterable[Any] = (),
 ) -> Any:
     """A pytest decorator that gives the test each ``check`` in turn."""
-    kinds = {"explainers": explainers, "classifiers": classifiers, "laypeople": laypeople}
+    kinds = {"explainers": explainers, "classifiers": classifiers, "laypeople": laypeople, "metrics": metrics}
     checks = [c for kind, given in kinds.items() for each in given for c in _checks(kind, each)]
     return require("pytest", "parametrize_with_checks").mark.parametrize("check", checks, ids=str)
 
@@ -95,7 +103,7 @@ def parametrize_with_checks(
 def checks_named(name: str, classifier: str | None) -> list[Check]:
     """The checks for a name on the command line: an entry, a package, or ``file.py:name``."""
     base = split_options(name)[0]
-    kinds = ("explainers", "classifiers", "laypeople")
+    kinds = ("explainers", "classifiers", "laypeople", "metrics")
     entries = [
         (kind, found)
         for kind in kinds
@@ -119,6 +127,8 @@ def checks_named(name: str, classifier: str | None) -> list[Check]:
 def _kind_of(target: Any) -> str:
     if hasattr(target, "explain"):
         return "explainers"
+    if hasattr(target, "measure"):
+        return "metrics"
     if hasattr(target, "fit") and not hasattr(target, "get_params"):
         return "laypeople"
     code = getattr(target, "__code__", None)

@@ -1,0 +1,94 @@
+"""Fidelity and the LDS. docs/fidelity.md gives their definitions and limits."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.stats import rankdata
+
+from xgame import Batch, Document, Trial, UsageError
+from xgame.toolkit import digest
+
+Floats = NDArray[np.float64]
+
+COPIES, PER_WORD = 32, 3
+"""A document has this many copies, or that many for each word of a message if that is more."""
+ROUNDS = (30, 60, 120)
+_MOST_COPIES = 10_000
+_ROUNDING = 1e-4
+"""Where f varies by less than this, it varies by rounding alone."""
+
+
+@dataclass(frozen=True)
+class _Copies:
+    """Gives f on the copies from ``start`` to ``stop`` of each document.
+
+    They are drawn apart from ``batch.generators``, so no explainer meets the same ones.
+    """
+
+    seed: int
+    rate: float
+    start: int
+    stop: int
+
+    def hidden(self, document: Document, words: int) -> NDArray[np.bool_]:
+        """``[copies, words]``."""
+        generator = np.random.default_rng(digest("fidelity", self.seed, document.text, document.query))
+        return generator.random((self.stop, words))[self.start :] < self.rate
+
+    def explain(self, batch: Batch) -> list[Floats]:
+        return batch.log_odds_without(list(map(self.hidden, batch.documents, map(len, batch.spans))))
+
+    def fingerprint(self) -> str:
+        return repr(self)
+
+
+@dataclass
+class Fidelity:
+    """The share of the model's response to hiding words that a message's words account for."""
+
+    copies: int = COPIES
+    rate: float = 0.5
+    """The chance that a copy hides a word."""
+    documents: int | None = None
+    """Score this many, without stopping early."""
+
+    needs = ("scores",)
+
+    def __post_init__(self) -> None:
+        if not (8 <= self.copies <= _MOST_COPIES and 0 < self.rate < 1):
+            raise UsageError(f"fidelity takes 8 to {_MOST_COPIES:,} copies, and a rate between 0 and 1.")
+        if self.documents is not None and self.documents < 10:
+            raise UsageError(f"fidelity needs 10 or more documents, and not {self.documents}.")
+        self.rounds = ROUNDS if self.documents is None else (self.documents,)
+
+    def measure(self, trial: Trial) -> dict[str, list[float]] | None:
+        if trial.k == 0:
+            return None
+        k = trial.rival_k
+        # The first copies are the same whatever k is, and so are computed once.
+        stops = sorted({self.copies, max(self.copies, PER_WORD * k)})
+        parts = [_Copies(trial.seed, self.rate, *each) for each in zip([0, *stops], stops, strict=False)]
+        responses = map(np.concatenate, zip(*map(trial.compute, parts), strict=True))
+        signed = any((each < 0).any() for each in trial.scores)
+        fidelity, lds = [], []
+        for document, scores, picks, f in zip(trial.documents, trial.scores, trial.picks, responses, strict=True):
+            hidden = _Copies(trial.seed, self.rate, 0, stops[-1]).hidden(document, len(scores))
+            tells = len(scores) > k and f.std() > _ROUNDING
+            fidelity.append(adjusted_r2(hidden[:, picks], f) if tells else np.nan)
+            lds.append(spearman(~hidden @ scores, f) if tells else np.nan)
+        return {"fidelity": fidelity, "lds": lds} if signed else {"fidelity": fidelity}
+
+
+def adjusted_r2(hidden: NDArray[np.bool_], f: Floats) -> float:
+    """Of a least-squares fit of f on an intercept and these columns. It is not clipped."""
+    design = np.column_stack([np.ones(len(f)), hidden])
+    weights, _, rank, _ = np.linalg.lstsq(design, f)
+    if rank >= len(f):
+        return np.nan
+    return float(1 - np.sum((f - design @ weights) ** 2) / (len(f) - rank) / f.var(ddof=1))
+
+
+def spearman(a: Floats, b: Floats) -> float:
+    """0 where ``a`` is constant: scores that tell no copies apart predict nothing."""
+    return float(np.corrcoef(rankdata(a), rankdata(b))[0, 1]) if np.ptp(a) else 0.0

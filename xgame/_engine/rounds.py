@@ -1,0 +1,105 @@
+"""Early stopping: a costly metric scores ever more documents, until the choice is settled."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
+from math import comb
+from time import perf_counter
+
+import numpy as np
+
+from xgame._base.documents import Document, content_hash
+from xgame._base.feedback import remark
+from xgame._engine.metrics import MetricConfig
+from xgame._explain.forecast import LONG, in_words
+from xgame._explain.runtime import Runtime
+from xgame._model.classifiers import BatchedClassifier
+from xgame._base.protocols import RANDOM
+from xgame._base.words import word_spans
+from xgame._data.folds import Indexes, Layout
+from xgame._results.statistics import LEVEL, difference_bounds
+
+MARGIN = 0.03
+"""The choice is settled once no rival can be further ahead of the leader than this."""
+
+Values = Mapping[int, float]
+"""By the index of the decision."""
+
+
+def sample_of(layout: Layout, k: int, size: int) -> list[int]:
+    """Scored documents with more than k words, in a seeded order in which any first part is fair.
+
+    Copies are left out, and each group has a turn before any has its next.
+    """
+    hashes = {content_hash(layout.documents[i], layout.seed): i for i in range(layout.scored)}
+    shuffled = (hashes[key] for key in sorted(hashes))
+    long_enough = (i for i in shuffled if len(word_spans(layout.documents[i].text)) > k)
+    turns, taken = {}, Counter[int]()
+    for i in long_enough:
+        turns[i] = taken[layout.groups[i]]
+        taken[layout.groups[i]] += 1
+        if len(taken) == size:
+            break
+    return list(islice(sorted(turns, key=turns.__getitem__), size))
+
+
+class Rounds:
+    """Iterate over it for each round's documents, and tell it each round's values."""
+
+    def __init__(self, sample: Sequence[int], sizes: Sequence[int]) -> None:
+        self._sample, self._sizes = sample, sizes
+        self._settled = False
+        self.behind: set[str] = set()
+        """The explainers that are surely behind the leader."""
+
+    def __iter__(self) -> Iterator[Sequence[int]]:
+        for size in self._sizes:
+            yield self._sample[:size]
+            if self._settled or size >= len(self._sample):
+                return
+
+    def update(self, values: Mapping[str, Values], candidates: set[str], groups: Indexes) -> None:
+        """``values`` are by row, the baselines' too. Only the candidates can be chosen."""
+        left = sorted((candidates - self.behind) & values.keys())
+        if not left or RANDOM not in values:
+            self._settled = not candidates - self.behind
+            return
+        leader = max(left, key=lambda name: float(np.mean(list(values[name].values()))))
+
+        def lead_over(name: str, level: float) -> tuple[float, float]:
+            shared = sorted(values[leader].keys() & values[name].keys())
+            own, other = ([values[each][i] for i in shared] for each in (leader, name))
+            return difference_bounds(own, other, groups[shared], level)
+
+        level = LEVEL / len(self._sizes)
+        leads = {name: lead_over(name, level)[0] for name in left if name != leader}
+        self.behind |= {name for name, least in leads.items() if least > 0}
+        # The verdict corrects its test against random for all pairs, so that must hold too.
+        beats_random = lead_over(RANDOM, LEVEL / 2 / max(3, comb(len(values), 2)))[0] > 0
+        self._settled = beats_random and all(least > -MARGIN for least in leads.values())
+
+
+def announce(metric: MetricConfig, runtime: Runtime, documents: Sequence[Document]) -> None:
+    """Before any work: say what its rounds on these documents will cost, where that matters."""
+    model, copies = runtime.model, metric.abilities.copies
+    if not (copies and documents):
+        return
+    sizes = sorted({min(len(documents), metric.abilities.rounds[end]) for end in (0, -1)})
+    instead = "Results in the cache are reused. To leave it out, use --metric csr."
+    if not model.white_box:
+        calls = " to ".join(f"{size * copies:,}" for size in sizes)
+        remark(
+            f"{metric.name.capitalize()} asks {model.name} about {calls} more texts, each a request "
+            f"if it is a server. {instead}"
+        )
+    elif isinstance(model, BatchedClassifier):
+        inputs = sorted(model.prepare(documents), key=lambda each: each.length)
+        typical = inputs[len(inputs) // 2]
+        model.logits_with_retry([typical])  # The first call is slow.
+        started, rows = perf_counter(), max(1, min(8, 256 // typical.length))
+        model.logits_with_retry([typical] * rows)
+        # A copy has about half the tokens.
+        each = (perf_counter() - started) / rows * copies / 2 * np.mean([e.length for e in inputs]) / typical.length
+        if each * sizes[-1] >= LONG:
+            times = " to ".join(in_words(each * size) for size in sizes)
+            remark(f"{metric.name.capitalize()} will add about {times}. {instead}")

@@ -1,0 +1,127 @@
+"""Which explainer to use, by fidelity, in plain words. docs/fidelity.md gives the rules."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+
+from xgame._base.protocols import FIDELITY, LDS, RANDOM
+from xgame._results.comparing import beats, comparison
+from xgame._results.conclusion import listed
+from xgame._results.types import Comparison, Conclusion, Result
+
+CHEAPER, NEAR = 5, 0.05
+"""A cheaper explainer takes this many times fewer passes, and is surely this near in fidelity."""
+BELIEVABLE = 0.3
+"""The least LDS of an explainer whose signs can be believed."""
+
+
+def recommend(
+    by_csr: Conclusion,
+    results: Sequence[Result],
+    comparisons: Sequence[Comparison],
+    candidates: Collection[str],
+    unit: str,
+) -> Conclusion:
+    """The verdict on CSR, with the recommendation before it.
+
+    The ``candidates`` send at most k words for every decision, and fail no check.
+    """
+    k = by_csr["k"]
+    rows = [r for r in results if FIDELITY in r["metrics"] and r["k"] in (k, None)]
+    choice = _Choice({row["explainer"]: row for row in rows}, comparisons, k, unit)
+    sound = [r for r in rows if r["explainer"] in candidates and r["metrics"][FIDELITY].get("beats_random")]
+    # One that was dropped from the later rounds has fewer documents, and is surely behind.
+    sound.sort(key=lambda row: (-row["metrics"][FIDELITY]["documents"], -_fidelity(row)))
+    cheaper = choice.cheaper(sound)
+    headline = choice.use(sound[0]) if sound else choice.none(candidates)
+    first = [by_csr["headline"]] * bool(by_csr["headline"])
+    notes = [
+        *first,
+        *(choice.difference(sound[0], by_csr["best"]) if sound else ()),
+        *(choice.alternatives(sound, cheaper) if sound else ()),
+        *choice.signs(),
+        *by_csr["notes"],
+    ]
+    return by_csr | {
+        "recommended": sound[0]["explainer"] if sound else None,
+        "cheaper": cheaper["explainer"] if cheaper else None,
+        "headline": headline,
+        "notes": notes,
+        "text": " ".join([headline, *notes]),
+    }
+
+
+def _fidelity(row: Result) -> float:
+    return row["metrics"][FIDELITY]["value"]
+
+
+def _passes(row: Result) -> str:
+    count = round(row["passes"] or 1)
+    return "one pass" if count == 1 else f"{count:,} passes"
+
+
+@dataclass(frozen=True)
+class _Choice:
+    rows: dict[str, Result]
+    comparisons: Sequence[Comparison]
+    k: int
+    unit: str
+
+    def use(self, row: Result) -> str:
+        rivals = sum(not each["baseline"] for each in self.rows.values()) > 1
+        words = "word moves" if self.k == 1 else f"{self.k} words move"
+        return (
+            f"Use {row['explainer']}: its {words} the model {'most' if rivals else 'more than random ones'}, with a "
+            f"fidelity of {_fidelity(row):.0%} against {_fidelity(self.rows[RANDOM]):.0%} for "
+            f"random words, at {_passes(row)} of the model per {self.unit}."
+        )
+
+    def none(self, candidates: Collection[str]) -> str:
+        entered = [row for row in self.rows.values() if not row["baseline"]]
+        ahead = [row["explainer"] for row in entered if row["metrics"][FIDELITY].get("beats_random")]
+        if not self.rows:
+            reason = f"fidelity needs documents with more than {self.k} words whose hiding moves the model"
+        elif ahead:
+            reason = (
+                f"{listed(ahead)} beat{'s' * (len(ahead) == 1)} random words on fidelity, but a recommended one must "
+                f"also fail no check, and send at most {self.k} words for every {self.unit}"
+            )
+        else:
+            reason = "none is surely better than random words at finding those that move the model"
+        return f"No explainer can be recommended: {reason}."
+
+    def cheaper(self, sound: Sequence[Result]) -> Result | None:
+        def near(row: Result) -> bool:
+            pair = comparison(self.comparisons, sound[0]["explainer"], row["explainer"], self.k)
+            assert pair is not None
+            low, high = pair["interval"]
+            return (-low if pair["a"] == row["explainer"] else high) < NEAR
+
+        cheap = (r for r in sound[1:] if CHEAPER * (r["passes"] or 1) <= (sound[0]["passes"] or 1))
+        return next(filter(near, cheap), None)
+
+    def difference(self, row: Result, best: Sequence[str]) -> Iterator[str]:
+        if (other := self.rows.get(best[0]) if best and row["explainer"] not in best else None):
+            yield (
+                "The two differ because words can give a decision away without being its cause: "
+                f"{other['explainer']} has a fidelity of {_fidelity(other):.0%}."
+            )
+
+    def alternatives(self, sound: Sequence[Result], cheaper: Result | None) -> Iterator[str]:
+        name = sound[0]["explainer"]
+        if cheaper:
+            yield (
+                f"If that costs too much, {cheaper['explainer']} takes {_passes(cheaper)}, and is "
+                f"surely within {100 * NEAR:.0f} points of {name}."
+            )
+        others = (row["explainer"] for row in sound[1:] if row is not cheaper)
+        if level := [each for each in others if not beats(self.comparisons, name, each, self.k)]:
+            verb = "is" if len(level) == 1 else "are"
+            yield f"On fidelity, {listed(level)} {verb} not surely worse than {name}."
+
+    def signs(self) -> Iterator[str]:
+        found = {name: row["metrics"][LDS]["value"] for name, row in self.rows.items() if LDS in row["metrics"]}
+        if poor := {name: lds for name, lds in found.items() if lds < BELIEVABLE}:
+            yield (
+                f"The signs of {listed([f'{name} (LDS {lds:.2f})' for name, lds in poor.items()])} "
+                "cannot be believed: do not read a word as for or against the decision."
+            )
