@@ -16,7 +16,7 @@ def write_marked(
     content: str | bytes,
     about: object,
     refusal: str | None,
-    earlier: Callable[[bytes], bool] = lambda _: False,
+    earlier: Callable[[bytes], bool] | None = None,
 ) -> None:
     """Write the file with a comment that hashes its content and the JSON value it is ``about``.
 
@@ -34,7 +34,7 @@ def write_marked(
             rest = found[: marks[-1].start()] + found[marks[-1].end() :]
             same = rest == plain or marks[-1][1] == mark(rest)
         else:
-            same = found == plain or earlier(found)
+            same = found == plain or (earlier is not None and earlier(found))
         if not same:
             raise XgameError(refusal)
 
