@@ -29,6 +29,7 @@ HANDED_OUT = {
     "Layout",
     "Rows",
     "Run",
+    "TrainingJob",
     "Trial",
     "Unsaved",
     "View",
@@ -135,6 +136,9 @@ def _api() -> Iterator[str]:
 
 
 _OTHERS = {
+    "DEFAULT_VECTORS": "The default of ``--vectors``.",
+    "LOCK": "Held while a module or a global setting of torch is changed, or a module is run.",
+    "SPARSE_MAPS": "The kinds of attention that can give a word no weight at all.",
     "GREY": "The colour of baselines and grid lines.",
     "INK": "The colour of text and axes. A page replaces it with that of its own text.",
     "hookimpl": "The decorator that marks a function as a hook.",

@@ -25,12 +25,12 @@ from xgame._base.options import ClassifierOptions, DataOptions
 from xgame._plugins.registry import KINDS, registry
 from xgame.cli import main
 from xgame.toolkit import digest
-from xgame_models._recipes import RECIPES, Shape
-from xgame_models._recurrent import Seq2Seq
+from xgame_models._recipes import RECIPES, Shape, recipes
 from xgame_study._app import app
 from xgame_study._store import Study
 from xgame_translation._explainers import BUILT_IN
 from xgame_translation._layperson import Paper
+from xgame_translation._recurrent import Seq2Seq
 
 RELEASES = Path(__file__).parent / "releases"
 STORED = ("data.jsonl", "vectors.txt", "model", "run", "study", "translation")
@@ -135,7 +135,7 @@ def _typed():
             names = [*each.opts, *each.secondary_opts] if isinstance(each, click.Option) else []
             yield from (f"flag {path} {name}" for name in names)
     tables = {
-        "model": RECIPES,
+        "model": recipes(),
         "translation explainer": BUILT_IN,
         "translation layperson": {"paper": Paper},
     }

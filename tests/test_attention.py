@@ -16,9 +16,11 @@ import xgame
 from conftest import ROOT
 from toys import Keywords, play, reviews
 from xgame import Document, UsageError, XgameError
-from xgame_attention import _distances, _experiments, diagnose
+from xgame_attention import _experiments, diagnose
+from xgame_attention._measures import kendall_tau
 from xgame_models import train
-from xgame_models._locking import in_use
+from xgame_models._lock import lock_folder
+from xgame_torch import distances
 
 PEAKED, FLAT = [0.7, 0, 0.3, 0], [0.25, 0.25, 0.5, 0]
 UNSTEERED = {"bart", "t5", "xlnet", "deberta-v2"}
@@ -28,17 +30,17 @@ if transformers.__version__ == "5.0.0":
 
 def test_distances_equal_scipys_with_zeros():
     a, b = torch.tensor([PEAKED, FLAT], dtype=torch.float64)
-    assert float(_distances.jsd(a, b)) == pytest.approx(jensenshannon(a, b) ** 2)
-    assert float(_distances.tvd(a, b)) == pytest.approx(cityblock(a, b) / 2)
-    assert float(_distances.kl(a, b)) == pytest.approx(stats.entropy(a, b))
-    assert float(_distances.jsd(*torch.eye(2))) == pytest.approx(math.log(2))
+    assert float(distances.jsd(a, b)) == pytest.approx(jensenshannon(a, b) ** 2)
+    assert float(distances.tvd(a, b)) == pytest.approx(cityblock(a, b) / 2)
+    assert float(distances.kl(a, b)) == pytest.approx(stats.entropy(a, b))
+    assert float(distances.jsd(*torch.eye(2))) == pytest.approx(math.log(2))
 
 
 def test_tau_b_by_hand_with_ties():
     # Of 6 pairs, 3 agree and 1 disagrees, and each side has one tie.
-    assert _distances.tau(PEAKED, FLAT)[0] == pytest.approx((3 - 1) / math.sqrt(5 * 5))
-    assert _distances.tau([1, 1, 1], [1, 2, 3]) is None
-    assert _distances.tau([1], [2]) is None
+    assert kendall_tau(PEAKED, FLAT)[0] == pytest.approx((3 - 1) / math.sqrt(5 * 5))
+    assert kendall_tau([1, 1, 1], [1, 2, 3]) is None
+    assert kendall_tau([1], [2]) is None
 
 
 def labelled(count, seed=0, query=None):
@@ -270,7 +272,7 @@ def test_other_results_and_files_are_kept(bilstm, monkeypatch):
         run()
     with pytest.raises(XgameError, match="--overwrite"):
         run(epsilon=0.2)
-    with in_use(Path("out")), pytest.raises(XgameError, match="Another xgame is working"):
+    with lock_folder(Path("out")), pytest.raises(XgameError, match="Another xgame is working"):
         run()
     assert contents() == before
     assert json.loads(Path("out-2/attention.json").read_text())["run"] == "out-2"

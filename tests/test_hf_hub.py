@@ -19,7 +19,7 @@ SCRIPT = """
 import errno, json, os, sys
 import huggingface_hub.file_download, transformers.modeling_utils
 import xgame
-from xgame_translation import _hugging_face
+from xgame_hf import EncoderDecoder
 
 found = {"conversions": []}
 transformers.modeling_utils.auto_conversion = lambda name, **_: found["conversions"].append(name)
@@ -46,7 +46,7 @@ classes("adapter", "mock/adapter", revision="v2", subfolder="best")
 place = {"revision": "v2", "subfolder": "best"}
 classes("llm", "llm:mock/writer", labels="good,bad", **place)
 options = xgame.ClassifierOptions()
-attempt("translator", lambda: _hugging_face.load("mock/writer", options, "", **place).name)
+attempt("translator", lambda: EncoderDecoder.load("mock/writer", options, "", **place).name)
 huggingface_hub.file_download.http_get = full
 classes("full", "mock/large")
 found["environment"] = os.environ.get("DISABLE_SAFETENSORS_CONVERSION")

@@ -17,8 +17,8 @@ from scipy import stats
 from toys import BAD, FILLER, GOOD, Keywords, oracle, play, reviews
 from xgame import Document, XgameError
 from xgame_study import _sheets
-from xgame_study._planning import create
-from xgame_study._scoring import score
+from xgame_study._plan import create
+from xgame_study._scores import score
 from xgame_study._store import Study
 
 MARKUP = "<img src=x onerror=alert(1)>"

@@ -21,8 +21,8 @@ from xgame import Document, UsageError, XgameError
 from xgame.testing import check_classifier, check_explainer
 from xgame.toolkit import progress
 from xgame_models import train
-from xgame_models._locking import in_use
-from xgame_models._players import BANNED
+from xgame_models._joint_network import BANNED
+from xgame_models._lock import lock_folder
 from xgame_models._recipes import Shape, recipe_for
 from xgame_models._validation import check_gates
 
@@ -189,16 +189,16 @@ def test_joint_faces_a_fresh_layperson_and_sends_no_stop_word(sparse):
 
 
 def test_joint_sees_the_prediction_ever_more_often(sparse, monkeypatch):
-    from xgame_models._players import Players
+    from xgame_models._joint_network import JointNetwork
 
-    seen, loss = [], Players.loss
+    seen, loss = [], JointNetwork.loss
 
     def spy(self, batch, access, states):
         success, imitation = loss(self, batch, access, states)
         seen.append((access, imitation.item()))
         return success, imitation
 
-    monkeypatch.setattr(Players, "loss", spy)
+    monkeypatch.setattr(JointNetwork, "loss", spy)
     xgame.explain(sparse, data=labelled(100), explainers="joint:epochs=3")
     access, imitation = np.array(seen).T
     np.testing.assert_allclose(access, np.arange(len(seen)) / len(seen) * 0.2)
@@ -344,7 +344,7 @@ def test_another_model_is_replaced_only_on_request(glove):
     Path("words.txt").write_text(Path(glove).read_text().replace(" 2.0", " 3.0"))
     with pytest.raises(XgameError, match=r"differs in: vectors.*--overwrite"):
         trained()
-    with in_use(Path("model")), pytest.raises(XgameError, match="Another xgame is working"):
+    with lock_folder(Path("model")), pytest.raises(XgameError, match="Another xgame is working"):
         trained(overwrite=True)
     assert first != trained(overwrite=True) == trained()
     xgame.load_classifier("model")

@@ -13,8 +13,9 @@ import tiny
 import xgame
 from toys import FILLER, by_name, figures
 from xgame import Tokens, UsageError, XgameError
+from xgame_hf import EncoderDecoder
 from xgame_models import train
-from xgame_translation import _hugging_face, evaluate, explain
+from xgame_translation import evaluate, explain
 
 WORDS = FILLER[:12]
 
@@ -339,7 +340,7 @@ def test_revision_and_subfolder_reach_the_loader(command, cli, monkeypatch):
         seen.append((options.revision, options.subfolder))
         return WordForWord()
 
-    monkeypatch.setattr(_hugging_face, "load", load)
+    monkeypatch.setattr(EncoderDecoder, "load", load)
     Path("d.txt").write_text("\n".join(sentences(20)))
     cli(*command, "--model", "some/model", "--revision", "v2", "--subfolder", "de")
     assert seen == [("v2", "de")]

@@ -13,9 +13,9 @@ import xgame
 from xgame import Run, UsageError, XgameError, notice
 from xgame.toolkit import Experiment, collecting_notices, digest, parse_name, printable
 from xgame_attention import _folder
-from xgame_attention._measuring import PAIRS, Record, Settings, measure, summarise
-from xgame_attention._retraining import Effort, Retraining
+from xgame_attention._measures import PAIRS, Record, Settings, measure, summarise
 from xgame_attention._verdict import conclude
+from xgame_models.training import Retraining, RetrainOptions
 
 Place = str | os.PathLike[str]
 
@@ -66,7 +66,7 @@ def diagnose(
     if options.get("label_map"):
         raise UsageError("The tests of attention map no labels. Drop the option label_map.")
     settings = Settings(layer, list(heads) if heads else None, epsilon, adversaries)
-    effort = _effort(retrain)
+    retraining = _retrain_options(retrain)
     played = run if run is None or isinstance(run, Run) else xgame.load(run)
     with collecting_notices() as notices, ExitStack() as stack:
         task = Experiment(classifier, data, **options)
@@ -77,12 +77,12 @@ def diagnose(
                 "or average model from 'xgame train'."
             )
         documents = task.dataset.splits[task.split].documents
-        game, training = _game(played, task), effort and Retraining(task, effort)
+        game, training = _game(played, task), retraining and Retraining(task, retraining)
         everything = [d for split in task.dataset.splits.values() for d in split.documents]
-        read = [[d.text, d.query, d.label] if effort else [d.text, d.query] for d in everything]
+        read = [[d.text, d.query, d.label] if retraining else [d.text, d.query] for d in everything]
         identity = {
             "settings": asdict(settings)
-            | {"seed": task.seed, "retrain": effort and asdict(effort)},
+            | {"seed": task.seed, "retrain": retraining and asdict(retraining)},
             "fingerprints": {
                 "classifier": task.fingerprint or task.name,
                 "data": f"{digest(read):016x}",
@@ -119,14 +119,14 @@ def diagnose(
     return Diagnosis(summary, records)
 
 
-def _effort(retrain: bool | str | None) -> Effort | None:
+def _retrain_options(retrain: bool | str | None) -> RetrainOptions | None:
     if retrain is None or retrain is False:
         return None
     typed = f"--retrain:{retrain}" if isinstance(retrain, str) and retrain else "--retrain"
     if typed != "--retrain" and "=" not in typed:
         raise UsageError(f"--retrain takes options as in seeds=3:epochs=10, not {retrain!r}.")
-    effort: Effort = parse_name(typed, {"--retrain": Effort}, "option")
-    return effort
+    retraining: RetrainOptions = parse_name(typed, {"--retrain": RetrainOptions}, "option")
+    return retraining
 
 
 def _game(run: Run | None, task: Experiment) -> Record | None:

@@ -11,9 +11,9 @@ from scipy.special import softmax
 from torch import Tensor
 
 from xgame import Batch
-from xgame_attention._distances import entropy, jsd, tvd
-from xgame_attention._sites import Site
+from xgame_attention._layer import AttentionLayer
 from xgame_torch import log_odds
+from xgame_torch.distances import entropy, jsd, tvd
 
 Floats = NDArray[np.float64]
 
@@ -29,50 +29,50 @@ def leave_one_out(batch: Batch) -> list[Floats]:
     return [np.abs(softmax(logits, axis=1) - whole).sum(axis=1) / 2 for logits, whole in pairs]
 
 
-def gradient(site: Site) -> list[Floats]:
+def gradient(layer: AttentionLayer) -> list[Floats]:
     """``|e . gradient|`` with the attention held constant.
 
     The log-odds stand in for the probability: they rank the words alike, and do not saturate.
     """
-    classifier: Any = site.batch.classifier
+    classifier: Any = layer.batch.classifier
     with torch.enable_grad():
-        embeddings = classifier.embed(site.batch.tokens).detach().requires_grad_()
+        embeddings = classifier.embed(layer.batch.tokens).detach().requires_grad_()
         odds = log_odds(
-            site.steering.rerun(site.steering.weights, embeddings), site.batch.predictions
+            layer.steering.rerun(layer.steering.weights, embeddings), layer.batch.predictions
         )
         (found,) = torch.autograd.grad(odds.sum(), embeddings)
     products = (embeddings.detach() * found).sum(-1).tolist()
-    return [np.abs(each) for each in site.batch.to_words(products)]
+    return [np.abs(each) for each in layer.batch.to_words(products)]
 
 
-def permutation(site: Site) -> list[float]:
+def permutation(layer: AttentionLayer) -> list[float]:
     """The median TVD of the output when attention is shuffled, alike in each head."""
-    count, _, width = site.weights.shape
+    count, _, width = layer.weights.shape
     orders = np.tile(np.arange(width), (count, PERMUTATIONS, 1))
     for order, movable, generator in zip(
-        orders, site.movable.cpu().numpy(), site.batch.generators, strict=True
+        orders, layer.movable.cpu().numpy(), layer.batch.generators, strict=True
     ):
         order[:, movable] = generator.permuted(order[:, movable], axis=1)
     changes = []
-    for some in torch.tensor(orders, device=site.weights.device).split(_AT_ONCE, dim=1):
-        shuffled = site.weights[:, None].take_along_dim(some[:, :, None], dim=3)
-        changes.append(tvd(site.replay(shuffled), site.probabilities))
+    for some in torch.tensor(orders, device=layer.weights.device).split(_AT_ONCE, dim=1):
+        shuffled = layer.weights[:, None].take_along_dim(some[:, :, None], dim=3)
+        changes.append(tvd(layer.replay(shuffled), layer.probabilities))
     return list(np.median(torch.cat(changes, dim=1).tolist(), axis=1).tolist())
 
 
-def adversary(site: Site, epsilon: float) -> list[dict[str, Any]]:
+def adversary(layer: AttentionLayer, epsilon: float) -> list[dict[str, Any]]:
     """For each document, the attention furthest from its own that keeps the output within eps.
 
     The whole model then checks each once more. Where none is left, the JSD is 0.
     """
-    weights = _search(site, epsilon)
-    answer = site.steering.rerun(weights.to(site.steering.weights), None)
-    changes = tvd(answer.cpu().double().softmax(-1), torch.tensor(site.batch.probabilities))
+    weights = _search(layer, epsilon)
+    answer = layer.steering.rerun(weights.to(layer.steering.weights), None)
+    changes = tvd(answer.cpu().double().softmax(-1), torch.tensor(layer.batch.probabilities))
     own, other = (
-        site.over_words(each[:, None])[:, 0].cpu().double() for each in (site.weights, weights)
+        layer.over_words(each[:, None])[:, 0].cpu().double() for each in (layer.weights, weights)
     )
     found: list[dict[str, Any]] = []
-    rows = zip(jsd(own, other).tolist(), changes.tolist(), other, site.batch.words, strict=True)
+    rows = zip(jsd(own, other).tolist(), changes.tolist(), other, layer.batch.words, strict=True)
     for distance, change, shares, words in rows:
         if distance > 0 and change <= epsilon:
             found.append({"jsd": distance, "tvd": change, "weights": shares[: len(words)].tolist()})
@@ -81,23 +81,23 @@ def adversary(site: Site, epsilon: float) -> list[dict[str, Any]]:
     return found
 
 
-def _search(site: Site, epsilon: float) -> Tensor:
+def _search(layer: AttentionLayer, epsilon: float) -> Tensor:
     """Gradient ascent on the paper's objective. It keeps the best that any step found."""
-    logits = _start(site).requires_grad_()
+    logits = _start(layer).requires_grad_()
     optimiser = torch.optim.Adam([logits], lr=0.01, amsgrad=True, maximize=True, fused=True)
-    barred = torch.where(site.movable, 0.0, -1e4)[:, None, None]
-    own, rows = site.over_words(site.weights[:, None]), torch.arange(len(logits))
+    barred = torch.where(layer.movable, 0.0, -1e4)[:, None, None]
+    own, rows = layer.over_words(layer.weights[:, None]), torch.arange(len(logits))
     # Each row averages two of [own, adversaries...]: own with each, and then every two of those.
     pairs = torch.tensor(list(combinations(range(ADVERSARIES + 1), 2)))
     mixing = torch.zeros(len(pairs), ADVERSARIES + 1).scatter(1, pairs, 0.5).to(own)
-    best, furthest = site.weights, own.new_zeros(len(logits))
+    best, furthest = layer.weights, own.new_zeros(len(logits))
     for _ in range(STEPS):
         with torch.enable_grad():
-            weights = site.spread((logits + barred).softmax(-1))
-            everyone = torch.cat([own, site.over_words(weights)], dim=1)
+            weights = layer.spread((logits + barred).softmax(-1))
+            everyone = torch.cat([own, layer.over_words(weights)], dim=1)
             distances = entropy(mixing @ everyone) - entropy(everyone) @ mixing.T
             away, apart = distances[:, :ADVERSARIES], distances[:, ADVERSARIES:]
-            changes = tvd(site.replay(weights), site.probabilities)
+            changes = tvd(layer.replay(weights), layer.probabilities)
             gain = away.sum() + apart.sum() / (ADVERSARIES * (ADVERSARIES - 1))
             (logits.grad,) = torch.autograd.grad(
                 gain - PENALTY * (changes - epsilon).relu().sum(), logits
@@ -112,11 +112,13 @@ def _search(site: Site, epsilon: float) -> Tensor:
     return best
 
 
-def _start(site: Site) -> Tensor:
-    count, heads, width = site.weights.shape
+def _start(layer: AttentionLayer) -> Tensor:
+    count, heads, width = layer.weights.shape
     logits = np.zeros((count, ADVERSARIES, heads, width), dtype=np.float32)
-    generators: Sequence[np.random.Generator] = site.batch.generators
-    for row, movable, generator in zip(logits, site.movable.cpu().numpy(), generators, strict=True):
+    generators: Sequence[np.random.Generator] = layer.batch.generators
+    for row, movable, generator in zip(
+        logits, layer.movable.cpu().numpy(), generators, strict=True
+    ):
         # The heads start alike, or their mean would start flat.
         row[..., movable] = generator.normal(0, 3, (ADVERSARIES, 1, movable.sum()))
-    return torch.tensor(logits, device=site.weights.device)
+    return torch.tensor(logits, device=layer.weights.device)

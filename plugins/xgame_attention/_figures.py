@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from xgame_attention._measuring import PAIRS, Record
+from xgame_attention._measures import PAIRS, Record
 from xgame_report.plotting import GREY, INK, legend, series_styles, wrapped
 
 _SIZE = (4, 2.6)

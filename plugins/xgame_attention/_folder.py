@@ -13,9 +13,9 @@ import numpy as np
 
 from xgame import XgameError
 from xgame.toolkit import digest, write_file
-from xgame_attention._measuring import Record
+from xgame_attention._measures import Record
 from xgame_attention._report import page
-from xgame_models._locking import in_use
+from xgame_models.training import lock_folder
 from xgame_report import write_marked
 
 SUMMARY, DOCUMENTS, REPORT = "attention.json", "attention.jsonl.gz", "report.html"
@@ -31,7 +31,7 @@ def default_folder(identity: Record) -> Path:
 @contextmanager
 def claimed(folder: Path, identity: Record, overwrite: bool) -> Iterator[None]:
     """Hold the folder for this diagnosis. Another's is refused before any work."""
-    with in_use(folder):
+    with lock_folder(folder):
         mark, claim = f"{digest(identity):016x}", folder / _CLAIM
         results = [folder / name for name in (SUMMARY, DOCUMENTS, REPORT)]
         checkpoints = [p for name in _CHECKPOINTS for p in folder.glob(f"{name}.safetensors")]

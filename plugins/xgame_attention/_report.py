@@ -6,7 +6,7 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from xgame_attention import _figures
-from xgame_attention._measuring import PAIRS, Record
+from xgame_attention._measures import PAIRS, Record
 from xgame_report import plotting, render
 
 _EXAMPLES = 6

@@ -1,1 +1,5 @@
 """Classifiers that can only be asked: functions, scikit-learn pipelines and servers."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -13,6 +13,7 @@ PAIR = (
 
 
 def required_labels(options: ClassifierOptions, prefix: str) -> list[str]:
+    """The user's ``--labels``, which the kind of model with this prefix cannot do without."""
     labels = list(options.labels or ())
     if len({label.casefold() for label in labels}) < max(2, len(labels)):
         raise UsageError(

@@ -12,8 +12,8 @@ from torch import Tensor
 
 from xgame import Batch, UsageError, notice
 from xgame_explainers import _adaptive
-from xgame_explainers._sampling import at_least
-from xgame_torch._seeding import seeded, seeds
+from xgame_explainers._sampling import at_least, seeds
+from xgame_torch import seeded
 
 _POINTS = 32
 """How many points of the path Captum holds in memory at once."""

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
 from xgame import Batch, UsageError
-from xgame_torch._seeding import seeded, seeds
+from xgame_torch import seeded
 
 Forward = Callable[[Tensor], Tensor]
 """From ``[copies, words]``, where 1 keeps a word and 0 hides it, to ``[copies]`` log-odds."""
@@ -23,6 +23,10 @@ def at_least(least: int, **options: int | None) -> None:
     for name, value in options.items():
         if value is not None and value < least:
             raise UsageError(f"The option {name} must be {least} or more, but it is {value}.")
+
+
+def seeds(batch: Batch) -> list[int]:
+    return [int(generator.integers(2**32)) for generator in batch.generators]
 
 
 class Pooled(ABC):

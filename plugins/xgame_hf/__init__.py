@@ -1,4 +1,4 @@
-"""Hugging Face models as classifiers.
+"""Hugging Face models as classifiers and translators.
 
 Builds on xgame_blackbox and xgame_torch.
 """

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from transformers import PreTrainedConfig
 
-from xgame_hf._restoring import quietly, restoring
+from xgame_hf._state import quietly, restoring
 
 Call = Callable[..., Any]
 """Runs the model on some rows, with further keyword arguments."""
@@ -42,11 +42,11 @@ eager = partial(implementation, name="eager")
 
 
 @dataclass(frozen=True)
-class Tap:
+class AttentionHooks:
     """Where a model's attention comes out: its self-attention, or its decoder's cross-attention."""
 
     model: Any
-    outlets: dict[nn.Module, int]
+    sources: dict[nn.Module, int]
     """Modules, and the place of the weights in their output. Empty: ask for all layers at once."""
     on_request: bool
     """Whether the weights come out only with ``output_attentions``."""
@@ -56,7 +56,7 @@ class Tap:
         if self.model.config.is_encoder_decoder:
             return ["attention", "erasing"]
         return ["attention", "erasing", "attention-maps"] + ["attention-gradients"] * bool(
-            self.outlets
+            self.sources
         )
 
     def run(self, call: Call, observe: Callable[[Tensor], None]) -> Any:
@@ -67,23 +67,25 @@ class Tap:
             return (*output[:place], output[place].new_empty(0), *output[place + 1 :])
 
         with eager(self.model), ExitStack() as stack:
-            for module, place in self.outlets.items():
+            for module, place in self.sources.items():
                 stack.enter_context(module.register_forward_hook(partial(hook, place)))
             output = call(output_attentions=True) if self.on_request else call()
-        for weights in () if self.outlets else output.attentions:
+        for weights in () if self.sources else output.attentions:
             observe(weights)
         return output
 
 
-def find_tap(model: Any, call: Call, length: int) -> Tap | None:
+def find_attention_hooks(model: Any, call: Call, length: int) -> AttentionHooks | None:
     """Watch the model run on one input of this length. None if it shows no such attention."""
     for on_request in (False, True):
-        outlets, output = _outlets(model, partial(call, output_attentions=on_request), length)
-        if outlets:
-            return Tap(model, outlets, on_request)
+        sources, output = _attention_sources(
+            model, partial(call, output_attentions=on_request), length
+        )
+        if sources:
+            return AttentionHooks(model, sources, on_request)
     layers = getattr(output, "attentions", None)
     if layers and all(_are_weights(layer, length) for layer in layers):
-        return Tap(model, {}, True)
+        return AttentionHooks(model, {}, True)
     return None
 
 
@@ -96,8 +98,8 @@ def _are_weights(value: Any, length: int) -> bool:
     return bool((value >= 0).all() and (totals > 0).all() and (totals < 1.05).all())
 
 
-def _outlets(model: Any, call: Call, length: int) -> tuple[dict[nn.Module, int], Any]:
-    outlets: dict[nn.Module, int] = {}
+def _attention_sources(model: Any, call: Call, length: int) -> tuple[dict[nn.Module, int], Any]:
+    sources: dict[nn.Module, int] = {}
     seen: list[Tensor] = []
     crossing = model.config.is_encoder_decoder
     encoder = set(model.get_encoder().modules()) if crossing else set()
@@ -108,9 +110,9 @@ def _outlets(model: Any, call: Call, length: int) -> tuple[dict[nn.Module, int],
             if _are_weights(value, length) and not any(value is other for other in seen):
                 seen.append(value)
                 if not crossing or (module not in encoder and value.triu(1).any()):
-                    outlets[module] = place
+                    sources[module] = place
 
     with eager(model), torch.no_grad(), ExitStack() as stack:
         for module in model.modules():
             stack.enter_context(module.register_forward_hook(hook))
-        return outlets, call()
+        return sources, call()

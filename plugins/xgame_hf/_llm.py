@@ -14,11 +14,11 @@ from torch.nn.functional import pad
 from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM
 
 from xgame import ClassifierOptions, Document, NoPrediction, Tokens, UsageError, XgameError
-from xgame_blackbox._prompts import Prompt, required_labels
+from xgame_blackbox import Prompt, required_labels
 from xgame_hf._parts import load_parts
-from xgame_hf._probing import PROBES, gives
-from xgame_hf._restoring import using_tokenizer
-from xgame_hf._tokenizing import tokenize
+from xgame_hf._probes import PROBES, gives
+from xgame_hf._state import using_tokenizer
+from xgame_hf._tokens import tokenize
 from xgame_hf._transformer import Transformer
 from xgame_torch import Observer, Rows
 

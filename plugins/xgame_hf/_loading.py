@@ -17,8 +17,8 @@ from transformers.utils.import_utils import is_protobuf_available, is_sentencepi
 
 from xgame import ClassifierOptions, UsageError, XgameError
 from xgame_hf._hub import hub_or_cache
-from xgame_hf._restoring import quietly
-from xgame_torch._base import choose_device
+from xgame_hf._state import quietly
+from xgame_torch import choose_device
 
 _NO_CONVERSION = "DISABLE_SAFETENSORS_CONVERSION"
 

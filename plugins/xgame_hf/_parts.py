@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from transformers import AutoModelForSequenceClassification, Pipeline
+from transformers import AutoModel, AutoModelForSequenceClassification, Pipeline
 from transformers.utils.hub import cached_file
 from transformers.utils.peft_utils import find_adapter_config_file
 
@@ -22,7 +22,7 @@ from xgame_hf._kinds import (
 )
 from xgame_hf._loading import Unavailable, fetching, load_config, load_tokenizer, load_weights
 from xgame_hf.plugin import unwrapped
-from xgame_torch._base import choose_device
+from xgame_torch import choose_device
 
 _HEADS = {"classifier", "score", "classification_head", "logits_proj"}
 
@@ -49,6 +49,14 @@ def load_parts(
     _check_kind(name, config.architectures or [], kind)
     model, missing = load_weights(_auto_class(kind, config), name, options)
     _check_whole(name, missing, kind, config.architectures or [])
+    return model, load_tokenizer(name, options)
+
+
+def load_encoder(name: str, options: ClassifierOptions) -> tuple[Any, Any]:
+    """The model, without any head, and the tokenizer of a text encoder."""
+    model, missing = load_weights(AutoModel, name, options)
+    if model.config.is_encoder_decoder or any("pooler" not in key for key in missing):
+        raise XgameError(f"{name} is not a whole text encoder.")
     return model, load_tokenizer(name, options)
 
 

@@ -7,8 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from xgame_hf._probing import same
-from xgame_torch._borrowing import LOCK
+from xgame_hf._probes import same
+from xgame_torch import LOCK
 
 
 def find_read_token(base: nn.Module, run: Callable[[], Tensor]) -> str:

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from xgame import ClassifierOptions, Document, Tokens, UsageError, XgameError
 from xgame_hf._kinds import CLASSIFIERS_ONLY
-from xgame_hf._tokenizing import limit_within, segments_of, tokenize
+from xgame_hf._tokens import limit_within, segments_of, tokenize
 from xgame_hf._transformer import Transformer
 from xgame_torch import Observer, Rows
 
@@ -42,7 +42,12 @@ class SequenceClassifier(Transformer):
         self.limit = limit_within(self.core, wanted if truncates else None)
         self.probe()
         fixed = given.get("padding") == "max_length" and limit_within(self.core, wanted) == wanted
-        if fixed and not self._pads and tokenizer.padding_side == "right" and self._tap is None:
+        if (
+            fixed
+            and not self._pads
+            and tokenizer.padding_side == "right"
+            and self._attention_hooks is None
+        ):
             self._least = wanted
 
     def with_query_first(self) -> Self:

@@ -6,7 +6,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from xgame_torch._borrowing import LOCK
+from xgame_torch import LOCK
 
 
 def find_stack(model: nn.Module, attentions: Sequence[nn.Module]) -> nn.ModuleList | None:

@@ -14,7 +14,7 @@ from transformers.masking_utils import eager_mask
 
 from xgame import Tokens, UsageError
 from xgame_hf._attention import implementation
-from xgame_hf._probing import fault
+from xgame_hf._probes import fault
 from xgame_hf._stack import find_stack, starting_at, watching_input
 from xgame_torch import Steering
 

@@ -13,15 +13,14 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from xgame import Document, Tokens, UsageError, notice
-from xgame_hf._attention import Tap, find_tap
+from xgame_hf._attention import AttentionHooks, find_attention_hooks
 from xgame_hf._parts import core_of
-from xgame_hf._probing import PROBES, fault, gives, least_length, same, why_no_gradients
+from xgame_hf._probes import PROBES, fault, gives, least_length, same, why_no_gradients
 from xgame_hf._read_token import find_read_token
-from xgame_hf._restoring import quietly, restoring, sparse_modules, staying_sparse, using_tokenizer
+from xgame_hf._state import quietly, restoring, sparse_modules, staying_sparse, using_tokenizer
 from xgame_hf._steering import Steerer, attention_modules
-from xgame_hf._tokenizing import identity, length_limit
-from xgame_torch import ModuleClassifier, Observer, Rows, Steering
-from xgame_torch._borrowing import LOCK, frozen
+from xgame_hf._tokens import identity, length_limit
+from xgame_torch import LOCK, ModuleClassifier, Observer, Rows, Steering, frozen
 
 
 class Transformer(ModuleClassifier):
@@ -53,7 +52,7 @@ class Transformer(ModuleClassifier):
         """Whether rows of one length leave each other's logits alone."""
         self._least = 0
         """Shorter inputs are padded to this length."""
-        self._tap: Tap | None = None
+        self._attention_hooks: AttentionHooks | None = None
         self._reads = "first"
 
     @abstractmethod
@@ -102,7 +101,7 @@ class Transformer(ModuleClassifier):
 
     def watched(self, rows: Rows, observe: Observer | None, **more: Any) -> Any:
         """Like `call`, with each layer's attention shown to ``observe``."""
-        if observe is None or self._tap is None:
+        if observe is None or self._attention_hooks is None:
             return self.call(rows, **more)
         positions = torch.arange(rows.ids.shape[1], device=rows.ids.device)
         reader = {
@@ -111,7 +110,7 @@ class Transformer(ModuleClassifier):
             "all": rows.mask > 0,
         }[self._reads].float()
         reader = reader / reader.sum(1, keepdim=True).clamp(min=1)
-        return self._tap.run(
+        return self._attention_hooks.run(
             partial(self.call, rows, **more), lambda weights: observe(weights, reader)
         )
 
@@ -175,9 +174,13 @@ class Transformer(ModuleClassifier):
         elif attention:
             rows = self.rows([tokens])
             with self.prepared([tokens], rows, None):
-                self._tap = find_tap(self.core, partial(self.call, rows), len(tokens.ids))
-        if self._tap is not None:
-            usable = [each for each in self._tap.offers if not (why and "gradients" in each)]
+                self._attention_hooks = find_attention_hooks(
+                    self.core, partial(self.call, rows), len(tokens.ids)
+                )
+        if self._attention_hooks is not None:
+            usable = [
+                each for each in self._attention_hooks.offers if not (why and "gradients" in each)
+            ]
             self.offers = [*self.offers, *usable]
             self._reads = find_read_token(self.core.base_model, lambda: self.forward([tokens]))
 

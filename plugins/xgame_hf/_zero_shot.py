@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 
 from xgame import ClassifierOptions, Document, Tokens, UsageError, XgameError
-from xgame_blackbox._prompts import required_labels
+from xgame_blackbox import required_labels
 from xgame_hf._parts import load_parts
-from xgame_hf._tokenizing import tokenize
+from xgame_hf._tokens import tokenize
 from xgame_hf._transformer import Transformer
 from xgame_torch import Observer, Rows
 

@@ -9,11 +9,10 @@ from itertools import groupby
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from transformers import AutoModel
 
-from xgame import ClassifierOptions, XgameError
+from xgame import ClassifierOptions
 from xgame.toolkit import progress
-from xgame_hf._loading import load_tokenizer, load_weights
+from xgame_hf import load_encoder
 
 _MOST_PIECES = 24
 _ROWS = 256
@@ -23,12 +22,8 @@ class WordVectors:
     """The mean of the encoder's final states. Each word is encoded once."""
 
     def __init__(self, name: str) -> None:
-        options = ClassifierOptions(device="cpu")
-        self._model, missing = load_weights(AutoModel, name, options)
-        if self._model.config.is_encoder_decoder or any("pooler" not in key for key in missing):
-            raise XgameError(f"{name} is not a whole text encoder.")
+        self._model, self._tokenizer = load_encoder(name, ClassifierOptions(device="cpu"))
         self._model.set_attn_implementation("eager")  # The fastest on inputs of a few tokens.
-        self._tokenizer = load_tokenizer(name, options)
         self._frame = self._tokenizer.num_special_tokens_to_add()
         self.width: int = self._model.config.hidden_size
         self._rows: dict[str, int] = {}
@@ -61,7 +56,7 @@ class WordVectors:
         pairs = zip(words, self._tokenizer(words, verbose=False)["input_ids"], strict=True)
         known = sorted((pair for pair in pairs if self._knows(*pair)), key=lambda p: len(p[1]))
         found = [self._table]
-        with progress("Word vectors", len(known)) as advance, _streams() as pool:
+        with progress("Word vectors", len(known)) as advance, _thread_pool() as pool:
             for vectors in pool.map(self._vectors, _batches(known)):
                 found.append(vectors)
                 advance(len(vectors))
@@ -76,7 +71,7 @@ class WordVectors:
 
 
 @contextmanager
-def _streams() -> Iterator[ThreadPoolExecutor]:
+def _thread_pool() -> Iterator[ThreadPoolExecutor]:
     """A batch for each core: faster than sharing one, and the cores' number changes no digit."""
     cores = torch.get_num_threads()
     pool = ThreadPoolExecutor(cores, initializer=torch.set_num_threads, initargs=(1,))
@@ -94,4 +89,7 @@ def _batches(pairs: list[tuple[str, list[int]]]) -> Iterable[list[tuple[str, lis
         yield from (run[start : start + _ROWS] for start in range(0, len(run), _ROWS))
 
 
-word_vectors = cache(WordVectors)
+@cache
+def word_vectors(name: str) -> WordVectors:
+    """The word vectors of a Hugging Face encoder, which is loaded once."""
+    return WordVectors(name)

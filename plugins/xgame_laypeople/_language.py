@@ -128,4 +128,6 @@ class LanguageModel:
 
 
 class Server(LanguageModel):
+    """The same, with the model behind an OpenAI-compatible server."""
+
     prefix = "openai:"

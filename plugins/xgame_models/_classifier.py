@@ -15,10 +15,8 @@ from xgame import Document, Tokens, UsageError, split_words, word_spans
 from xgame_models._layers import at_places
 from xgame_models._networks import Attentive, Network
 from xgame_models._rationalizers import Rationalizer
-from xgame_models._texts import Text, Vocabulary, padded
-from xgame_torch import Observer, Steering
-from xgame_torch._base import scramble
-from xgame_torch._borrowing import exact_head, frozen
+from xgame_models._texts import Text, Vocabulary
+from xgame_torch import Observer, Steering, fp32_head, frozen, padded, shuffle_weights
 
 
 class TrainedClassifier:
@@ -46,7 +44,7 @@ class TrainedClassifier:
     def twin(self, seed: int) -> "TrainedClassifier":
         """A copy whose network has forgotten its training. The word vectors stay."""
         network = copy.deepcopy(self.network)
-        scramble(network, seed)
+        shuffle_weights(network, seed)
         card = self._card | {"weights": [self._card["weights"], "twin", seed]}
         return TrainedClassifier(network, self.vocabulary, card, query_first=False)
 
@@ -87,7 +85,7 @@ class TrainedClassifier:
         observe: Observer | None = None,
     ) -> Tensor:
         embeddings = self.embed(tokens) if embeddings is None else embeddings
-        with frozen(self.network), exact_head(self.network, len(self.labels), self.device):
+        with frozen(self.network), fp32_head(self.network, len(self.labels), self.device):
             output = self.network(*self._sides(tokens, embeddings))
         if observe is not None:
             room = embeddings.shape[1] - output.weights.shape[1]

@@ -34,11 +34,9 @@ def train(as_json: bool, **options: Any) -> None:
 
     After an interruption, the same command goes on from the last finished epoch.
     """
-    from xgame_models import _training
+    from xgame_models import _train
 
-    result = _training.train(
-        **{name: value for name, value in options.items() if value is not None}
-    )
+    result = _train.train(**{name: value for name, value in options.items() if value is not None})
     if as_json:
         print_json(result)
         return

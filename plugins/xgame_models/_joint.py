@@ -12,11 +12,11 @@ from torch import Tensor
 
 from xgame import Batch, UsageError, split_words
 from xgame_models._examples import Examples, hold_out
-from xgame_models._fitting import Fitting, Schedule, seeded
-from xgame_models._players import BANNED, Players
-from xgame_models._recipes import positive
+from xgame_models._joint_network import BANNED, JointNetwork
+from xgame_models._recipes import require_positive
 from xgame_models._texts import Vocabulary
-from xgame_models._vectors import DEFAULT, open_vectors, pinned
+from xgame_models._trainer import Schedule, Trainer, seeded
+from xgame_models._vectors import DEFAULT_VECTORS, open_vectors, pinned
 
 
 @dataclass
@@ -37,17 +37,17 @@ class Joint:
     _vocabulary: Vocabulary = field(init=False, repr=False, compare=False)
     _pairs: bool = field(init=False, repr=False, compare=False)
     _device: torch.device = field(init=False, repr=False, compare=False)
-    _players: Players = field(init=False, repr=False, compare=False)
+    _players: JointNetwork = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
-        positive({"k": self.k, "epochs": self.epochs, "batch": self.batch})
+        require_positive({"k": self.k, "epochs": self.epochs, "batch": self.batch})
         if not (0 <= self.access <= 1 and 0 <= self.faithfulness < np.inf):
             raise UsageError("The access of joint must be from 0 to 1, and faithfulness 0 or more.")
         self.needs = ["hidden-states"] if self.faithfulness else []
 
     def fit(self, batch: Batch) -> "Joint":
         classifier: Any = batch.classifier
-        source = self.vectors or getattr(classifier, "vectors", None) or DEFAULT
+        source = self.vectors or getattr(classifier, "vectors", None) or DEFAULT_VECTORS
         fitted, documents = copy.copy(self), batch.documents
         fitted._vocabulary = Vocabulary(open_vectors(pinned(source)), BANNED)
         fitted._pairs = any(each.query is not None for each in documents)
@@ -61,7 +61,7 @@ class Joint:
         lots = [int(generator.integers(2**62)) for generator in batch.generators]
         with seeded(min(lots)):
             size = 0 if states is None else states.shape[1]
-            players = Players(fitted._vocabulary, len(batch.labels), fitted._pairs, size)
+            players = JointNetwork(fitted._vocabulary, len(batch.labels), fitted._pairs, size)
         fitted._players = players.to(fitted._device)
 
         def loss(indexes: Sequence[int], done: float) -> Tensor:
@@ -72,7 +72,7 @@ class Joint:
         kept, held = hold_out(lots)
         schedule = Schedule(self.epochs, 3, self.batch or (32 if fitted._pairs else 16), 1e-3)
         validate = partial(examples.success, held, partial(players.guess, self.k))
-        Fitting(players, schedule, loss, validate, "Training joint").run(examples, kept, min(lots))
+        Trainer(players, schedule, loss, validate, "Training joint").run(examples, kept, min(lots))
         return fitted
 
     def explain(self, batch: Batch) -> list[Tensor]:

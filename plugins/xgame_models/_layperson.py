@@ -11,11 +11,11 @@ from torch import Tensor
 
 from xgame import Message, split_words
 from xgame_models._examples import Examples, hold_out
-from xgame_models._fitting import Fitting, Schedule, seeded
 from xgame_models._networks import Counts
-from xgame_models._recipes import positive
+from xgame_models._recipes import require_positive
 from xgame_models._texts import Text, Vocabulary
-from xgame_models._vectors import DEFAULT, open_vectors, pinned
+from xgame_models._trainer import Schedule, Trainer, seeded
+from xgame_models._vectors import DEFAULT_VECTORS, open_vectors, pinned
 
 
 @dataclass
@@ -26,13 +26,13 @@ class PaperLayperson:
     its training documents. The paper uses the validation split for that.
     """
 
-    vectors: str = DEFAULT
+    vectors: str = DEFAULT_VECTORS
     """For the query's words. Single texts need none."""
     epochs: int = 10
     batch: int | None = None
 
     def __post_init__(self) -> None:
-        positive(vars(self))
+        require_positive(vars(self))
 
     def fit(
         self, messages: Sequence[Message], predictions: Sequence[str], groups: Any, seed: int
@@ -50,7 +50,7 @@ class PaperLayperson:
         # At the paper's rate, an epoch of under 300 steps would leave it near its random start.
         rate = np.clip(0.3 * batch / len(kept), 1e-3, 0.01 if self._pairs else 0.1)
         schedule = Schedule(self.epochs, 3, batch, float(rate))
-        Fitting(
+        Trainer(
             self._network,
             schedule,
             lambda batch, done: self._network.loss(*examples.batch(batch), done),

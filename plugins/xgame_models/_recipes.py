@@ -1,19 +1,22 @@
 """What ``--model NAME:key=value`` stands for: a network, and the paper's settings to train it."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, fields, replace
+from importlib.metadata import entry_points
+from pkgutil import resolve_name
 from typing import Any, ClassVar
 
 from xgame import UsageError
-from xgame.toolkit import parse_name
+from xgame.toolkit import blaming, parse_name
 from xgame_models import _layers
-from xgame_models._fitting import Schedule
 from xgame_models._gates import Bernoulli, Gates, HardKuma
 from xgame_models._networks import Attentive, Counts, Network
 from xgame_models._rationalizers import PairRationalizer, TextRationalizer
+from xgame_models._trainer import Schedule
 
 
-def positive(options: Mapping[str, Any]) -> None:
+def require_positive(options: Mapping[str, Any]) -> None:
     """Refuse a numeric option that is not above 0."""
     for name, value in options.items():
         if type(value) in (int, float) and not 0 < value < float("inf"):
@@ -32,7 +35,7 @@ class Shape:
 
 @dataclass
 class Recipe:
-    """Each field is an option. Those here override the paper's schedule."""
+    """A model for ``xgame train``. Each field is an option. Those here override its schedule."""
 
     epochs: int | None = None
     patience: int | None = None
@@ -40,7 +43,7 @@ class Recipe:
     lr: float | None = None
 
     def __post_init__(self) -> None:
-        positive(vars(self))
+        require_positive(vars(self))
 
     def schedule(self, pairs: bool) -> Schedule:
         given = {f.name: v for f in fields(Recipe) if (v := getattr(self, f.name)) is not None}
@@ -59,7 +62,9 @@ class BagOfWords(Recipe):
 
 
 @dataclass
-class BiLSTM(Recipe):
+class AttentionRecipe(Recipe):
+    """That of a BiLSTM, with a choice of the function that makes scores attention weights."""
+
     attention: str = "softmax"
     tune: bool = False
     """Train the vectors of the training words too, as Jain and Wallace do."""
@@ -78,11 +83,11 @@ class BiLSTM(Recipe):
         return Attentive(self.encoder, *sizes, self.attention, shape.pairs, tuned)
 
 
-class Average(BiLSTM):
+class Average(AttentionRecipe):
     encoder = _layers.Average
 
 
-class CNN(BiLSTM):
+class CNN(AttentionRecipe):
     encoder = _layers.Convolutions
 
 
@@ -125,30 +130,31 @@ class HardKumaRecipe(Gated):
         return HardKuma(rate, multiplier, self.pace, floor=1e-3 if pairs else 1e-6)
 
 
-@dataclass
-class Translator(BiLSTM):
-    """Its network is no classifier, so it is built and trained by `translating`."""
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.tune:
-            raise UsageError("A translator always trains its own word vectors. Drop :tune=.")
-
-    def usual(self, pairs: bool) -> Schedule:
-        return Schedule(epochs=10, patience=3, batch=32, lr=3e-3, decay=1e-4, clip=5)
-
-
 RECIPES: dict[str, Any] = {
     "bow": BagOfWords,
-    "bilstm": BiLSTM,
+    "bilstm": AttentionRecipe,
     "cnn": CNN,
     "average": Average,
     "bernoulli": BernoulliRecipe,
     "hardkuma": HardKumaRecipe,
-    "translator": Translator,
 }
 
 
+def recipes() -> dict[str, Any]:
+    """`RECIPES`, and the entries of the plugins' optional hook ``xgame_recipes``."""
+    plugins, found = [], dict(RECIPES)
+    for point in entry_points(group="xgame"):
+        with suppress(Exception, SystemExit):  # The core reports a plugin that cannot be loaded.
+            plugins.append(point.load())
+    for plugin in plugins:
+        with blaming(f"The hook xgame_recipes of {getattr(plugin, '__name__', plugin)}"):
+            for entry in getattr(plugin, "xgame_recipes", list)():
+                named = isinstance(entry.target, str)
+                found.setdefault(entry.name, resolve_name(entry.target) if named else entry.target)
+    return found
+
+
 def recipe_for(typed: str) -> Recipe:
-    recipe: Recipe = parse_name(typed, RECIPES, "model")
+    built_in = typed.partition(":")[0] in RECIPES
+    recipe: Recipe = parse_name(typed, RECIPES if built_in else recipes(), "model")
     return recipe

@@ -6,11 +6,11 @@ from itertools import chain
 
 import numpy as np
 import torch
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
 
-from xgame_models._vectors import Vectors
+from xgame_models._vectors import Vectors, open_vectors, pinned
+from xgame_torch import padded
 
 Ids = NDArray[np.int64]
 
@@ -32,12 +32,6 @@ class Text:
         return replace(self, vectors=vectors)
 
 
-def padded(rows: Sequence[ArrayLike], device: torch.device) -> Tensor:
-    """``[rows, longest]``, filled with zeros, and at least one wide."""
-    tensors = [*(torch.from_numpy(np.array(row, dtype=np.int64)) for row in rows), torch.zeros(1)]
-    return pad_sequence([each.long() for each in tensors], batch_first=True)[:-1].to(device)
-
-
 class Vocabulary:
     """Numbers words as they come, so a word unseen in training still gets its vector.
 
@@ -50,6 +44,11 @@ class Vocabulary:
         self._numbers: dict[str, int] = {"": 0}
         self._table = np.zeros((1, self.width), dtype=np.float32)
         self.encode([list(first)])
+
+    @classmethod
+    def of(cls, vectors: str) -> "Vocabulary":
+        """An empty one, with the vectors that ``--vectors`` would name."""
+        return cls(open_vectors(pinned(vectors)))
 
     def __len__(self) -> int:
         return len(self._numbers)

@@ -16,7 +16,7 @@ from xgame.toolkit import require
 
 Table = NDArray[np.float32]
 
-DEFAULT = "sentence-transformers/all-MiniLM-L6-v2"
+DEFAULT_VECTORS = "sentence-transformers/all-MiniLM-L6-v2"
 _SCALE = 0.35
 """The typical size of one of GloVe's numbers, for which the paper's settings were chosen."""
 
@@ -127,7 +127,7 @@ class _Encoder:
     """Each word read alone, centred on a fixed set of words, and scaled like GloVe's."""
 
     def __init__(self, name: str) -> None:
-        from xgame_laypeople._embedding import word_vectors
+        from xgame_laypeople import word_vectors
 
         self._encoder = word_vectors(name)
         self.width = self._encoder.width

@@ -9,14 +9,15 @@ CARD = "xgame-model.json"
 CHECKPOINT = "checkpoint.safetensors"
 
 
-def _accepts(source: Any) -> bool:
+def is_model_folder(source: Any) -> bool:
+    """Whether this is the Path of a model from ``xgame train``, finished or not."""
     return isinstance(source, Path) and any((source / n).is_file() for n in (CARD, CHECKPOINT))
 
 
 @hookimpl
 def xgame_classifiers() -> list[Entry]:
     line = "A folder from 'xgame train'. The prefix is optional."
-    return [Entry("trained:", "xgame_models._saving:load", line, accepts=_accepts)]
+    return [Entry("trained:", "xgame_models._folder:load", line, accepts=is_model_folder)]
 
 
 @hookimpl

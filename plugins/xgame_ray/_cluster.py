@@ -54,7 +54,7 @@ def connected(address: str | None, workers: int | None) -> Iterator[Any]:
                     cpus = max(workers or 1, os.cpu_count() or 1)
                     ray.init("local", num_cpus=cpus, include_dashboard=False, **quiet)
                 elif own and address is not None:
-                    _knock(address)
+                    _check_reachable(address)
                     ray.init(address, **quiet)
             except (OSError, RuntimeError, ValueError) as error:
                 raise XgameError(
@@ -68,7 +68,7 @@ def connected(address: str | None, workers: int | None) -> Iterator[Any]:
                 ray.shutdown()
 
 
-def _knock(address: str) -> None:
+def _check_reachable(address: str) -> None:
     """Fail at once where Ray itself would keep trying for minutes."""
     if address != "auto":
         where = urlsplit(address if "://" in address else f"//{address}")

@@ -76,7 +76,7 @@ class Ray:
                     result = self._ray.get(reference)
                 except self._ray.exceptions.RayError as error:
                     deaths[number] += 1
-                    self._bury(
+                    self._replace_actor(
                         actor, error, deaths[number] / (self._count if number == _LOADING else 1)
                     )
                     running[self._actors[-1].load.remote(packed)] = self._actors[-1], _LOADING
@@ -91,7 +91,7 @@ class Ray:
                 yield done.pop(turn)
                 turn += 1
 
-    def _bury(self, actor: Any, error: Exception, deaths: float) -> None:
+    def _replace_actor(self, actor: Any, error: Exception, deaths: float) -> None:
         """Start another in its place, unless the same work keeps killing them."""
         if deaths >= _ATTEMPTS:
             last = str(error).strip().splitlines()[-1][:200]

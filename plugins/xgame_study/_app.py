@@ -18,7 +18,7 @@ from starlette.routing import Route
 from xgame import XgameError, notice
 from xgame_report import render
 from xgame_study._limits import Rate, small_form
-from xgame_study._scoring import failed_checks
+from xgame_study._scores import failed_checks
 from xgame_study._store import Study
 
 T = TypeVar("T")

@@ -39,9 +39,9 @@ def study() -> None:
 @flags.json_flag
 def create(as_json: bool, **options: Any) -> None:
     """Sample items from RUN, and plan who sees what."""
-    from xgame_study import _planning
+    from xgame_study import _plan
 
-    made = _planning.create(**options)
+    made = _plan.create(**options)
     if as_json:
         print_json(made)
         return
@@ -63,9 +63,9 @@ def create(as_json: bool, **options: Any) -> None:
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
 def serve(folder: str, port: int, host: str) -> None:
     """Serve the study, and print its links."""
-    from xgame_study import _serving
+    from xgame_study import _server
 
-    _serving.serve(folder, host, port)
+    _server.serve(folder, host, port)
 
 
 @study.command()
@@ -74,10 +74,10 @@ def serve(folder: str, port: int, host: str) -> None:
 @flags.json_flag
 def score(folder: str, keep_failed: bool, as_json: bool) -> None:
     """Score the answers so far, and add them to the run's report."""
-    from xgame_study import _scoring
+    from xgame_study import _scores
 
-    found = _scoring.score(folder, keep_failed)
-    print_json(found) if as_json else print_text(_scoring.as_text(found))
+    found = _scores.score(folder, keep_failed)
+    print_json(found) if as_json else print_text(_scores.as_text(found))
 
 
 @study.command()

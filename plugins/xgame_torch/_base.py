@@ -13,9 +13,8 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from xgame import Document, Tokens, UsageError
-from xgame_torch._borrowing import LOCK, exact_head, frozen, injecting
 from xgame_torch._fingerprint import fingerprint_of
-from xgame_torch._fingerprint import hash_of as hash_of
+from xgame_torch._patches import LOCK, fp32_head, frozen, injecting
 from xgame_torch._rows import Rows
 
 Observer = Callable[[Tensor, Tensor], None]
@@ -34,7 +33,7 @@ def choose_device(name: str | None) -> torch.device:
 
 
 @torch.no_grad()
-def scramble(module: nn.Module, seed: int) -> None:
+def shuffle_weights(module: nn.Module, seed: int) -> None:
     """Shuffle the entries of each weight: a random start at the scale that suits any layer."""
     generator = torch.Generator().manual_seed(seed)
     for weight in module.parameters():
@@ -116,7 +115,7 @@ class ModuleClassifier(ABC):
             embeddings = embeddings * rows.mask[..., None].to(embeddings)
         with ExitStack() as stack:
             stack.enter_context(frozen(self.model))
-            stack.enter_context(exact_head(self.model, len(self.labels), self.device))
+            stack.enter_context(fp32_head(self.model, len(self.labels), self.device))
             if embeddings is not None:
                 stack.enter_context(injecting(self._tables, rows.ids, rows.real, embeddings))
             yield
@@ -133,7 +132,7 @@ class ModuleClassifier(ABC):
         """A copy that has forgotten its training. The user's model is not touched."""
         with LOCK:
             twin = copy.deepcopy(self)
-        scramble(twin.model, seed)
+        shuffle_weights(twin.model, seed)
         return twin
 
     def fingerprint(self) -> str | None:

@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from xgame_torch._borrowing import LOCK, unwrapped
+from xgame_torch._patches import LOCK, unwrapped
 
 _HOOKS = ("forward_hooks", "forward_pre_hooks", "backward_hooks", "backward_pre_hooks")
 _LIBRARIES = ("torch", "transformers", "peft", "builtins", "xgame_hf", "xgame_torch")
@@ -28,26 +28,17 @@ _DEEPEST = 10
 
 
 def fingerprint_of(model: nn.Module, settings: Any) -> str | None:
-    """`hash_of`, or None if the module can behave differently under the same hash."""
-    digest, complete = _read(model, settings)
-    return digest if complete else None
+    """A hash of a module's weights, buffers and plain attributes, and of some JSON values.
 
-
-def hash_of(model: nn.Module, settings: Any) -> str:
-    """A hash of a module's weights, buffers and plain attributes, and of some JSON values."""
-    return _read(model, settings)[0]
-
-
-def _read(model: nn.Module, settings: Any) -> tuple[str, bool]:
+    None if the module can behave differently under the same hash.
+    """
     total = hashlib.sha256(json.dumps(settings, sort_keys=True, default=str).encode())
-    complete = True
     with LOCK:
         for part in _of_model(unwrapped(model)):
             if part is None:
-                complete = False
-            else:
-                total.update(f"{part}\0".encode() if isinstance(part, str) else part)
-    return total.hexdigest()[:16], complete
+                return None
+            total.update(f"{part}\0".encode() if isinstance(part, str) else part)
+    return total.hexdigest()[:16]
 
 
 def _of_model(model: nn.Module) -> Iterator[str | memoryview | None]:

@@ -13,12 +13,12 @@ from torch import Tensor, nn
 from xgame import Document, Tokens, UsageError
 from xgame_torch._arguments import Encoding, Forward
 from xgame_torch._base import ModuleClassifier, Observer
-from xgame_torch._borrowing import LOCK, frozen, unwrapped
 from xgame_torch._offsets import check_order, recover_tokens, seen_part
 from xgame_torch._outputs import Scale, as_logits, find_scale, scores_in
 from xgame_torch._padding import REAL, Padding, missing, refill
+from xgame_torch._patches import LOCK, frozen, unwrapped
 from xgame_torch._rows import Rows
-from xgame_torch._seeding import seeded
+from xgame_torch._seeds import seeded
 
 _LONGEST_LEAST = 64
 """A module that fails on fewer tokens than this is tried on more."""

@@ -6,8 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor
 from torch.nn.functional import pad
+from torch.nn.utils.rnn import pad_sequence
 
 from xgame import Tokens
 
@@ -61,3 +63,9 @@ class Rows:
             self.lengths + len(ids),
             {name: longer(rows, extras.get(name, 0)) for name, rows in self.extras.items()},
         )
+
+
+def padded(rows: Sequence[ArrayLike], device: torch.device) -> Tensor:
+    """Rows of ids as ``[rows, longest]``, filled with zeros, and at least one wide."""
+    tensors = [*(torch.from_numpy(np.array(row, dtype=np.int64)) for row in rows), torch.zeros(1)]
+    return pad_sequence([each.long() for each in tensors], batch_first=True)[:-1].to(device)

@@ -7,7 +7,7 @@ from typing import Any
 
 from torch import Tensor
 
-from xgame_torch._borrowing import LOCK
+from xgame_torch._patches import LOCK
 
 
 @dataclass(frozen=True)

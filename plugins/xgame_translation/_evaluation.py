@@ -10,7 +10,7 @@ import xgame
 from xgame import ClassifierOptions, Run, UsageError, XgameError
 from xgame.toolkit import collecting_notices
 from xgame_translation import _explainers, _task
-from xgame_translation._guessing import TokenGuesser
+from xgame_translation._guesser import TokenGuesser
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,17 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from xgame.toolkit import digest
-from xgame_models._examples import Examples, hold_out
-from xgame_models._fitting import Fitting, Schedule, seeded
-from xgame_models._recipes import positive
-from xgame_models._texts import Vocabulary, padded
-from xgame_models._vectors import DEFAULT, open_vectors, pinned
+from xgame_models.training import (
+    DEFAULT_VECTORS,
+    Examples,
+    Schedule,
+    Trainer,
+    Vocabulary,
+    hold_out,
+    require_positive,
+    seeded,
+)
+from xgame_torch import padded
 from xgame_translation._protocols import Lesson, Round
 
 _CPU = torch.device("cpu")
@@ -49,17 +55,17 @@ class Paper:
 
     ordered: bool = False
     """As in the paper, set the words' vectors side by side in rank order. Else they are summed."""
-    vectors: str = DEFAULT
+    vectors: str = DEFAULT_VECTORS
     epochs: int = 10
 
     def __post_init__(self) -> None:
-        positive(vars(self))
-        open_vectors(pinned(self.vectors))
+        require_positive(vars(self))
+        Vocabulary.of(self.vectors)
 
     def fit(self, lessons: Sequence[Lesson], seed: int) -> Self:
         self._tokens = ["", "", *sorted({token for each in lessons for token in each.tokens})]
         self._numbers = {token: number for number, token in enumerate(self._tokens)}
-        self._vocabulary = Vocabulary(open_vectors(pinned(self.vectors)))
+        self._vocabulary = Vocabulary.of(self.vectors)
         longest = max((len(words) for each in lessons for words in each.messages), default=1)
         self._places = int(np.clip(longest, 1, _MOST_PLACES)) if self.ordered else 1
         outputs = [np.array(self._encode(each.tokens), np.int64) for each in lessons]
@@ -81,8 +87,8 @@ class Paper:
         examples = Examples(self._vocabulary, outputs, None, np.zeros(0, np.int64), _CPU)
         kept, held = hold_out(np.array([digest(seed, each.tokens) for each in lessons], np.uint64))
         schedule = Schedule(self.epochs, patience=5, batch=16, lr=3e-3)
-        fitting = Fitting(self._network, schedule, lambda b, _: cross_entropy(*played(b)), validate)
-        fitting.run(examples, kept, seed)
+        trainer = Trainer(self._network, schedule, lambda b, _: cross_entropy(*played(b)), validate)
+        trainer.run(examples, kept, seed)
         return self
 
     @torch.no_grad()

@@ -61,3 +61,8 @@ class Layperson(Protocol):
 
     def predict(self, rounds: Sequence[Round]) -> Sequence[str]:
         """The next token of each. A sentence's rounds come in turn, in separate calls."""
+
+
+def most_tokens(source_tokens: int) -> int:
+    """Where a translation that does not end is cut."""
+    return 2 * source_tokens + 10

@@ -9,11 +9,10 @@ from torch import Tensor
 
 from xgame import ClassifierOptions, Decision, Document, Tokens, UsageError
 from xgame.toolkit import digest
-from xgame_models._texts import padded
-from xgame_models._translating import most_tokens
-from xgame_torch import log_odds
+from xgame_torch import log_odds, padded
 from xgame_translation import _translators
-from xgame_translation._guessing import TokenGuesser
+from xgame_translation._guesser import TokenGuesser
+from xgame_translation._protocols import most_tokens
 
 _FOR_CLASSIFIERS = (
     "labels",

@@ -7,10 +7,10 @@ from typing import Any
 
 from xgame import ClassifierOptions, UsageError
 from xgame.toolkit import blaming, referenced
-from xgame_models._translating import load_translator
-from xgame_models.plugin import CARD, CHECKPOINT
-from xgame_translation import _hugging_face
+from xgame_hf import EncoderDecoder
+from xgame_models.training import is_model_folder
 from xgame_translation._protocols import Translator
+from xgame_translation._train import load_translator
 
 
 def load(source: Any, options: ClassifierOptions, prefix: str | None) -> Translator:
@@ -18,10 +18,10 @@ def load(source: Any, options: ClassifierOptions, prefix: str | None) -> Transla
     with blaming("Loading the translator"):
         if isinstance(source, str | os.PathLike):
             spec = os.path.expanduser(source)
-            if any(Path(spec, name).is_file() for name in (CARD, CHECKPOINT)):
+            if is_model_folder(Path(spec)):
                 source = load_translator(Path(spec), options.device)
             elif os.path.isdir(spec) or (source := referenced(spec)) is None:
-                return _hugging_face.load(spec, options, prefix)
+                return EncoderDecoder.load(spec, options, prefix)
             elif inspect.isclass(source) or inspect.isfunction(source):
                 source = source()
         if options.revision or options.subfolder:
@@ -29,7 +29,7 @@ def load(source: Any, options: ClassifierOptions, prefix: str | None) -> Transla
                 "--revision and --subfolder are for a Hugging Face id or folder. Drop them."
             )
         if isinstance(source, tuple):
-            return _hugging_face.EncoderDecoder(source[0], source[1], prefix)
+            return EncoderDecoder(source[0], source[1], prefix)
     if not isinstance(source, Translator):
         raise UsageError(
             f"A {type(source).__name__} is not a translator. Give a Hugging Face encoder-decoder, "

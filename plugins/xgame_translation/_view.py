@@ -10,8 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
 from xgame import Batch
-from xgame_models._texts import padded
-from xgame_torch import log_odds
+from xgame_torch import log_odds, padded
 
 Floats = NDArray[np.float64]
 

@@ -13,3 +13,9 @@ def xgame_tasks() -> list[Entry]:
 def xgame_commands() -> list[Entry]:
     line = "Score how well explainers convey a translator's decisions."
     return [Entry("translation", "xgame_translation._command:translation", line)]
+
+
+@hookimpl(optionalhook=True)
+def xgame_recipes() -> list[Entry]:
+    """This hook belongs to xgame_models."""
+    return [Entry("translator", "xgame_translation._train:TranslatorRecipe")]

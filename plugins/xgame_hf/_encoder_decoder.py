@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -13,18 +13,17 @@ from transformers import AutoModelForSeq2SeqLM
 from xgame import ClassifierOptions, Document, Tokens, UsageError, notice
 from xgame_hf._attention import eager
 from xgame_hf._parts import load_parts
-from xgame_hf._restoring import quietly
-from xgame_hf._tokenizing import identity, length_limit, tokenize
-from xgame_models._texts import padded
-from xgame_torch import Rows
-from xgame_torch._borrowing import LOCK, frozen
-from xgame_torch._fingerprint import fingerprint_of
+from xgame_hf._state import quietly
+from xgame_hf._tokens import identity, length_limit, tokenize
+from xgame_torch import LOCK, Rows, fingerprint_of, frozen, padded
 
 _USUAL_TASK = "translation_en_to_de"
 _LONGEST = 256
 
 
 class EncoderDecoder:
+    """A model like T5 or Marian, behind the protocol `xgame_translation.Translator`."""
+
     offers = ("attention", "gradients")
 
     def __init__(self, model: Any, tokenizer: Any, prefix: str | None) -> None:
@@ -47,6 +46,11 @@ class EncoderDecoder:
             *[forced] * (forced is not None),
         ]
         self._ends = set(np.ravel(settings.eos_token_id).tolist())
+
+    @classmethod
+    def load(cls, name: str, options: ClassifierOptions, prefix: str | None) -> Self:
+        """From a Hub id or a folder."""
+        return cls(*load_parts(name, options, AutoModelForSeq2SeqLM), prefix)
 
     def fingerprint(self) -> str | None:
         with LOCK:
@@ -117,7 +121,3 @@ class EncoderDecoder:
             )
         weights = torch.stack(found.cross_attentions, dim=1)[:, :, :, first:] if attention else None
         return found.logits[:, first:], weights
-
-
-def load(name: str, options: ClassifierOptions, prefix: str | None) -> EncoderDecoder:
-    return EncoderDecoder(*load_parts(name, options, AutoModelForSeq2SeqLM), prefix)

@@ -10,22 +10,20 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 
 import xgame
 from xgame import Document, UsageError, XgameError, notice, split_words
 from xgame.toolkit import digest
-from xgame_models import _copies, _saving
+from xgame_models import _copies, _folder
 from xgame_models._examples import Examples, hold_out
-from xgame_models._fitting import Fitting, seeded
-from xgame_models._locking import in_use
-from xgame_models._recipes import BagOfWords, Shape, Translator, recipe_for
+from xgame_models._job import CustomTraining, TrainingJob
+from xgame_models._lock import lock_folder
+from xgame_models._recipes import BagOfWords, Recipe, Shape, recipe_for
 from xgame_models._texts import Vocabulary
-from xgame_models._translating import train_translator
+from xgame_models._trainer import Trainer, seeded
 from xgame_models._validation import check_gates, check_learning, measure
-from xgame_models._vectors import DEFAULT, open_vectors, pinned
-from xgame_models.plugin import CHECKPOINT
-from xgame_torch._base import choose_device
+from xgame_models._vectors import DEFAULT_VECTORS, open_vectors, pinned
+from xgame_torch import choose_device
 
 _FEWEST = 10
 
@@ -35,7 +33,7 @@ def train(
     data: Any,
     out: str | os.PathLike[str],
     *,
-    vectors: str = DEFAULT,
+    vectors: str = DEFAULT_VECTORS,
     seed: int = 0,
     device: str | None = None,
     batch_size: int | None = None,
@@ -54,46 +52,27 @@ def train(
         if recipe_for(model).batch is not None:
             raise UsageError("Give either batch_size or the model's :batch=, and not both.")
         model = f"{model}:batch={batch_size}"
-    recipe, folder, place = recipe_for(model), Path(out), choose_device(device)
-    if isinstance(recipe, Translator) and vectors != DEFAULT:
-        raise UsageError("A translator trains its own word vectors. Drop --vectors.")
-    with in_use(folder):
-        if isinstance(recipe, Translator):
-            return train_translator(model, recipe, data, folder, seed, place, overwrite, options)
-        return _train(model, data, folder, vectors, seed, place, overwrite, options)
+    recipe, place = recipe_for(model), choose_device(device)
+    job = TrainingJob(model, data, Path(out), vectors, seed, place, overwrite, options)
+    with lock_folder(job.folder):
+        return recipe.train(job) if isinstance(recipe, CustomTraining) else _classifier(recipe, job)
 
 
-def _train(
-    model: str,
-    data: Any,
-    folder: Path,
-    vectors: str,
-    seed: int,
-    place: torch.device,
-    overwrite: bool,
-    options: dict[str, Any],
-) -> dict[str, Any]:
-    recipe = recipe_for(model)
-    dataset = xgame.read_data(data, seed=seed, **options)
+def _classifier(recipe: Recipe, job: TrainingJob) -> dict[str, Any]:
+    model, folder, vectors, seed, place = job.model, job.folder, job.vectors, job.seed, job.device
+    dataset = xgame.read_data(job.data, seed=seed, **job.options)
     dataset.announce()
     documents, splits = labelled(dataset)
     labels = sorted({str(each.label) for each in documents})
     pairs = any(each.query is not None for each in documents)
     counting = isinstance(recipe, BagOfWords)
     source = None if counting and not pairs else pinned(vectors)
-    if source is None and vectors != DEFAULT:
+    if source is None and vectors != DEFAULT_VECTORS:
         notice(f"On single texts, {model} only counts words, so {vectors} is not used.")
-    card: _saving.Card = {
-        "model": model,
-        "labels": labels,
-        "pairs": pairs,
-        "vectors": source,
-        "seed": seed,
-    }
-    card["data"] = _fingerprint(documents, splits)
-    card |= _saving.splitting(documents)
+    content = _fingerprint(documents, splits)
+    card = job.new_card(documents, labels=labels, pairs=pairs, vectors=source, data=content)
     card["vectors_copy"] = _copies.place_for(source, folder)
-    if (finished := _saving.claim(folder, card, overwrite)) is not None:
+    if (finished := job.claim(card)) is not None:
         return _result(folder, finished)
 
     texts = [split_words(each.text) for each in documents]
@@ -112,13 +91,13 @@ def _train(
         notice(f"Only {known:.0%} of the words have a vector in {source}. Try other --vectors.")
     with seeded(seed):
         network = recipe.network(shape).to(place)
-    history = Fitting(
+    history = Trainer(
         network,
         recipe.schedule(pairs),
         lambda batch, done: network.loss(*examples.batch(batch), done),
         partial(measure, network, examples, splits["validation"]),
         f"Training {model}",
-        (folder / CHECKPOINT, json.dumps(card)),
+        (job.checkpoint, json.dumps(card)),
     ).run(examples, splits["train"], seed)
 
     scores = {name: measure(network, examples, splits[name]) for name in splits if name != "train"}
@@ -129,12 +108,12 @@ def _train(
             n: scores[n]["accuracy"] if n in scores else None for n in ("validation", "test")
         },
         "history": history,
-        "dataset": _saving.remembered(data, options),
-        "vector_sample": _saving.sample_vectors(source, [w for w, _ in counts.most_common(20)]),
+        "dataset": job.dataset(job.options),
+        "vector_sample": _folder.sample_vectors(source, [w for w, _ in counts.most_common(20)]),
         "words": words,
     }
     _copies.copy(source, folder, card["vectors_copy"])
-    return _result(folder, _saving.save(folder, network, card))
+    return _result(folder, job.save(network, card))
 
 
 def labelled(dataset: Any) -> tuple[list[Document], dict[str, list[int]]]:
@@ -165,5 +144,5 @@ def _fingerprint(documents: Sequence[Document], splits: dict[str, list[int]]) ->
     return f"{digest([[d.text, d.query, d.label] for d in documents], splits):016x}"
 
 
-def _result(folder: Path, card: _saving.Card) -> dict[str, Any]:
+def _result(folder: Path, card: _folder.Card) -> dict[str, Any]:
     return {"out": str(folder), "accuracy": card["accuracy"], "epochs": len(card["history"])}

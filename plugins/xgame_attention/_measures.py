@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
+from scipy import stats
 
 from xgame import Batch, Document, UsageError, notice
 from xgame.toolkit import Experiment
 from xgame_attention import _experiments
-from xgame_attention._distances import tau
-from xgame_attention._sites import Site
+from xgame_attention._layer import AttentionLayer
 
 Record = dict[str, Any]
 
@@ -34,10 +35,10 @@ class Settings:
         if (self.adversaries or 0) < 0:
             raise UsageError(f"--adversaries must be 0 or more, but it is {self.adversaries}.")
 
-    def site(self, batch: Batch) -> Site | None:
+    def attention_layer(self, batch: Batch) -> AttentionLayer | None:
         steer = getattr(batch.classifier, "steering", None)
         steering = steer and steer(batch.tokens, self.layer, self.heads)
-        return Site(batch, steering) if steering else None
+        return AttentionLayer(batch, steering) if steering else None
 
 
 @torch.inference_mode(False)
@@ -45,36 +46,36 @@ class Settings:
 def measure(task: Experiment, documents: Sequence[Document], settings: Settings) -> list[Record]:
     """A record for each document that has words."""
     records: dict[int, Record] = {}
-    lots, site = dict[int, float](), None
+    lots, layer = dict[int, float](), None
     for indexes, batch in task.batches(documents, "Correlation and permutation"):
-        site = settings.site(batch)
+        layer = settings.attention_layer(batch)
         lots |= {i: g.random() for i, g in zip(indexes, batch.generators, strict=True)}
-        records |= zip(indexes, _records(batch, site, settings), strict=True)
-    if site is None:
+        records |= zip(indexes, _records(batch, layer, settings), strict=True)
+    if layer is None:
         notice(
             f"{task.name} cannot be run with attention that is given to it, so only attention and "
             "leave-one-out are compared. The rest needs a model from 'xgame train', or an encoder "
             "or decoder that uses the attention interface of transformers and reads one token."
         )
         return [records[i] for i in sorted(records)]
-    usual = None if site.steering.cheap else _COSTLY_ADVERSARIES
+    usual = None if layer.steering.cheap else _COSTLY_ADVERSARIES
     chosen = sorted(lots, key=lots.__getitem__)
     chosen = chosen[: usual if settings.adversaries is None else settings.adversaries]
     for places, batch in task.batches(
-        [documents[i] for i in chosen], "Adversaries", full=site.steering.cheap
+        [documents[i] for i in chosen], "Adversaries", full=layer.steering.cheap
     ):
-        site = settings.site(batch)
-        assert site is not None
+        layer = settings.attention_layer(batch)
+        assert layer is not None
         for place, found in zip(
-            places, _experiments.adversary(site, settings.epsilon), strict=True
+            places, _experiments.adversary(layer, settings.epsilon), strict=True
         ):
             records[chosen[place]]["adversary"] = found
     return [records[i] for i in sorted(records)]
 
 
-def _attention(batch: Batch, site: Site | None, settings: Settings) -> list[Any]:
-    if site is not None:
-        return batch.to_words(site.weights.mean(1).tolist())
+def _attention(batch: Batch, layer: AttentionLayer | None, settings: Settings) -> list[Any]:
+    if layer is not None:
+        return batch.to_words(layer.weights.mean(1).tolist())
     try:
         heads = settings.heads or slice(None)
         return batch.to_words([each[settings.layer][heads].mean(0) for each in batch.attention()])
@@ -85,12 +86,12 @@ def _attention(batch: Batch, site: Site | None, settings: Settings) -> list[Any]
         ) from None
 
 
-def _records(batch: Batch, site: Site | None, settings: Settings) -> Iterator[Record]:
+def _records(batch: Batch, layer: AttentionLayer | None, settings: Settings) -> Iterator[Record]:
     scores = {
-        "attention": [each / (each.sum() or 1) for each in _attention(batch, site, settings)],
+        "attention": [each / (each.sum() or 1) for each in _attention(batch, layer, settings)],
         "leave_one_out": _experiments.leave_one_out(batch),
-    } | ({"gradient": _experiments.gradient(site)} if site else {})
-    changes = _experiments.permutation(site) if site else [None] * len(batch)
+    } | ({"gradient": _experiments.gradient(layer)} if layer else {})
+    changes = _experiments.permutation(layer) if layer else [None] * len(batch)
     labels, predictions, chances = batch.labels, batch.predictions, batch.probabilities
     for i, (document, spans) in enumerate(zip(batch.documents, batch.spans, strict=True)):
         yield {
@@ -101,7 +102,7 @@ def _records(batch: Batch, site: Site | None, settings: Settings) -> Iterator[Re
             "words": spans.tolist(),
             **{name: scores[name][i].tolist() if name in scores else None for name in METHODS},
             "tau": {
-                name: tau(scores[a][i], scores[b][i])
+                name: kendall_tau(scores[a][i], scores[b][i])
                 for name, (a, b) in PAIRS.items()
                 if a in scores and b in scores
             },
@@ -159,3 +160,11 @@ def _figures(records: Sequence[Record], epsilon: float) -> Record:
             "far": _mean([distance > np.log(2) / 2 for distance in distances]),
         },
     }
+
+
+def kendall_tau(a: ArrayLike, b: ArrayLike) -> list[float] | None:
+    """Kendall's tau-b and its p-value; None where either side is constant."""
+    if np.ptp(np.asarray(a)) == 0 or np.ptp(np.asarray(b)) == 0:
+        return None
+    found = stats.kendalltau(a, b)
+    return [float(found.statistic), float(found.pvalue)]

@@ -9,7 +9,7 @@ import torch
 from torch import nn
 from transformers.utils import logging
 
-from xgame_torch._borrowing import LOCK
+from xgame_torch import LOCK
 
 
 @contextmanager

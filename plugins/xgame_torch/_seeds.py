@@ -6,12 +6,7 @@ from contextlib import contextmanager
 import numpy as np
 import torch
 
-from xgame import Batch
-from xgame_torch._borrowing import LOCK
-
-
-def seeds(batch: Batch) -> list[int]:
-    return [int(generator.integers(2**32)) for generator in batch.generators]
+from xgame_torch._patches import LOCK
 
 
 @contextmanager

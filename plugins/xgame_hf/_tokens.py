@@ -10,8 +10,8 @@ import numpy as np
 from torch import nn
 
 from xgame import Document, Tokens
-from xgame_hf._restoring import using_tokenizer
-from xgame_torch._offsets import recover_tokens
+from xgame_hf._state import using_tokenizer
+from xgame_torch import recover_tokens
 
 _UNSET = 10**9
 _SETTINGS = (

@@ -8,7 +8,7 @@ from xgame import Batch
 from xgame_torch import Steering
 
 
-class Site:
+class AttentionLayer:
     """A `Steering` in terms of words. Attention on special and query tokens is never moved."""
 
     def __init__(self, batch: Batch, steering: Steering) -> None:

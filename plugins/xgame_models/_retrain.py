@@ -15,13 +15,13 @@ from torch.nn.utils.rnn import pad_sequence
 
 from xgame import UsageError, notice, split_words
 from xgame.toolkit import Experiment
-from xgame_attention._distances import jsd, kl, tvd
 from xgame_models import _layers
 from xgame_models._examples import Examples
-from xgame_models._fitting import Fitting, Schedule, seeded
 from xgame_models._networks import Attentive, Output
-from xgame_models._recipes import positive, recipe_for
-from xgame_models._training import labelled
+from xgame_models._recipes import recipe_for, require_positive
+from xgame_models._train import labelled
+from xgame_models._trainer import Schedule, Trainer, seeded
+from xgame_torch.distances import jsd, kl, tvd
 
 Record = dict[str, Any]
 
@@ -30,13 +30,15 @@ STRENGTHS = (1e-4, 5e-4, 2.5e-3, 1.25e-2)
 
 
 @dataclass
-class Effort:
+class RetrainOptions:
+    """The options of ``xgame attention --retrain``."""
+
     seeds: int = 8
     epochs: int = 80
     """The most for any model. All but the adversaries stop at the base model's own limit."""
 
     def __post_init__(self) -> None:
-        positive(vars(self))
+        require_positive(vars(self))
 
 
 @dataclass(frozen=True)
@@ -52,9 +54,9 @@ class _Answers:
 
 
 class Retraining:
-    """Refuses at once what it cannot do; `run` does the work."""
+    """The tests of ``--retrain``. It refuses at once what it cannot do; `run` does the work."""
 
-    def __init__(self, task: Experiment, effort: Effort) -> None:
+    def __init__(self, task: Experiment, options: RetrainOptions) -> None:
         classifier: Any = task.classifier
         if not isinstance(getattr(classifier, "network", None), Attentive):
             raise UsageError("--retrain needs a bilstm, cnn or average model from 'xgame train'.")
@@ -69,7 +71,7 @@ class Retraining:
                 "--retrain needs the train and test splits that the model was made with, labelled "
                 f"{', '.join(classifier.labels)}. Name their folder with --data."
             )
-        self._base, self._effort, self._seed = classifier.network, effort, classifier.seed
+        self._base, self._options, self._seed = classifier.network, options, classifier.seed
         pairs, encode = self._base.reader is not None, classifier.vocabulary.encode
         words = partial(split_words, dictionary=classifier.dictionary)
         self._examples = Examples(
@@ -80,12 +82,12 @@ class Retraining:
             classifier.device,
         )
         schedule = recipe_for(classifier.name).schedule(pairs)
-        if effort.epochs < schedule.epochs:
+        if options.epochs < schedule.epochs:
             notice(
-                f"The models of --retrain get {effort.epochs} epochs, where this one had up to "
+                f"The models of --retrain get {options.epochs} epochs, where this one had up to "
                 f"{schedule.epochs}, so they may lose to it for that reason."
             )
-        self._schedule = replace(schedule, epochs=min(schedule.epochs, effort.epochs))
+        self._schedule = replace(schedule, epochs=min(schedule.epochs, options.epochs))
         self._shape = classifier.vocabulary.width, len(classifier.labels)
         self._folder: Path | None = None
 
@@ -93,9 +95,9 @@ class Retraining:
         """With a folder, each model leaves a checkpoint there, and is not trained twice."""
         self._folder, own = folder, (type(self._base.encoder), self._base.attention)
         base = self._answers(self._base, range(len(self._examples.texts)))
-        uniform = self._against(base, self._taught("uniform", own[0], "uniform"), "test")
+        uniform = self._against(base, self._trained("uniform", own[0], "uniform"), "test")
         others = [
-            self._taught(f"seed-{n}", *own, shift=n) for n in range(1, self._effort.seeds + 1)
+            self._trained(f"seed-{n}", *own, shift=n) for n in range(1, self._options.seeds + 1)
         ]
         adversaries = [self._adversary(strength, base) for strength in STRENGTHS]
         allowed = np.mean([self._against(base, each, "validation")["tvd"] for each in others])
@@ -103,10 +105,10 @@ class Retraining:
         # The guide is the furthest adversary that answers as like the base as other seeds do.
         chosen = int(np.argmax([each["jsd"] * (each["tvd"] <= allowed) for each in trials]))
         guides = {
-            "uniform": self._taught("mlp-uniform", _layers.Average, "uniform"),
-            "learnt": self._taught("mlp-learnt", _layers.Average, own[1]),
-            "base": self._taught("mlp-base", _layers.Average, own[1], guide=base),
-            "adversary": self._taught(
+            "uniform": self._trained("mlp-uniform", _layers.Average, "uniform"),
+            "learnt": self._trained("mlp-learnt", _layers.Average, own[1]),
+            "base": self._trained("mlp-base", _layers.Average, own[1], guide=base),
+            "adversary": self._trained(
                 "mlp-adversary", _layers.Average, own[1], adversaries[chosen]
             ),
         }
@@ -178,10 +180,10 @@ class Retraining:
         *steps: Callable[..., Any],
     ) -> None:
         kept = (self._folder / f"{name}.safetensors", name) if self._folder else None
-        fitting = Fitting(network, schedule, steps[0], steps[1], f"Training {name}", kept)
-        fitting.run(self._examples, self._splits["train"], self._seed + shift)
+        trainer = Trainer(network, schedule, steps[0], steps[1], f"Training {name}", kept)
+        trainer.run(self._examples, self._splits["train"], self._seed + shift)
 
-    def _taught(
+    def _trained(
         self, name: str, encoder: Any, attention: str, guide: _Answers | None = None, shift: int = 0
     ) -> _Answers:
         """A model trained on the labels as the base was. A guide's weights replace its own."""
@@ -201,7 +203,7 @@ class Retraining:
 
     def _adversary(self, strength: float, base: _Answers) -> _Answers:
         """A model trained to answer as the base does, and to attend elsewhere."""
-        shift = self._effort.seeds + 1
+        shift = self._options.seeds + 1
         network, losses = self._new(type(self._base.encoder), self._base.attention, shift), []
 
         def loss(batch: Sequence[int], _: float) -> Tensor:
@@ -216,6 +218,6 @@ class Retraining:
             losses.clear()
             return {"score": score}
 
-        schedule = replace(self._schedule, epochs=self._effort.epochs, patience=10)
+        schedule = replace(self._schedule, epochs=self._options.epochs, patience=10)
         self._fit(f"adversary-{strength:g}", network, schedule, shift, loss, validate)
         return self._answers(network, range(len(self._examples.texts)))

@@ -21,7 +21,7 @@ from xgame_models._recipes import Shape, recipe_for
 from xgame_models._texts import Vocabulary
 from xgame_models._vectors import open_vectors, pinned
 from xgame_models.plugin import CARD, CHECKPOINT
-from xgame_torch._base import choose_device
+from xgame_torch import choose_device
 
 WEIGHTS = "weights.safetensors"
 
@@ -116,6 +116,7 @@ def _damaged(path: Path) -> XgameError:
 
 
 def read_card(folder: Path) -> Card:
+    """The JSON values that describe the model in a folder."""
     if not (folder / CARD).exists() and (folder / CHECKPOINT).exists():
         raise XgameError(
             f"The training in {folder} has not finished. Run the same 'xgame train' again: it "

@@ -14,11 +14,13 @@ from xgame import XgameError
 from xgame.toolkit import progress
 from xgame_models import _checkpoints
 from xgame_models._examples import Examples, Record
-from xgame_torch import _seeding
+from xgame_torch import seeded as seeded_globally
 
 
 @dataclass(frozen=True)
 class Schedule:
+    """The settings of the optimiser, and when to stop."""
+
     epochs: int
     patience: int
     batch: int
@@ -35,7 +37,7 @@ def seeded(*entropy: int) -> Iterator[np.random.Generator]:
     """Gradients on and torch seeded, with the caller's own state back afterwards."""
     generator = np.random.default_rng(entropy)
     with (
-        _seeding.seeded(int(generator.integers(2**62))),
+        seeded_globally(int(generator.integers(2**62))),
         torch.inference_mode(False),
         torch.enable_grad(),
     ):
@@ -43,7 +45,7 @@ def seeded(*entropy: int) -> Iterator[np.random.Generator]:
 
 
 @dataclass
-class Fitting:
+class Trainer:
     """Trains a module. An epoch depends on the seed and its number, so resuming changes nothing."""
 
     module: nn.Module

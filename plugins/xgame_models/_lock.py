@@ -10,7 +10,7 @@ from xgame import XgameError
 
 
 @contextmanager
-def in_use(folder: Path) -> Iterator[None]:
+def lock_folder(folder: Path) -> Iterator[None]:
     """Make the folder and hold it. One that was made here and stays empty is removed."""
     lock, new = folder / ".in-use.lock", not folder.exists()
     with ExitStack() as stack:

@@ -9,9 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from xgame import Tokens, word_spans
-from xgame_models._layers import SPARSE_MAPS, BiLSTM, attend
-from xgame_models._texts import Text, padded
-from xgame_torch._borrowing import frozen
+from xgame_models.training import SPARSE_MAPS, BiLSTM, Text, attend
+from xgame_torch import frozen, padded
 
 SPECIALS = ["<pad>", "<unk>", "<s>", "</s>"]
 PAD, UNKNOWN, START, END = range(4)
@@ -49,7 +48,7 @@ class Seq2Seq(nn.Module):
 
 
 class RecurrentTranslator:
-    """A `Seq2Seq` behind the protocol of ``xgame_translation``. Text is lower-cased."""
+    """A `Seq2Seq` behind the protocol `Translator`. Text is lower-cased."""
 
     def __init__(self, network: Seq2Seq, card: dict[str, Any]) -> None:
         self.network, self._card, self.name = network, card, card["model"]

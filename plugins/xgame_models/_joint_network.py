@@ -26,7 +26,7 @@ BANNED = sorted(
 """Never sent. With these, an explainer and its layperson could agree on a code too easily."""
 
 
-class Players(nn.Module):
+class JointNetwork(nn.Module):
     """The explainer's network, and its layperson's. The banned words have the first numbers."""
 
     def __init__(self, vocabulary: Vocabulary, classes: int, pairs: bool, states: int) -> None:

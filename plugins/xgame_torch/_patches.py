@@ -66,7 +66,7 @@ def _setting(holder: Any, name: str, value: Any) -> Iterator[None]:
 
 
 @contextmanager
-def exact_head(model: nn.Module, classes: int, device: torch.device) -> Iterator[None]:
+def fp32_head(model: nn.Module, classes: int, device: torch.device) -> Iterator[None]:
     """Under a lower precision, keep the logits in fp32: bf16 has under three digits."""
 
     def again(layer: nn.Module, args: tuple[Tensor, ...], _: Tensor) -> Any:

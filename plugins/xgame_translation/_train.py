@@ -3,7 +3,8 @@
 import json
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import pairwise
+from dataclasses import dataclass
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -15,52 +16,73 @@ from torch.nn.functional import cross_entropy
 
 import xgame
 from xgame import Document, UsageError, XgameError, notice, split_words, word_spans
-from xgame.toolkit import digest
-from xgame_models import _saving
-from xgame_models._examples import Examples, Record, hold_out
-from xgame_models._fitting import Fitting, seeded
-from xgame_models._recipes import Translator, recipe_for
-from xgame_models._recurrent import END, PAD, SPECIALS, START, UNKNOWN, RecurrentTranslator, Seq2Seq
-from xgame_models._texts import Vocabulary, padded
-from xgame_models.plugin import CHECKPOINT
+from xgame.toolkit import digest, parse_name
+from xgame_models.training import (
+    DEFAULT_VECTORS,
+    AttentionRecipe,
+    Examples,
+    Schedule,
+    Trainer,
+    TrainingJob,
+    Vocabulary,
+    hold_out,
+    read_card,
+    restore,
+    seeded,
+)
+from xgame_torch import padded
+from xgame_translation._protocols import most_tokens
+from xgame_translation._recurrent import (
+    END,
+    PAD,
+    SPECIALS,
+    START,
+    UNKNOWN,
+    RecurrentTranslator,
+    Seq2Seq,
+)
 
 _FEWEST, _LONGEST = 10, 100
 
 
-def most_tokens(source_tokens: int) -> int:
-    """Where a translation that does not end is cut."""
-    return 2 * source_tokens + 10
+@dataclass
+class TranslatorRecipe(AttentionRecipe):
+    """``xgame train --model translator``."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.tune:
+            raise UsageError("A translator always trains its own word vectors. Drop :tune=.")
+
+    def usual(self, pairs: bool) -> Schedule:
+        return Schedule(epochs=10, patience=3, batch=32, lr=3e-3, decay=1e-4, clip=5)
+
+    def train(self, job: TrainingJob) -> dict[str, Any]:
+        if job.vectors != DEFAULT_VECTORS:
+            raise UsageError("A translator trains its own word vectors. Drop --vectors.")
+        return _train(self, job)
 
 
-def train_translator(
-    model: str,
-    recipe: Translator,
-    data: Any,
-    folder: Path,
-    seed: int,
-    device: torch.device,
-    overwrite: bool,
-    options: dict[str, Any],
-) -> dict[str, Any]:
-    given: dict[str, Any] = {k: v for k, v in options.items() if v not in (None, ())}
+def _train(recipe: TranslatorRecipe, job: TrainingJob) -> dict[str, Any]:
+    folder, seed, device = job.folder, job.seed, job.device
+    given: dict[str, Any] = {k: v for k, v in job.options.items() if v not in (None, ())}
     if given.get("label_column", "none") != "none" or "label_map" in given:
         raise UsageError("A translator learns from no labels. Drop --label-column and label_map.")
     columns = {"text_column": "source", "query_column": "target", "label_column": "none"} | given
-    dataset = xgame.read_data(data, seed=seed, **columns)
+    dataset = xgame.read_data(job.data, seed=seed, **columns)
     dataset.announce()
     splits = _splits(dataset)
     content = {name: [[d.text, d.query] for d in own] for name, own in splits.items()}
-    card: dict[str, Any] = {"model": model, "seed": seed, "data": f"{digest(content):016x}"}
-    card |= _saving.splitting(each for own in splits.values() for each in own)
-    if (finished := _saving.claim(folder, card, overwrite)) is not None:
+    card = job.new_card(chain(*splits.values()), data=f"{digest(content):016x}")
+    if (finished := job.claim(card)) is not None:
         if "joined" not in finished:
             notice("Its BLEU counts words with a hyphen as wrong. Train anew for the right one.")
         return _result(folder, finished)
     run, pairs = json.dumps(card), splits["train"] + splits["validation"]
-    taught, encoded = len(splits["train"]), []
+    n_train, encoded = len(splits["train"]), []
     for key, texts in (("words", [d.text for d in pairs]), ("targets", [d.query for d in pairs])):
         words = [[word.lower() for word in split_words(text or "")] for text in texts]
-        card[key] = _common(words[:taught])
+        card[key] = _common(words[:n_train])
         numbers = {word: number for number, word in enumerate(card[key])}
         encoded.append(
             [np.array([numbers.get(w, UNKNOWN) for w in own], np.int64) for own in words]
@@ -75,28 +97,26 @@ def train_translator(
         mixed, real = network.decode(whole[:, :-1], *memory)[0], whole[:, 1:] != PAD
         return cross_entropy(network.output(mixed[real]), whole[:, 1:][real], reduction="none")
 
-    def validate() -> Record:
-        each = [losses(batch) for batch in examples.in_order(range(taught, len(pairs)))]
+    def validate() -> dict[str, float]:
+        each = [losses(batch) for batch in examples.in_order(range(n_train, len(pairs)))]
         return {"score": -float(torch.cat(each).mean())}
 
-    card["history"] = Fitting(
+    card["history"] = Trainer(
         network,
         recipe.schedule(True),
         lambda batch, _: losses(batch).mean(),
         validate,
-        f"Training {model}",
-        (folder / CHECKPOINT, run),
-    ).run(examples, range(taught), seed)
-    card["dataset"] = _saving.remembered(data, columns | {"query_column": None})
+        f"Training {job.model}",
+        (job.checkpoint, run),
+    ).run(examples, range(n_train), seed)
+    card["dataset"] = job.dataset(columns | {"query_column": None})
     card["joined"] = _joined(each.query or "" for each in splits["train"])
     metric, translator = BLEU(lowercase=True, force=True), RecurrentTranslator(network, card)
     card["bleu"] = {
         name: _bleu(metric, translator, splits[name]) if name in splits else None
         for name in ("validation", "test")
     }
-    return _result(
-        folder, _saving.save(folder, network, card | {"signature": str(metric.get_signature())})
-    )
+    return _result(folder, job.save(network, card | {"signature": str(metric.get_signature())}))
 
 
 def _splits(dataset: Any) -> dict[str, list[Document]]:
@@ -151,7 +171,7 @@ def _bleu(metric: BLEU, translator: RecurrentTranslator, pairs: Sequence[Documen
     return float(metric.corpus_score(texts, [[each.query or "" for each in pairs]]).score)
 
 
-def _result(folder: Path, card: _saving.Card) -> dict[str, Any]:
+def _result(folder: Path, card: dict[str, Any]) -> dict[str, Any]:
     found = {"out": str(folder), "accuracy": {"validation": None, "test": None}}
     return (
         found | {key: card[key] for key in ("bleu", "signature")} | {"epochs": len(card["history"])}
@@ -159,9 +179,10 @@ def _result(folder: Path, card: _saving.Card) -> dict[str, Any]:
 
 
 def load_translator(folder: Path, device: str | None) -> RecurrentTranslator:
-    card = _saving.read_card(folder)
-    if not isinstance(recipe := recipe_for(card["model"]), Translator):
+    card = read_card(folder)
+    if "targets" not in card:
         raise UsageError(f"{folder} holds a classifier. Give it to 'xgame evaluate'.")
+    recipe = parse_name(card["model"], {"translator": TranslatorRecipe}, "model")
     network = Seq2Seq(len(card["words"]), len(card["targets"]), recipe.attention)
-    _saving.restore(network, folder, card, device)
+    restore(network, folder, card, device)
     return RecurrentTranslator(network, card)

@@ -1,18 +1,19 @@
-"""Distances between distributions on the last axis, and rank correlation."""
+"""Distances between distributions on the last axis."""
 
-import numpy as np
-from numpy.typing import ArrayLike
-from scipy import stats
 from torch import Tensor
+
+__all__ = ["entropy", "jsd", "kl", "tvd"]
 
 _TINY = 1e-30
 
 
 def tvd(p: Tensor, q: Tensor) -> Tensor:
+    """The total variation distance: from 0 to 1."""
     return (p - q).abs().sum(-1) / 2
 
 
 def entropy(p: Tensor) -> Tensor:
+    """The entropy in nats."""
     return -(p * (p + _TINY).log()).sum(-1)
 
 
@@ -24,11 +25,3 @@ def jsd(a: Tensor, b: Tensor) -> Tensor:
 def kl(a: Tensor, b: Tensor) -> Tensor:
     """``KL(a || b)``, with both floored at 1e-10 inside the logarithms."""
     return (a * (a.clamp(min=1e-10).log() - b.clamp(min=1e-10).log())).sum(-1)
-
-
-def tau(a: ArrayLike, b: ArrayLike) -> list[float] | None:
-    """Kendall's tau-b and its p-value; None where either side is constant."""
-    if np.ptp(np.asarray(a)) == 0 or np.ptp(np.asarray(b)) == 0:
-        return None
-    found = stats.kendalltau(a, b)
-    return [float(found.statistic), float(found.pvalue)]

@@ -1,0 +1,2 @@
+from ._prompts import Prompt as Prompt
+from ._prompts import required_labels as required_labels

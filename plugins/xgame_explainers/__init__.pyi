@@ -1,0 +1,15 @@
+from ._attention import Attention as Attention
+from ._attention import Erasure as Erasure
+from ._attention import GradientAttention as GradientAttention
+from ._attention import Rollout as Rollout
+from ._by_captum_name import CaptumMethod as CaptumMethod
+from ._gradients import GradientNorm as GradientNorm
+from ._gradients import InputTimesGradient as InputTimesGradient
+from ._occlusion import InputReduction as InputReduction
+from ._occlusion import LeaveOneOut as LeaveOneOut
+from ._paths import IntegratedGradients as IntegratedGradients
+from ._references import PMI as PMI
+from ._references import Human as Human
+from ._sampling import KernelShap as KernelShap
+from ._sampling import Lime as Lime
+from ._saved import Saved as Saved
