@@ -7,7 +7,7 @@ import sqlite3
 import subprocess
 import sys
 import textwrap
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from types import ModuleType
 
@@ -198,6 +198,37 @@ def test_a_library_counts_by_its_installation_wherever_it_is(
     assert (second == first) == library
     (package / "__init__.py").write_text("VERSION = 2")
     assert fingerprint() != second
+
+
+@pytest.mark.parametrize(
+    ("source", "edited"),
+    [
+        ("import os, helper as other", "helper.py"),
+        ("if True: import helper", "helper.py"),
+        ("def late():\n    from between import x", "helper.py"),
+        ("from folder.part import SCALE", "folder/part.py"),
+    ],
+)
+def test_an_edit_to_any_local_import_changes_the_fingerprint(source, edited, monkeypatch):
+    Path("folder").mkdir()
+    for name, text in {"own.py": source, "between.py": "import helper", edited: "A = 1"}.items():
+        Path(name).write_text(text)
+    monkeypatch.syspath_prepend(Path.cwd())
+    before = fingerprints._of_package.__wrapped__("own")
+    Path("unrelated.py").touch()
+    assert fingerprints._of_package.__wrapped__("own") == before
+    Path(edited).write_text("A = 2")
+    assert fingerprints._of_package.__wrapped__("own") != before
+
+
+def test_an_error_that_is_no_damage_deletes_nothing(caplog):
+    path = Path("cache.sqlite")
+    with closing(sqlite3.connect(path)) as connection:
+        connection.executescript("CREATE TABLE entries (other); INSERT INTO entries VALUES (7);")
+    assert cache.Cache(path).get("name", [b"key"]) == {}
+    assert "no such column" in caplog.text
+    with closing(sqlite3.connect(path)) as connection:
+        assert connection.execute("SELECT * FROM entries").fetchall() == [(7,)]
 
 
 class Stopping(Keywords):

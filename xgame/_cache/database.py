@@ -14,9 +14,9 @@ import platformdirs
 from xgame._base.feedback import remark
 
 FORMAT = 1
-_PATIENCE = 60
+_TIMEOUT = 60
 _AT_ONCE = 500
-_DAMAGED = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")
+_DAMAGED = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
 
 
 def default_path() -> Path:
@@ -25,7 +25,7 @@ def default_path() -> Path:
 
 
 class Cache:
-    """A damaged file is rebuilt. One that cannot be written is given up, and the run goes on.
+    """A damaged file is rebuilt. After any other error it is left alone, and the run goes on.
 
     Entries stand in namespaces, which can be cleared. Without a path the cache is in memory.
     """
@@ -68,7 +68,7 @@ class Cache:
 
         while rows and not self._given_up:
             try:
-                return _waiting(transaction)
+                return _retry_while_busy(transaction)
             except (sqlite3.Error, OSError) as error:
                 self._recover(error)
         return []
@@ -77,7 +77,7 @@ class Cache:
         if self._connection is None:
             if self._path is not None:
                 self._path.parent.mkdir(parents=True, exist_ok=True)
-            connection = sqlite3.connect(self._path or ":memory:", timeout=_PATIENCE)
+            connection = sqlite3.connect(self._path or ":memory:", timeout=_TIMEOUT)
             connection.executescript(
                 "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
                 "CREATE TABLE IF NOT EXISTS entries "
@@ -97,14 +97,14 @@ class Cache:
         else:
             remark(
                 f"Cannot use the cache {self._path} ({error}), so what is computed from here on "
-                "is not kept. Free some space, or move it with XGAME_CACHE."
+                "is not kept. Free some space, delete that file, or move it with XGAME_CACHE."
             )
             self._given_up = True
 
 
-def _waiting(transaction: Callable[[], list[Any]]) -> list[Any]:
+def _retry_while_busy(transaction: Callable[[], list[Any]]) -> list[Any]:
     """SQLite's own timeout does not cover two runs that create the file at once."""
-    deadline = time.monotonic() + _PATIENCE
+    deadline = time.monotonic() + _TIMEOUT
     while True:
         try:
             return transaction()

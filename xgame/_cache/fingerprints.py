@@ -13,7 +13,8 @@ from typing import Any
 
 from xgame._base.documents import digest
 
-_IMPORT = re.compile(rb"^[ \t]*(?:from ([\w.]+) import |import ([\w., ]+))", re.MULTILINE)
+_IMPORT = re.compile(rb"(?m)(?:^|[:;])[ \t]*(?:from +(\w+)[\w.]* +import\b|import +([\w., ]+))")
+"""It finds imports inside functions too, in a twentieth of the time that `ast` takes."""
 _SITES = ("site-packages", "dist-packages")
 _MOST_READ = 50_000_000
 _LARGE = ("sklearn", "torch", "transformers")
@@ -46,49 +47,49 @@ def _stamp(path: Path) -> tuple[int, int]:
 @cache  # As first seen, which is nearest to the code that this process has imported.
 def _of_package(name: str) -> int:
     """Its sources, and those of all that it imports. A library counts by its installation."""
-    found: dict[str, Any] = {}
-    origin = getattr(sys.modules.get(name), "__file__", None)
-    waiting = [(name, Path(origin))] if origin else []
-    while waiting:
-        each, path = waiting.pop()
-        with suppress(OSError):
-            own = each.startswith("xgame") or (each == name and name not in _LARGE)
-            if not own and _installed(path):
-                found[each] = _stamp(path)
-                continue
-            files = sorted(path.parent.rglob("*.py")) if path.stem == "__init__" else [path]
-            source = b"\0".join(file.read_bytes() for file in files)
-            found[each] = hashlib.sha256(source).hexdigest()
-            for other in sorted(_imported(source) - found.keys()):
-                if other not in sys.stdlib_module_names and (place := _origin(other, path.parent)):
-                    found[other] = None
-                    waiting.append((other, place))
-    return digest(found)
+    found: dict[str, list[Any]] = {}
+
+    def visit(each: str, beside: list[str]) -> None:
+        if each in found or each in sys.stdlib_module_names:
+            return
+        found[each] = []
+        own = each.startswith("xgame") or (each == name and name not in _LARGE)
+        for path in _locations(each, beside):
+            with suppress(OSError):
+                if not own and _installed(path):
+                    found[each].append(_stamp(path))
+                    continue
+                top = path.parent if path.stem == "__init__" else path
+                files = sorted(top.rglob("*.py")) if top.is_dir() else [top]
+                source = b"\n\0\n".join(file.read_bytes() for file in files)
+                found[each].append(hashlib.sha256(source).hexdigest())
+                names = b",".join(b"".join(pair) for pair in _IMPORT.findall(source)).decode()
+                for other in sorted(set(re.findall(r"(?:^|,) *(\w+)", names))):
+                    visit(other, [str(path.parent)])
+
+    visit(name, [])
+    return digest({each: parts for each, parts in found.items() if parts})
+
+
+def _locations(name: str, beside: list[str]) -> list[Path]:
+    """A top-level module's file, or the folders of a package that has no ``__init__.py``."""
+    if file := getattr(sys.modules.get(name), "__file__", None):
+        return [Path(file)]
+    with suppress(ImportError, ValueError):
+        if spec := find_spec(name) or PathFinder.find_spec(name, beside):
+            places = [str(spec.origin)] if spec.has_location else spec.submodule_search_locations
+            return [Path(each) for each in places or ()]
+    return []
 
 
 def _installed(path: Path) -> bool:
     """Whether a top-level module is a library: of this environment, another, or a ``--target``."""
-    if any(part in _SITES for part in path.parts):
-        return True
-    folder = path.parent.parent if path.stem == "__init__" else path.parent
-    return path.relative_to(folder).as_posix() in _recorded(folder)
+    top = path.parent if path.stem == "__init__" else path
+    return any(part in _SITES for part in path.parts) or top.name in _recorded(top.parent)
 
 
 @cache
 def _recorded(folder: Path) -> frozenset[str]:
-    """The files that an installer says it put in a folder."""
+    """The files and folders that an installer says it put in a folder."""
     records = (each.read_text("utf-8", "replace") for each in folder.glob("*.dist-info/RECORD"))
-    return frozenset(line.partition(",")[0] for each in records for line in each.splitlines())
-
-
-def _imported(source: bytes) -> set[str]:
-    """The top-level names in the import statements."""
-    names = (name for pair in _IMPORT.findall(source) for name in b"".join(pair).split(b","))
-    return {name.split()[0].partition(b".")[0].decode() for name in names if name.strip()} - {""}
-
-
-def _origin(name: str, beside: Path) -> Path | None:
-    with suppress(ImportError, ValueError):
-        spec = find_spec(name) or PathFinder.find_spec(name, [str(beside)])
-        return Path(spec.origin) if spec and spec.has_location and spec.origin else None
-    return None
+    return frozenset(name for each in records for name in re.findall(r"(?m)^[^/,\n]+", each))
