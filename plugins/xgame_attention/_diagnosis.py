@@ -9,6 +9,9 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from rich.console import Console
+from rich.table import Table
+
 import xgame
 from xgame import Run, UsageError, XgameError, notice
 from xgame.toolkit import Experiment, collecting_notices, digest, parse_name, printable
@@ -36,11 +39,15 @@ class Diagnosis:
 
     def __repr__(self) -> str:
         summary = self._summary
-        lines = [f"{'Kendall tau':28}{'mean':>6}{'std':>6}{'undefined':>11}"]
+        table = Table("Kendall tau", box=None, pad_edge=False)
+        for title in ("mean", "std", "undefined"):
+            table.add_column(title, justify="right")
         for name, (a, b) in PAIRS.items():
             if (tau := summary["kendall_tau"][name])["mean"] is not None:
-                title = f"{a}, {b}".replace("_", "-")
-                lines.append(f"{title:28}{tau['mean']:6.2f}{tau['std']:6.2f}{tau['undefined']:11,}")
+                figures = f"{tau['mean']:.2f}", f"{tau['std']:.2f}", f"{tau['undefined']:,}"
+                table.add_row(f"{a}, {b}".replace("_", "-"), *figures)
+        shown = Console(width=100).render_lines(table, pad=False)
+        lines = ["".join(segment.text for segment in line) for line in shown]
         said = summary["conclusion"]
         notes = (textwrap.fill(f"- {each}", 100, subsequent_indent="  ") for each in said["notes"])
         return printable("\n".join([*lines, "", said["headline"], *notes]))

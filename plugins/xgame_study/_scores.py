@@ -9,6 +9,9 @@ from itertools import combinations
 from pathlib import Path
 from statistics import mean
 
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
 from sklearn.metrics import cohen_kappa_score
 
 import xgame
@@ -117,13 +120,13 @@ def as_text(found: Record) -> str:
         name = printable(" ".join(row["explainer"].split()))
         return [name, str(row["items"]), words, *shares, percent(row["agreement"]), kappa]
 
-    grid = [["Explainer", "Items", "k", *map(str.upper, _SHARES), "Agree", "Kappa"]]
-    grid += map(cells, found["results"])
-    widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
-    lines = [
-        "  ".join([name.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]).rstrip()
-        for name, *rest in grid
-    ]
+    table = Table("Explainer", box=None, pad_edge=False)
+    for title in ("Items", "k", *map(str.upper, _SHARES), "Agree", "Kappa"):
+        table.add_column(title, justify="right")
+    for row in found["results"]:
+        table.add_row(*map(Text, cells(row)))
+    shown = Console(width=10_000).render_lines(table, pad=False)
+    lines = ["".join(segment.text for segment in line).rstrip() for line in shown]
     lines += [
         "",
         f"{found['answers']:,} of {found['planned']:,} planned answers, from "
