@@ -12,7 +12,7 @@ from captum._utils.models.linear_model import SkLearnRidge
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
-from xgame import Batch, UsageError
+from xgame import Batch, UsageError, XgameError
 from xgame_torch import seeded
 
 Forward = Callable[[Tensor], Tensor]
@@ -42,9 +42,8 @@ class Pooled(ABC):
     def explain(self, batch: Batch) -> Sequence[ArrayLike]:
         documents = list(zip(seeds(batch), map(len, batch.words), strict=True))
         masks = [self._wanted(*document) for document in documents]
-        answers = batch.log_odds_without(masks)
-        pairs = zip(documents, answers, batch.log_odds, strict=True)
-        return [self._replay(*document, odds - whole) for document, odds, whole in pairs]
+        found = zip(documents, masks, batch.log_odds_without(masks), batch.log_odds, strict=True)
+        return [self._replay(*document, own, odds - whole) for document, own, odds, whole in found]
 
     def _run(self, forward: Forward, seed: int, count: int) -> NDArray[np.float64]:
         if count == 1:  # Every method comes to this, and not all can sample one word.
@@ -62,9 +61,23 @@ class Pooled(ABC):
         self._run(record, seed, count)
         return np.concatenate(asked)
 
-    def _replay(self, seed: int, count: int, odds: NDArray[np.float64]) -> NDArray[np.float64]:
-        answers = iter(odds.tolist())
-        return self._run(lambda kept: torch.tensor([next(answers) for _ in kept]), seed, count)
+    def _replay(
+        self, seed: int, count: int, masks: NDArray[np.bool_], odds: NDArray[np.float64]
+    ) -> NDArray[np.float64]:
+        done = 0
+
+        def answer(kept: Tensor) -> Tensor:
+            nonlocal done
+            start, done = done, done + len(kept)
+            if not np.array_equal(kept.numpy() == 0, masks[start:done]):
+                raise XgameError(
+                    f"{type(self).__name__} drew other masks the second time from the same seed, "
+                    "so its scores would be wrong. Draw only from torch's or numpy's global "
+                    "generator, and let no other thread use those meanwhile."
+                )
+            return torch.tensor(odds[start:done].tolist())
+
+        return self._run(answer, seed, count)
 
 
 @dataclass
