@@ -28,7 +28,7 @@ def _first(trial: Trial, count: int | None) -> list[int]:
 
 
 def _falls(trial: Trial, places: list[int]) -> Floats:
-    """``[places, 2, sets]``: the fall of p(decision) without each set of words, and with it alone."""
+    """``[places, 2, sets]``: the fall of p(decision) without each set, and with it alone."""
 
     def compute() -> Floats:
         falls = []
@@ -36,7 +36,9 @@ def _falls(trial: Trial, places: list[int]) -> Floats:
             batch = trial.batch(some := places[start : start + _AT_ONCE])
             masks = [word_sets(trial, place) for place in some]
             copies = batch.logits_without([np.concatenate([each, ~each]) for each in masks])
-            for logits, whole, index in zip(copies, batch.probabilities, batch.predictions, strict=True):
+            for logits, whole, index in zip(
+                copies, batch.probabilities, batch.predictions, strict=True
+            ):
                 falls.append(whole[index] - softmax(logits, axis=1)[:, index].reshape(2, -1))
         return np.array(falls)
 
@@ -75,7 +77,9 @@ class _ByHiding(ABC):
     def _table(self, trial: Trial) -> Floats:
         table = np.full((len(trial.spans), 1 if trial.k is None else 1 + len(SHARES)), np.nan)
         if places := _first(trial, self.documents):
-            table[places] = trial.shared((type(self), trial, len(places)), lambda: self._values(trial, places))
+            table[places] = trial.shared(
+                (type(self), trial, len(places)), lambda: self._values(trial, places)
+            )
         return table
 
     def measure(self, trial: Trial) -> Floats:

@@ -33,11 +33,15 @@ class _Copies:
 
     def hidden(self, document: Document, words: int) -> NDArray[np.bool_]:
         """``[copies, words]``."""
-        generator = np.random.default_rng(digest("fidelity", self.seed, document.text, document.query))
+        generator = np.random.default_rng(
+            digest("fidelity", self.seed, document.text, document.query)
+        )
         return generator.random((self.stop, words))[self.start :] < self.rate
 
     def explain(self, batch: Batch) -> list[Floats]:
-        return batch.log_odds_without(list(map(self.hidden, batch.documents, map(len, batch.spans))))
+        return batch.log_odds_without(
+            list(map(self.hidden, batch.documents, map(len, batch.spans)))
+        )
 
     def fingerprint(self) -> str:
         return repr(self)
@@ -57,7 +61,9 @@ class Fidelity:
 
     def __post_init__(self) -> None:
         if not (8 <= self.copies <= _MOST_COPIES and 0 < self.rate < 1):
-            raise UsageError(f"fidelity takes 8 to {_MOST_COPIES:,} copies, and a rate between 0 and 1.")
+            raise UsageError(
+                f"fidelity takes 8 to {_MOST_COPIES:,} copies, and a rate between 0 and 1."
+            )
         if self.documents is not None and self.documents < 10:
             raise UsageError(f"fidelity needs 10 or more documents, and not {self.documents}.")
         self.rounds = ROUNDS if self.documents is None else (self.documents,)
@@ -68,11 +74,15 @@ class Fidelity:
         k = trial.rival_k
         # The first copies are the same whatever k is, and so are computed once.
         stops = sorted({self.copies, max(self.copies, PER_WORD * k)})
-        parts = [_Copies(trial.seed, self.rate, *each) for each in zip([0, *stops], stops, strict=False)]
+        parts = [
+            _Copies(trial.seed, self.rate, *each) for each in zip([0, *stops], stops, strict=False)
+        ]
         responses = map(np.concatenate, zip(*map(trial.compute, parts), strict=True))
         signed = any((each < 0).any() for each in trial.scores)
         fidelity, lds = [], []
-        for document, scores, picks, f in zip(trial.documents, trial.scores, trial.picks, responses, strict=True):
+        for document, scores, picks, f in zip(
+            trial.documents, trial.scores, trial.picks, responses, strict=True
+        ):
             hidden = _Copies(trial.seed, self.rate, 0, stops[-1]).hidden(document, len(scores))
             tells = len(scores) > k and f.std() > _ROUNDING
             fidelity.append(adjusted_r2(hidden[:, picks], f) if tells else np.nan)

@@ -21,13 +21,14 @@ def xgame_checks() -> list[Entry]:
 @hookimpl
 def xgame_metrics() -> list[Entry]:
     line = "How much of the model's response to hiding words the message accounts for."
-    return [Entry("fidelity", "xgame_audit._fidelity:Fidelity", line, default=True)] + _entries(
+    others = _entries(
         ("comprehensiveness", "faithfulness:Comprehensiveness", "What hiding the message does."),
         ("sufficiency", "faithfulness:Sufficiency", "What hiding all other words does."),
         ("flips", "faithfulness:Flips", "How often hiding the message changes the decision."),
         ("plausibility", "highlights:Plausibility", "Token F1 with the words that people marked."),
         ("neutral-csr", "neutral:neutral_csr", "CSR by a layperson that only knows random words."),
     )
+    return [Entry("fidelity", "xgame_audit._fidelity:Fidelity", line, default=True), *others]
 
 
 @hookimpl

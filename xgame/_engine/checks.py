@@ -7,8 +7,8 @@ from typing import Any
 
 from xgame._base.errors import XgameError, blaming
 from xgame._base.feedback import notice, progress
-from xgame._engine.trials import Trial, TrialContext
 from xgame._engine.messages import RowKey
+from xgame._engine.trials import Trial, TrialContext
 from xgame._plugins.registry import registry
 
 

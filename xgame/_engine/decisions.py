@@ -72,7 +72,9 @@ class Decisions:
         """Refuse decisions that give a layperson nothing to learn or to guess."""
         name = self._name
         if None in self.answers:
-            raise XgameError(f"{name} gives no answer to guess. Its task needs has_answers = False.")
+            raise XgameError(
+                f"{name} gives no answer to guess. Its task needs has_answers = False."
+            )
         if len(np.unique(self.folds)) < 2:
             raise TooFew(f"{name} gives almost no output. Check the model and the data.")
         if self.task is not None:

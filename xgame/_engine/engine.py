@@ -57,7 +57,9 @@ def evaluate_explainers(setup: Setup, runtime: Runtime, layout: Layout) -> Evalu
     if setup.lazy:
         layout = _sampled(layout, k, max(sizes), any(each.learns for each in explainers))
     if sequential:
-        announce(sequential, runtime, [layout.documents[i] for i in sample_of(layout, k, max(sizes))])
+        announce(
+            sequential, runtime, [layout.documents[i] for i in sample_of(layout, k, max(sizes))]
+        )
 
     # Decisions.
     sources = checked_inputs(runtime.model, layout.documents)
@@ -85,7 +87,9 @@ def evaluate_explainers(setup: Setup, runtime: Runtime, layout: Layout) -> Evalu
         # Messages: a row of the table for each explainer and k.
         if setup.lazy or not context.rows:
             rows = [row for each in scores[:-1] for row in Messages.at_each_k(each, runtime.ks)]
-            context = replace(context, rows=rows + _baselines(rows, scores[-1], runtime, setup.lazy))
+            context = replace(
+                context, rows=rows + _baselines(rows, scores[-1], runtime, setup.lazy)
+            )
 
         # Metrics: CSR and the checks that build on it, the one that stops early, and the others.
         context.train_laypeople()
@@ -96,7 +100,9 @@ def evaluate_explainers(setup: Setup, runtime: Runtime, layout: Layout) -> Evalu
             values = {name: own for (name, at), own in measured[0].values.items() if at == k}
             rounds.update(values, summary.candidates(context.rows, audits, k), decisions.groups)
             seconds += perf_counter() - started
-    measured += [m for e in setup.metrics if e is not sequential for m in metrics.measure(e, context)]
+    measured += [
+        m for e in setup.metrics if e is not sequential for m in metrics.measure(e, context)
+    ]
 
     found = summary.summarize(context, measured, audits or {}, setup.layperson_name)
     return Evaluation(found, partial(records.documents, context, measured), seconds)
@@ -125,4 +131,8 @@ def _baselines(
         uncached = replace(runtime, cache=None)
         listed = ExplainerScores.of(parse_explainer(WORD_LIST), decisions, uncached)
         found += Messages.at_each_k(listed, runtime.ks, baseline=True)
-    return [Messages.fixed(NO_WORDS, 0, decisions), *found, Messages.fixed(ALL_WORDS, None, decisions)]
+    return [
+        Messages.fixed(NO_WORDS, 0, decisions),
+        *found,
+        Messages.fixed(ALL_WORDS, None, decisions),
+    ]

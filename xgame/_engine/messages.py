@@ -50,17 +50,28 @@ class ExplainerScores:
         }
         folds: list[int | None] = [*learners] or [None]
         if lazy:
-            return cls(config, decisions, runtime, {f: ExplainerOutput() for f in folds}, learners, frozenset(), True)
+            return cls(
+                config,
+                decisions,
+                runtime,
+                {f: ExplainerOutput() for f in folds},
+                learners,
+                frozenset(),
+                True,
+            )
         outputs = {
-            fold: decisions.explained.outputs[config.name] if fold is None
+            fold: decisions.explained.outputs[config.name]
+            if fold is None
             else runtime.explain_fitted(learners[fold], inputs, logits)
             for fold in folds
         }
         return cls(config, decisions, runtime, outputs, learners, frozenset(range(len(inputs))))
 
     @staticmethod
-    def with_more(every: "Sequence[ExplainerScores]", indexes: Sequence[int], but: Collection[str]) -> "list[ExplainerScores]":
-        """These scores, with all explainers ``but`` some also on these decisions, in one shared pass."""
+    def with_more(
+        every: "Sequence[ExplainerScores]", indexes: Sequence[int], but: Collection[str]
+    ) -> "list[ExplainerScores]":
+        """The scores, after all explainers ``but`` some have explained these decisions too."""
         going = [each for each in every if each.config.name not in but]
         decisions, runtime = going[0].decisions, going[0].runtime
         new = [i for i in indexes if i not in going[0].explained]
@@ -84,7 +95,11 @@ class ExplainerScores:
     @property
     def cost(self) -> Cost:
         """Beyond the predictions. Where each fold explains all decisions, one stands for all."""
-        return sum((each.cost for each in self.outputs.values()), Cost()) if self.lazy else self.first.cost
+        return (
+            sum((each.cost for each in self.outputs.values()), Cost())
+            if self.lazy
+            else self.first.cost
+        )
 
     def selects(self) -> bool:
         """Whether it makes its own selections, of its own length."""
@@ -157,7 +172,9 @@ class Messages:
         """None where it does not apply."""
         if self.scores is None:
             return WordScores(np.ones(len(self.decisions.inputs[index].spans)))
-        if index not in self.scores.explained or (self.explains_gold and self.answers[index] is None):
+        if index not in self.scores.explained or (
+            self.explains_gold and self.answers[index] is None
+        ):
             return None
         if fold is None:
             fold = max(0, int(self.decisions.folds[index]))

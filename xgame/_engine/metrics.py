@@ -4,7 +4,6 @@ import inspect
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from time import perf_counter
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
@@ -12,16 +11,12 @@ from numpy.typing import ArrayLike
 
 from xgame._base.abilities import MetricAbilities
 from xgame._base.errors import UsageError, XgameError, blaming
-from xgame._base.feedback import progress, remark
-from xgame._engine.trials import Trial, TrialContext
-from xgame._engine.messages import RowKey
-from xgame._base.documents import Document
+from xgame._base.feedback import progress
 from xgame._base.protocols import CAPABILITIES
-from xgame._explain.forecast import LONG, in_words
-from xgame._explain.runtime import Runtime
-from xgame._plugins.registry import registry
-from xgame._model.classifiers import BatchedClassifier
+from xgame._engine.messages import RowKey
+from xgame._engine.trials import Trial, TrialContext
 from xgame._plugins.names import lookup, split_options, typed_options
+from xgame._plugins.registry import registry
 
 CSR = "csr"
 
@@ -90,7 +85,9 @@ def _parse(given: Any, name: str | None = None) -> MetricConfig:
     return MetricConfig(name or base, typed, target, measure, MetricAbilities.of(target))
 
 
-def supported(metrics: Sequence[MetricConfig] | None, offered: Collection[str]) -> list[MetricConfig]:
+def supported(
+    metrics: Sequence[MetricConfig] | None, offered: Collection[str]
+) -> list[MetricConfig]:
     """The metrics, if the model and the data offer all they need. By default, those that apply."""
     defaults = [found.entry.name for found in registry().entries("metrics") if found.entry.default]
     if metrics is None:
@@ -131,12 +128,17 @@ def measure(
                 given = metric.measure(trial)
                 named = given if isinstance(given, Mapping) else {metric.name: given}
                 for number, (name, numbers) in enumerate(named.items()):
-                    own = found.setdefault(name if number else metric.name, Measured(name, metric.abilities))
+                    own = found.setdefault(
+                        name if number else metric.name, Measured(name, metric.abilities)
+                    )
                     if values := _by_decision(name, numbers, row.scored):
                         own.values[row.key] = values
                         own.asked[row.key] = [] if only is None else row.scored
                 if curve and row.key in found[metric.name].values:
-                    points = {float(x): _by_decision(metric.name, y, row.scored) for x, y in curve(trial).items()}
+                    points = {
+                        float(x): _by_decision(metric.name, y, row.scored)
+                        for x, y in curve(trial).items()
+                    }
                     found[metric.name].curves[row.key] = points
             advance(1)
     return list(found.values())

@@ -17,7 +17,10 @@ _ByDecision = dict[Messages, dict[str, dict[int, float]]]
 def documents(context: TrialContext, metrics: Sequence[Measured]) -> Iterator[Record]:
     """One record at a time."""
     decisions = context.decisions
-    measured = {row: {m.name: m.values[row.key] for m in metrics if row.key in m.values} for row in context.rows}
+    measured = {
+        row: {m.name: m.values[row.key] for m in metrics if row.key in m.values}
+        for row in context.rows
+    }
     bounds = np.searchsorted(decisions.owners, np.arange(len(decisions.sources) + 1)).tolist()
     for number, source in enumerate(decisions.sources):
         fold, own = int(decisions.document_folds[number]), range(*bounds[number : number + 2])

@@ -10,13 +10,13 @@ import numpy as np
 
 from xgame._base.documents import Document, content_hash
 from xgame._base.feedback import remark
+from xgame._base.protocols import RANDOM
+from xgame._base.words import word_spans
+from xgame._data.folds import Indexes, Layout
 from xgame._engine.metrics import MetricConfig
 from xgame._explain.forecast import LONG, in_words
 from xgame._explain.runtime import Runtime
 from xgame._model.classifiers import BatchedClassifier
-from xgame._base.protocols import RANDOM
-from xgame._base.words import word_spans
-from xgame._data.folds import Indexes, Layout
 from xgame._results.statistics import LEVEL, difference_bounds
 
 MARGIN = 0.03
@@ -89,8 +89,8 @@ def announce(metric: MetricConfig, runtime: Runtime, documents: Sequence[Documen
     if not model.white_box:
         calls = " to ".join(f"{size * copies:,}" for size in sizes)
         remark(
-            f"{metric.name.capitalize()} asks {model.name} about {calls} more texts, each a request "
-            f"if it is a server. {instead}"
+            f"{metric.name.capitalize()} asks {model.name} about {calls} more texts, each a "
+            f"request if it is a server. {instead}"
         )
     elif isinstance(model, BatchedClassifier):
         inputs = sorted(model.prepare(documents), key=lambda each: each.length)
@@ -99,7 +99,14 @@ def announce(metric: MetricConfig, runtime: Runtime, documents: Sequence[Documen
         started, rows = perf_counter(), max(1, min(8, 256 // typical.length))
         model.logits_with_retry([typical] * rows)
         # A copy has about half the tokens.
-        each = (perf_counter() - started) / rows * copies / 2 * np.mean([e.length for e in inputs]) / typical.length
+        each = (
+            (perf_counter() - started)
+            / rows
+            * copies
+            / 2
+            * np.mean([e.length for e in inputs])
+            / typical.length
+        )
         if each * sizes[-1] >= LONG:
             times = " to ".join(in_words(each * size) for size in sizes)
             remark(f"{metric.name.capitalize()} will add about {times}. {instead}")

@@ -14,12 +14,12 @@ from xgame._engine.checks import Audit
 from xgame._engine.decisions import Decisions
 from xgame._engine.messages import Messages, RowKey
 from xgame._engine.metrics import Measured
-from xgame._explain.outputs import Cost
-from xgame._results.recommendation import recommend
 from xgame._engine.trials import TrialContext
+from xgame._explain.outputs import Cost
 from xgame._model.inputs import predicted
 from xgame._results.comparing import Tally, beats, compare, judge
 from xgame._results.conclusion import conclude
+from xgame._results.recommendation import recommend
 from xgame._results.statistics import balanced_share, mean_interval
 from xgame._results.types import Comparison, MetricValue, Result
 
@@ -38,7 +38,9 @@ def candidates(rows: Sequence[Messages], audits: Mapping[RowKey, Audit], k: int)
 
 def _states(audit: Audit) -> dict[str, _State]:
     passed = {name: finding.passed for name, finding in audit.findings.items()}
-    return {name: "not-run" if p is None else "passed" if p else "failed" for name, p in passed.items()}
+    return {
+        name: "not-run" if p is None else "passed" if p else "failed" for name, p in passed.items()
+    }
 
 
 def summarize(
@@ -84,7 +86,9 @@ def summarize(
 
 
 def _tally(context: TrialContext, row: Messages) -> Tally:
-    hits: Iterable[float] = context.laypeople.hits(row, context.guesses(row)).tolist() if context.laypeople else ()
+    hits: Iterable[float] = (
+        context.laypeople.hits(row, context.guesses(row)).tolist() if context.laypeople else ()
+    )
     # Where the layperson has a context to go by, it matters whether words add anything to it.
     silent = context.decisions.task is not None and row.name != ALL_WORDS
     compared = not row.explains_gold if row.scores else silent
@@ -98,22 +102,32 @@ def _add_metric(
     """Give each result its figures under the metric, and return the comparisons."""
     groups, owners = context.decisions.groups, context.decisions.owners
     factor = factor if metric.abilities.trains_layperson else 1.0
-    rows = {row: r for row, r in zip(context.rows, results, strict=True) if row.key in metric.values}
+    rows = {
+        row: r for row, r in zip(context.rows, results, strict=True) if row.key in metric.values
+    }
     tallies = [Tally(r.name, r.k, r.baseline, r.mean_words, metric.values[r.key]) for r in rows]
     pairs = compare(tallies, groups, factor)
 
     def mean(values: Mapping[int, float]) -> MetricValue:
         numbers, indexes = [*values.values()], [*values]
         interval = list(mean_interval(numbers, groups[indexes], factor))
-        return {"value": float(np.mean(numbers)), "interval": interval, "documents": len({*owners[indexes]})}
+        return {
+            "value": float(np.mean(numbers)),
+            "interval": interval,
+            "documents": len({*owners[indexes]}),
+        }
 
     for row, result in rows.items():
         found = result["metrics"][metric.name] = mean(metric.values[row.key])
         if asked := metric.asked[row.key]:
             found["left_out"] = len({*owners[asked]}) - found["documents"]
-            found["beats_random"] = None if row.baseline else beats(pairs, row.name, RANDOM, row.rival_k)
+            found["beats_random"] = (
+                None if row.baseline else beats(pairs, row.name, RANDOM, row.rival_k)
+            )
         if points := metric.curves.get(row.key):
-            found["curve"] = [{"share": x, **mean(values)} for x, values in points.items() if values]
+            found["curve"] = [
+                {"share": x, **mean(values)} for x, values in points.items() if values
+            ]
     return pairs
 
 
@@ -130,7 +144,9 @@ def _complete(result: Result, context: TrialContext, row: Messages, audit: Audit
         {
             "documents": len(np.unique(decisions.owners[row.scored])),
             "decisions": len(row.scored),
-            "layperson_accuracy": _accuracy([*guesses.values()], [decisions.gold[i] for i in guesses]),
+            "layperson_accuracy": _accuracy(
+                [*guesses.values()], [decisions.gold[i] for i in guesses]
+            ),
             "empty_messages": float(np.mean(np.equal(row.lengths, 0))),
             "neutral_csr": None if neutral is None else float(np.mean(neutral)),
             "checks": result["checks"] | _states(audit),

@@ -94,7 +94,9 @@ class Trial:
         self.explainer: Explainer = row.scores.config.explainer
         self.classifier: Classifier = runtime.model.source
         """Or the task."""
-        self.layperson: Layperson | None = context.laypeople.layperson if context.laypeople else None
+        self.layperson: Layperson | None = (
+            context.laypeople.layperson if context.laypeople else None
+        )
         """None in a run without CSR, which has no hits either."""
         self.seed: int = runtime.seed
         self.thorough: bool = context.audit
@@ -233,7 +235,7 @@ class Trial:
         Equal computations, such as frozen dataclasses, run once for all trials of the run.
         """
         context = self._context
-        done: dict[int, Floats] = context.once(computation, dict)
+        done: dict[int, Floats] = context.once(("computed", computation), dict)
         if new := [i for i in self._indexes if i not in done]:
             config = ExplainerConfig(repr(computation), computation, per_word=False)
             inputs = [context.decisions.inputs[i] for i in new]

@@ -47,7 +47,9 @@ def compose(source: Input, positions: Sequence[int], ordered: bool = False) -> M
     return Message(tuple(words if ordered else sorted(words)), query, context)
 
 
-def checked(name: str, outputs: Any, inputs: Sequence[Input], per_word: bool = True) -> list[WordScores | None]:
+def checked(
+    name: str, outputs: Any, inputs: Sequence[Input], per_word: bool = True
+) -> list[WordScores | None]:
     """An explainer's outputs for a batch, or an error that names it and the document."""
     if not hasattr(outputs, "__len__") or len(outputs) != len(inputs):
         got = len(outputs) if hasattr(outputs, "__len__") else "no list of"

@@ -38,7 +38,17 @@ def conclude(
     sound = [row for row in entered if not verdict.failures(row)]
     if results[0]["csr"] is None:
         failed = [*verdict.disbelief([row for row in entered if row not in sound])]
-        return Conclusion(recommended=None, cheaper=None, best=[], text="", k=k, headline="", notes=failed, best_arguing=[], more_documents=None)
+        return Conclusion(
+            recommended=None,
+            cheaper=None,
+            best=[],
+            text="",
+            k=k,
+            headline="",
+            notes=failed,
+            best_arguing=[],
+            more_documents=None,
+        )
     comparable = [row for row in sound if verdict.comparable(row)]
     comparable.sort(key=lambda row: -_csr(row))
     arguing = [row for row in comparable if row["argues"]]
@@ -187,13 +197,12 @@ class _Verdict:
 
     def apart(self, arguing: Sequence[Result], alone: bool) -> Iterator[str]:
         one = len(arguing) == 1
-        reason = (
-            f"{listed(_names(arguing))} send{'s' * one} only words that argue for the decision"
-        )
+        reason = f"{listed(_names(arguing))} send{'s' * one} only words that argue for the decision"
         if alone:
             yield f"{reason}, which lifts CSR."
             return
-        yield f"{reason}, so {'it is' if one else 'they are'} ranked apart on CSR: {_shares(arguing)}."
+        subject = "it is" if one else "they are"
+        yield f"{reason}, so {subject} ranked apart on CSR: {_shares(arguing)}."
         if not one and (leaders := self.leaders(arguing)):
             how = "is best" if len(leaders) == 1 else "tie for best"
             yield f"Of these, {listed(_names(leaders))} {how}."

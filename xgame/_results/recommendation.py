@@ -28,11 +28,15 @@ def recommend(
     k = by_csr["k"]
     rows = [r for r in results if FIDELITY in r["metrics"] and r["k"] in (k, None)]
     choice = _Choice({row["explainer"]: row for row in rows}, comparisons, k, unit)
-    sound = [r for r in rows if r["explainer"] in candidates and r["metrics"][FIDELITY].get("beats_random")]
+    sound = [
+        r
+        for r in rows
+        if r["explainer"] in candidates and r["metrics"][FIDELITY].get("beats_random")
+    ]
     # One that was dropped from the later rounds has fewer documents, and is surely behind.
     sound.sort(key=lambda row: (-row["metrics"][FIDELITY]["documents"], -_fidelity(row)))
     cheaper = choice.cheaper(sound)
-    headline = choice.use(sound[0]) if sound else choice.none(candidates)
+    headline = choice.use(sound[0]) if sound else choice.none()
     first = [by_csr["headline"]] * bool(by_csr["headline"])
     notes = [
         *first,
@@ -41,7 +45,8 @@ def recommend(
         *choice.signs(),
         *by_csr["notes"],
     ]
-    return by_csr | {
+    return {
+        **by_csr,
         "recommended": sound[0]["explainer"] if sound else None,
         "cheaper": cheaper["explainer"] if cheaper else None,
         "headline": headline,
@@ -68,21 +73,24 @@ class _Choice:
 
     def use(self, row: Result) -> str:
         rivals = sum(not each["baseline"] for each in self.rows.values()) > 1
+        how = "most" if rivals else "more than random ones"
         words = "word moves" if self.k == 1 else f"{self.k} words move"
         return (
-            f"Use {row['explainer']}: its {words} the model {'most' if rivals else 'more than random ones'}, with a "
+            f"Use {row['explainer']}: its {words} the model {how}, with a "
             f"fidelity of {_fidelity(row):.0%} against {_fidelity(self.rows[RANDOM]):.0%} for "
             f"random words, at {_passes(row)} of the model per {self.unit}."
         )
 
-    def none(self, candidates: Collection[str]) -> str:
+    def none(self) -> str:
         entered = [row for row in self.rows.values() if not row["baseline"]]
-        ahead = [row["explainer"] for row in entered if row["metrics"][FIDELITY].get("beats_random")]
+        ahead = [
+            row["explainer"] for row in entered if row["metrics"][FIDELITY].get("beats_random")
+        ]
         if not self.rows:
-            reason = f"fidelity needs documents with more than {self.k} words whose hiding moves the model"
+            reason = f"fidelity needs documents of over {self.k} words that move the model"
         elif ahead:
             reason = (
-                f"{listed(ahead)} beat{'s' * (len(ahead) == 1)} random words on fidelity, but a recommended one must "
+                f"{listed(ahead)} beat{'s' * (len(ahead) == 1)} random words on fidelity, but must "
                 f"also fail no check, and send at most {self.k} words for every {self.unit}"
             )
         else:
@@ -100,7 +108,7 @@ class _Choice:
         return next(filter(near, cheap), None)
 
     def difference(self, row: Result, best: Sequence[str]) -> Iterator[str]:
-        if (other := self.rows.get(best[0]) if best and row["explainer"] not in best else None):
+        if other := self.rows.get(best[0]) if best and row["explainer"] not in best else None:
             yield (
                 "The two differ because words can give a decision away without being its cause: "
                 f"{other['explainer']} has a fidelity of {_fidelity(other):.0%}."
@@ -119,7 +127,11 @@ class _Choice:
             yield f"On fidelity, {listed(level)} {verb} not surely worse than {name}."
 
     def signs(self) -> Iterator[str]:
-        found = {name: row["metrics"][LDS]["value"] for name, row in self.rows.items() if LDS in row["metrics"]}
+        found = {
+            name: row["metrics"][LDS]["value"]
+            for name, row in self.rows.items()
+            if LDS in row["metrics"]
+        }
         if poor := {name: lds for name, lds in found.items() if lds < BELIEVABLE}:
             yield (
                 f"The signs of {listed([f'{name} (LDS {lds:.2f})' for name, lds in poor.items()])} "

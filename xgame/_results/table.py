@@ -41,7 +41,9 @@ def results(summary: Record) -> RenderableType:
     rows, data, conclusion = summary["results"], summary["data"], summary["conclusion"]
     with_csr, labelled = rows[0]["csr"] is not None, summary["classifier"]["accuracy"] is not None
     metrics = dict.fromkeys(name for row in rows for name in row.get("metrics", ()))
-    tables = [_fidelity(rows, with_csr, LDS in metrics)] if FIDELITY in metrics else []
+    tables: list[RenderableType] = (
+        [_fidelity(rows, with_csr, LDS in metrics)] if FIDELITY in metrics else []
+    )
     legend = [_FIDELITY, *[_LDS] * (LDS in metrics), _PASSES] if tables else []
     if with_csr:
         tables.append(_csr(rows, labelled, data["skewed"]))
@@ -62,13 +64,13 @@ def results(summary: Record) -> RenderableType:
     opening = [conclusion["headline"], *notes[:with_csr]] if FIDELITY in metrics else []
     rest = " ".join(notes[with_csr:]) if opening else conclusion["text"]
     return Group(
-        *([plain(" ".join(opening), "bold"), ""] if opening else []),
+        *([plain(" ".join(opening) + "\n", "bold")] if opening else []),
         _heading(summary, with_csr),
         *(part for table in tables for part in ("", table)),
         *_audit(rows),
         "",
         plain("\n".join(legend), "dim"),
-        *(["", plain(rest, "bold")] if rest else []),
+        *([plain("\n" + rest, "bold")] if rest else []),
     )
 
 
@@ -151,7 +153,10 @@ def _fidelity(rows: Sequence[Record], with_csr: bool, signed: bool) -> Table:
     shown = {title: cell for title, cell in columns.items() if wanted.get(title, True)}
     table = _table(measured, shown, lambda row: own(row)["value"])
     if len(counts) == 1:
-        table.caption, table.caption_justify = f"Fidelity is from {max(counts):,} documents.", "left"
+        table.caption, table.caption_justify = (
+            f"Fidelity is from {max(counts):,} documents.",
+            "left",
+        )
     return table
 
 

@@ -91,11 +91,17 @@ def evaluate(
         metrics = [each for each in supported(asked, model.offers | offers) if each.name != CSR]
         if isinstance(model, BatchedTask) and not model.abilities.has_answers and wants_csr:
             if asked:
-                raise UsageError(f"{model.name} gives a layperson nothing to guess. Drop csr from --metric.")
+                raise UsageError(
+                    f"{model.name} gives a layperson nothing to guess. Drop csr from --metric."
+                )
             notice(f"There is no CSR, since {model.name} gives a layperson nothing to guess.")
             wants_csr = False
         reader = reader or _layperson(layperson) if wants_csr else None
-        name = layperson if isinstance(layperson, str) else getattr(reader, "name", type(reader).__name__)
+        name = (
+            layperson
+            if isinstance(layperson, str)
+            else getattr(reader, "name", type(reader).__name__)
+        )
         setup = Setup(chosen, reader, name if reader else None, metrics, gold, audit)
         settings = {
             "classifier": model.name,

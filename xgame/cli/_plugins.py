@@ -66,7 +66,7 @@ def new(name: str, kind: str) -> None:
     "--classifier", metavar="SPEC", help="Check an explainer on this model, not the tiny built-in."
 )
 def check(name: str, classifier: str | None) -> None:
-    """Run the contract checks on an explainer, classifier, layperson or metric, or a whole package."""
+    """Run the contract checks on an explainer, classifier, layperson, metric or package."""
     from xgame.testing._suite import checks_named
 
     failed = 0

@@ -19,4 +19,10 @@ from xgame.testing._suite import (
     parametrize_with_checks,
 )
 
-__all__ = ["check_classifier", "check_explainer", "check_layperson", "check_metric", "parametrize_with_checks"]
+__all__ = [
+    "check_classifier",
+    "check_explainer",
+    "check_layperson",
+    "check_metric",
+    "parametrize_with_checks",
+]

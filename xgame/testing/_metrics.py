@@ -71,7 +71,9 @@ def model_untouched(metric: Any) -> None:
     backend = load_backend()
     before = backend.state_of(classifier := backend.tiny_classifier())
     _values(metric, classifier)
-    fail_unless(backend.state_of(classifier) == before, "it changed the model. Put back what it changes.")
+    fail_unless(
+        backend.state_of(classifier) == before, "it changed the model. Put back what it changes."
+    )
 
 
 def abilities_spelt_right(metric: Any) -> None:
@@ -79,4 +81,10 @@ def abilities_spelt_right(metric: Any) -> None:
     no_misspelt_ability(config.metric, MetricAbilities)
 
 
-CLAUSES = [a_number_per_decision, same_for_a_seed, same_in_any_order, model_untouched, abilities_spelt_right]
+CLAUSES = [
+    a_number_per_decision,
+    same_for_a_seed,
+    same_in_any_order,
+    model_untouched,
+    abilities_spelt_right,
+]

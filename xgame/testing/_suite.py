@@ -95,7 +95,12 @@ def parametrize_with_checks(
     metrics: Iterable[Any] = (),
 ) -> Any:
     """A pytest decorator that gives the test each ``check`` in turn."""
-    kinds = {"explainers": explainers, "classifiers": classifiers, "laypeople": laypeople, "metrics": metrics}
+    kinds = {
+        "explainers": explainers,
+        "classifiers": classifiers,
+        "laypeople": laypeople,
+        "metrics": metrics,
+    }
     checks = [c for kind, given in kinds.items() for each in given for c in _checks(kind, each)]
     return require("pytest", "parametrize_with_checks").mark.parametrize("check", checks, ids=str)
 

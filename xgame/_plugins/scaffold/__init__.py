@@ -10,7 +10,12 @@ from xgame._base.errors import UsageError, XgameError
 from xgame._base.protocols import ALL_WORDS, NO_WORDS
 from xgame._plugins.registry import registry
 
-HOOKS = {"explainer": "explainers", "classifier": "classifiers", "layperson": "laypeople", "metric": "metrics"}
+HOOKS = {
+    "explainer": "explainers",
+    "classifier": "classifiers",
+    "layperson": "laypeople",
+    "metric": "metrics",
+}
 _RESERVED = ("all", NO_WORDS, ALL_WORDS)
 
 
