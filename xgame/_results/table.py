@@ -51,7 +51,7 @@ def results(summary: Record) -> RenderableType:
             _CSR,
             *["ACC_L: how often that guess is the gold label."] * labelled,
             _BEATS,
-            *["Balanced: CSR with equal weight for each predicted class."] * data["skewed"],
+            *["Bal.: balanced CSR, with equal weight for each predicted class."] * data["skewed"],
             _CHECKS,
             _BASELINES,
         ]
@@ -141,7 +141,7 @@ def _fidelity(rows: Sequence[Record], with_csr: bool, signed: bool) -> Table:
     columns: Columns = {
         "k": _k,
         "Fidelity\n%": lambda row: plain(_percent(own(row)["value"]), "bold"),
-        "95% interval": lambda row: " to ".join(map(_percent, own(row)["interval"])),
+        "95%\ninterval": lambda row: "\u2013".join(map(_percent, own(row)["interval"])),
         "Beats\nrandom": lambda row: _yes(own(row).get("beats_random")),
         "LDS": lambda row: f"{lds['value']:.2f}" if (lds := row["metrics"].get(LDS)) else "",
         "CSR %": lambda row: _percent(row["csr"]),
@@ -164,8 +164,8 @@ def _csr(rows: Sequence[Record], labelled: bool, skewed: bool) -> Table:
     columns: Columns = {
         "k": _k,
         "CSR %": lambda row: plain(_percent(row["csr"]), "bold"),
-        "95% interval": lambda row: " to ".join(map(_percent, row["csr_interval"])),
-        "Balanced": lambda row: _percent(row["balanced_csr"]),
+        "95%\ninterval": lambda row: "\u2013".join(map(_percent, row["csr_interval"])),
+        "Bal. %": lambda row: _percent(row["balanced_csr"]),
         "ACC_L %": lambda row: _percent(row["layperson_accuracy"]),
         "Mean\nwords": lambda row: f"{row['mean_words']:.1f}",
         "Beats\nrandom": lambda row: _yes(row["beats_random"]),
@@ -173,9 +173,10 @@ def _csr(rows: Sequence[Record], labelled: bool, skewed: bool) -> Table:
         "Seconds": lambda row: "" if row["baseline"] else f"{row['seconds']:.1f}",
     }
     wanted = {
-        "Balanced": skewed and rows[0]["balanced_csr"] is not None,
+        "Bal. %": skewed and rows[0]["balanced_csr"] is not None,
         "ACC_L %": labelled,
         "Checks": any(row["findings"] for row in rows),
+        "Seconds": not any(FIDELITY in row.get("metrics", ()) for row in rows),
     }
     shown = {title: cell for title, cell in columns.items() if wanted.get(title, True)}
     return _table(rows, shown, lambda row: row["csr"])
