@@ -1,23 +1,22 @@
-from collections import deque
-
 import numpy as np
 import pytest
 import torch
-from scipy import optimize, sparse, stats
-from scipy.special import expit, softmax
+from scipy import sparse, stats
+from scipy.special import softmax
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV, PredefinedSplit
+from threadpoolctl import threadpool_info, threadpool_limits
 from transformers import AutoModel, AutoTokenizer
 
 import xgame
 from toys import BAD, FILLER, GOOD, Keywords, by_name, oracle, play, reviews
 from xgame import Message, XgameError
 from xgame.testing import check_layperson
-from xgame_laypeople._descent import bend, descend
 from xgame_laypeople._embedding import WordVectors, word_vectors
 from xgame_laypeople._linear import BagOfWords
-from xgame_laypeople._regression import STRENGTHS, Block, Features, fit
+from xgame_laypeople._regression import STRENGTHS, Block, Features, Objective, fit
 from xgame_laypeople._vectors import ENGLISH, Vectors
 
 
@@ -34,16 +33,14 @@ def test_bow_is_logistic_regression_on_counts(classes):
 
 
 @pytest.mark.parametrize("classes", [2, 4])
-@pytest.mark.parametrize("widest", [0, 1000])
-def test_factored_features_give_scikit_learns_weights(classes, widest, monkeypatch):
-    monkeypatch.setattr("xgame_laypeople._regression._WIDEST", widest)
+def test_factored_features_give_scikit_learns_weights(classes):
     rng = np.random.default_rng(0)
-    counts, table = rng.poisson(0.3, (200, 20)).astype(float), rng.normal(size=(20, 6))
+    counts, table = np.float32(rng.poisson(0.3, (200, 20))), np.float32(rng.normal(size=(20, 6)))
     targets = (counts @ rng.normal(size=(20, classes)) + rng.normal(size=(200, classes))).argmax(1)
     features = Features([Block(sparse.csr_array(counts)), Block(sparse.csr_array(counts), table)])
     weights, strength = fit(features, targets, np.arange(200) % 3)
     plain = LogisticRegression(C=strength, tol=1e-9, max_iter=5000)
-    plain.fit(np.hstack([counts, counts @ table]), targets)
+    plain.fit(np.hstack([counts, counts @ table], dtype=float), targets)
     assert pytest.approx(plain.coef_, abs=0.03) == weights[:-1].T
     assert weights[-1] == pytest.approx(plain.intercept_, abs=0.03)
 
@@ -55,7 +52,7 @@ def test_rare_words_are_learned_from_any_number_of_messages(messages, classes):
     counts = sparse.csr_matrix((np.ones(len(sent)), sent, range(0, len(sent) + 1, 5)))
     leaning = counts @ rng.normal(size=(words, classes))
     targets, folds = (leaning + rng.gumbel(size=leaning.shape)).argmax(1), np.arange(messages) % 3
-    weights, strength = fit(Features([Block(sparse.csr_array(counts))]), targets, folds)
+    weights, strength = fit(Features([Block(counts.astype(np.float32))]), targets, folds)
     exact = GridSearchCV(
         LogisticRegression(solver="newton-cg", tol=1e-9),
         {"C": STRENGTHS},
@@ -66,63 +63,20 @@ def test_rare_words_are_learned_from_any_number_of_messages(messages, classes):
     assert pytest.approx(exact.best_estimator_.coef_, abs=0.1) == weights[:-1].T
 
 
-@pytest.mark.parametrize("scale", [0.01, 1, 100])
-@pytest.mark.parametrize("seed", range(3))
-def test_descent_ends_where_scipys_does_and_as_soon(seed, scale):
-    rng, calls = np.random.default_rng(seed), []
-    rows = scale * rng.normal(size=(80, 30)) * rng.uniform(0.1, 1, 30)
-
-    def loss(weights):
-        calls.append(1)
-        logits = rows @ weights
-        value = np.logaddexp(0, logits).sum() + weights @ weights / 2
-        return value, rows.T @ expit(logits) + weights
-
-    found, own = descend(loss, np.zeros(30), 1e-5), len(calls)
-    options = {"gtol": 1e-5, "ftol": 0}
-    theirs = optimize.minimize(loss, np.zeros(30), jac=True, method="L-BFGS-B", options=options)
-    assert found == pytest.approx(theirs.x, abs=1e-4)
-    assert own <= 1.5 * theirs.nfev
-
-
-def test_curvature_carries_over_to_a_function_with_another_diagonal():
-    rng, calls = np.random.default_rng(0), []
-    rows, pull = rng.normal(size=(40, 12)) * np.geomspace(0.1, 10, 12), rng.normal(size=12)
-    first, added = rows.T @ rows + 3 * np.eye(12), -2.0 * (np.arange(12) < 11)
-    second = first + np.diag(added)
-
-    def bowl(hessian):
-        def loss(point):
-            calls.append(1)
-            return point @ hessian @ point / 2 - pull @ point, hessian @ point - pull
-
-        return loss
-
-    pairs = deque(maxlen=30)
-    start = descend(bowl(first), np.zeros(12), 1e-4, pairs)
-    bend(pairs, added)
-    assert len(pairs) == 30
-    for step, change, curvature in pairs:
-        assert change == pytest.approx(second @ step, abs=1e-9)
-        assert curvature == pytest.approx(step @ second @ step)
-    counts = []
-    for known in (pairs, deque(maxlen=30)):
-        calls.clear()
-        found = descend(bowl(second), start, 1e-4, known)
-        assert found == pytest.approx(np.linalg.solve(second, pull), abs=1e-4)
-        counts.append(len(calls))
-    assert counts[0] < counts[1] / 2
-
-
-def test_descent_stops_when_rounding_allows_no_gain():
-    calls = []
-
-    def rounded(point):
-        calls.append(1)
-        return round(float(np.cosh(point - 3).sum()), 6), np.sinh(point - 3) + 1e-7
-
-    assert descend(rounded, np.zeros(4), 0) == pytest.approx(3, abs=1e-3)
-    assert len(calls) < 100
+@pytest.mark.parametrize("outputs", [1, 3])
+def test_the_objective_is_the_log_loss_and_has_its_derivatives(outputs):
+    rng = np.random.default_rng(0)
+    rows, targets = rng.normal(size=(40, 5)), np.arange(40) % max(2, outputs)
+    objective = Objective(Features([Block(rows)]), targets, outputs, strength=0.5)
+    point, direction = rng.normal(size=(2, 6 * outputs))
+    weights = point.reshape(6, outputs)
+    logits = np.pad(rows @ weights[:-1] + weights[-1], [(0, 0), (int(outputs == 1), 0)])
+    loss = log_loss(targets, softmax(logits, axis=1), normalize=False)
+    value, gradient = objective.value_and_gradient(point)
+    assert value == pytest.approx(loss + (weights[:-1] ** 2).sum())
+    above, below = (objective.value_and_gradient(point + h * direction) for h in (1e-5, -1e-5))
+    assert gradient @ direction == pytest.approx((above[0] - below[0]) / 2e-5)
+    assert objective.hessian_times(point, direction) == pytest.approx((above[1] - below[1]) / 2e-5)
 
 
 @pytest.fixture(params=["bow", "vectors"])
@@ -130,9 +84,26 @@ def layperson(request, bert_folder):
     return BagOfWords() if request.param == "bow" else Vectors(bert_folder)
 
 
+@pytest.mark.parametrize("grouped", [False, True])
+def test_neither_order_nor_threads_change_a_weight(layperson, grouped):
+    rng, found = np.random.default_rng(0), []
+    messages = [Message(tuple(text.split())) for text in reviews(400, length=5)]
+    targets, groups = rng.choice(list("abcdefgh"), 400), rng.integers(150, size=400)
+    for threads in (1, 2):
+        order = rng.permutation(400)
+        with threadpool_limits(threads):
+            before = threadpool_info()
+            given = [messages[i] for i in order], targets[order].tolist()
+            layperson.fit(*given, groups[order] if grouped else None).predict(messages)
+            assert threadpool_info() == before
+        found.append(layperson._weights)
+    np.testing.assert_array_equal(*found)
+
+
 def test_empty_messages_get_the_commoner_class(layperson):
     fitted = layperson.fit([Message(())] * 10, ["a"] * 3 + ["b"] * 7)
     assert fitted.predict([Message(()), Message(("new",))]) == ["b", "b"]
+    assert fitted.predict([]) == []
 
 
 def test_one_class_and_rare_classes(layperson):

@@ -1,12 +1,13 @@
 """The paper's linear layperson, fitted as L2 logistic regression."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import chain, repeat
+from collections.abc import Iterable, Sequence
+from functools import partial
+from itertools import chain
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
+from sklearn.feature_extraction.text import CountVectorizer
 from threadpoolctl import ThreadpoolController
 
 from xgame import Message, split_words
@@ -15,7 +16,8 @@ from xgame_laypeople._regression import Block, Features
 
 INNER_FOLDS = 3
 
-_THREADS = ThreadpoolController()
+_one_thread = partial(ThreadpoolController().limit, limits=1, user_api="blas")
+"""These problems are too small for threads to pay, and their number would change the rounding."""
 
 
 def query_words(message: Message) -> Sequence[str]:
@@ -34,16 +36,10 @@ def _terms(message: Message) -> Sequence[str]:
     return [*message.words, *(f"query {word}" for word in query), *related, *tallies]
 
 
-def numbered(rows: Iterable[Iterable[str]]) -> dict[str, int]:
-    return {term: number for number, term in enumerate(sorted(set(chain.from_iterable(rows))))}
-
-
-def counts(rows: Sequence[Sequence[str]], numbers: Mapping[str, int]) -> sparse.csr_array:
-    """``[rows, terms]``. A term without a number is not counted."""
-    columns = np.fromiter(map(numbers.get, chain.from_iterable(rows), repeat(-1)), dtype=np.int64)
-    ends = np.append(0, np.cumsum(columns >= 0))[np.cumsum([0, *map(len, rows)])]
-    known = columns[columns >= 0]
-    return sparse.csr_array((np.ones(len(known)), known, ends), (len(rows), len(numbers)))
+def vectorizer(rows: Iterable[Iterable[str]]) -> CountVectorizer:
+    """Counts the terms of these rows. It must have one, so it gets an empty one if need be."""
+    terms = sorted(set(chain.from_iterable(rows))) or [""]
+    return CountVectorizer(analyzer=iter, vocabulary=terms, lowercase=False, dtype=np.float32)
 
 
 class BagOfWords:
@@ -59,17 +55,22 @@ class BagOfWords:
         predictions: Sequence[str],
         groups: ArrayLike | None = None,
     ) -> Self:
-        self._labels, targets = np.unique(np.array(predictions, dtype=object), return_inverse=True)
-        members = np.unique(range(len(targets)) if groups is None else groups, return_inverse=True)
-        features = Features(self._features(messages, learning=True))
-        with _THREADS.limit(limits=1):  # These problems are too small for threads to pay.
-            self._weights, self.strength = _regression.fit(
-                features, targets, members[1] % INNER_FOLDS
-            )
+        # In an order of their own, so that the given one changes neither folds nor rounding.
+        members = np.unique([0] * len(messages) if groups is None else groups, return_inverse=True)
+        keys = [(each.words, each.query or "") for each in messages]
+        rows = list(zip(members[1].tolist(), keys, predictions, strict=True))
+        order = sorted(range(len(rows)), key=rows.__getitem__)
+        folds = (np.arange(len(order)) if groups is None else members[1][order]) % INNER_FOLDS
+        answers = np.array(predictions, dtype=object)[order]
+        self._labels, targets = np.unique(answers, return_inverse=True)
+        with _one_thread():
+            features = Features(self._features([messages[i] for i in order], learning=True))
+            self._weights, self.strength = _regression.fit(features, targets, folds)
         return self
 
     def predict(self, messages: Sequence[Message]) -> list[str]:
-        logits = Features(self._features(messages)).logits(self._weights)
+        with _one_thread():
+            logits = Features(self._features(messages)).logits(self._weights)
         chosen = logits.argmax(axis=1) if len(self._labels) != 2 else 1 * (logits[:, 0] > 0)
         return list(self._labels[chosen])
 
@@ -77,5 +78,5 @@ class BagOfWords:
         """While ``learning``, these messages decide what the columns are."""
         terms = [_terms(each) for each in messages]
         if learning:
-            self._numbers = numbered(terms)
-        return [Block(counts(terms, self._numbers))]
+            self._vectorizer = vectorizer(terms)
+        return [Block(self._vectorizer.transform(terms))]

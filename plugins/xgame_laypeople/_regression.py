@@ -1,33 +1,31 @@
-"""L2 logistic regression, with scikit-learn's objective, on features that are kept in factors.
+"""L2 logistic regression with scikit-learn's objective, minimised by scipy.
 
-A message's vector is its word counts times a table of word vectors. Where messages outnumber
-words, multiplying by the two in turn is many times faster than by their product, which is all that
-scikit-learn could take.
+A message's vector is its word counts times a table of word vectors. scikit-learn could take only
+their product, beside the counts in one sparse matrix. Multiplying by the factors in turn is several
+times as fast (benchmarks/laypeople.py), so the loss and its derivatives are written out here.
 """
 
-from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit
-
-from xgame_laypeople._descent import Floats, Pair, bend, descend
+from scipy.optimize import OptimizeResult, minimize
+from scipy.special import expit, log_expit
 
 Classes = NDArray[np.intp]
+Floats = NDArray[np.float32]
+"""The word vectors' precision. With many classes, the time goes to moving weights in memory."""
 
 STRENGTHS = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0)
 """The values of C to try, from the strongest penalty to the weakest."""
 
-_TRIAL, _FINAL = 0.25, 0.1
+TRIAL, FINAL = 0.25, 0.1
 """The largest gradient to stop at, of the summed loss. Of the mean loss, a rare word's gradient
 shrinks with every message added, so a fit on many would stop before it had learned such words."""
 _FEWEST = 1000
 """Smaller problems are cheap, so they are solved more closely: as if they had this many rows."""
-_MEMORY, _WIDEST = 30, 2**16
-"""How many steps to remember from one C to the next, and of how many weights at most: 31 MB."""
 
 
 @dataclass(frozen=True)
@@ -45,10 +43,10 @@ class Block:
         """The same columns, multiplied out if that is smaller."""
         if self.table is None or self.rows.shape[0] > len(self.table):
             return self
-        return Block(self.rows.astype(self.table.dtype) @ self.table)
+        return Block(self.rows @ self.table)
 
     def times(self, weights: Floats) -> Any:
-        return _product(self.rows, weights if self.table is None else _product(self.table, weights))
+        return self.rows @ (weights if self.table is None else self.table @ weights)
 
 
 class Features:
@@ -74,77 +72,96 @@ class Features:
         """At the weights, from the ``[messages, outputs]`` gradient at the logits."""
         parts = []
         for block, rows in zip(self._blocks, self._transposed, strict=True):
-            part = _product(rows, errors)
-            parts.append(part if block.table is None else _product(block.table.T, part))
+            part = rows @ errors
+            parts.append(part if block.table is None else block.table.T @ part)
         return np.concatenate([*parts, errors.sum(axis=0, keepdims=True)])
 
 
-def _product(matrix: Any, values: Any) -> Any:
-    """In the matrix's precision. Word vectors are in single, and mixing would copy them."""
-    return matrix @ values.astype(matrix.dtype, copy=False)
-
-
-def _surprise(logits: Floats, targets: Classes) -> tuple[float, Floats]:
-    """The summed log loss, and its gradient at the logits."""
+def _log_loss(logits: Floats, targets: Classes) -> tuple[float, Floats]:
+    """The summed log loss, and the outputs' probabilities."""
     if logits.shape[1] == 1:
-        signs = (1.0 - 2 * targets)[:, None]
-        right = expit(-signs * logits)
-        return -float(np.log(right + 1e-300).sum()), signs * (1 - right)
-    shifted, places = logits.T - logits.max(axis=1), (targets, np.arange(len(targets)))
-    chances = np.exp(shifted, order="C")
-    totals = chances.sum(axis=0)
-    chances /= totals
-    chances[places] -= 1
-    return float(np.log(totals).sum() - shifted[places].sum()), chances.T
+        return -float(log_expit((2 * targets - 1) * logits[:, 0]).sum()), expit(logits)
+    shifted = np.subtract(logits.T, logits.max(axis=1), order="C")
+    powers = np.exp(shifted)
+    totals = powers.sum(axis=0)
+    losses = np.log(totals) - shifted[targets, np.arange(len(targets))]
+    return float(losses.sum(dtype=float)), np.ascontiguousarray((powers / totals).T)
 
 
-class Problem:
-    """Minimising ``log loss + |weights|^2 / 2C``, the intercept aside, for one C after another.
+class Objective:
+    """``log loss + |weights|^2 / 2C``, the intercept aside, as a function of the flat weights."""
 
-    Only the penalty's curvature differs between them, so what was learned of the loss's is kept.
-    """
+    def __init__(self, features: Features, targets: Classes, outputs: int, strength: float) -> None:
+        self._features, self._targets, self._strength = features, targets, strength
+        self._outputs = outputs
+        self._wanted = targets[:, None] == (np.arange(outputs) if outputs > 1 else 1)
+        self._point = np.empty(0, np.float32)
 
-    def __init__(self, features: Features, targets: Classes) -> None:
-        self._features, self._targets = features, targets
-        self._pairs: deque[Pair] = deque(maxlen=_MEMORY)
-        self._strength = np.inf
+    def value_and_gradient(self, point: Floats) -> tuple[float, Floats]:
+        self._move_to(point)
+        return self._value, self._gradient
 
-    def solve(self, strength: float, start: Floats, tolerance: float) -> Floats:
-        features, targets = self._features, self._targets
+    def hessian_times(self, point: Floats, direction: Floats) -> Floats:
+        self._move_to(point)
+        step = direction.reshape(-1, self._outputs)
+        change = self._probabilities * self._features.logits(step)
+        change -= self._probabilities * np.einsum("ij->i", change)[:, None]
+        return self._at_weights(change, step)
 
-        def objective(flat: Floats) -> tuple[float, Floats]:
-            weights = flat.reshape(start.shape)
-            loss, errors = _surprise(features.logits(weights), targets)
-            gradient = features.gradient(errors)
-            gradient[:-1] += weights[:-1] / strength
-            penalty = float(np.vdot(weights[:-1], weights[:-1])) / (2 * strength)
-            return (loss + penalty) / len(targets), gradient.ravel() / len(targets)
+    def _move_to(self, point: Floats) -> None:
+        """scipy asks about one point many times in a row."""
+        if np.array_equal(point, self._point):
+            return
+        self._point, weights = point.copy(), point.reshape(-1, self._outputs)
+        loss, self._probabilities = _log_loss(self._features.logits(weights), self._targets)
+        self._value = loss + np.square(weights[:-1], dtype=float).sum() / (2 * self._strength)
+        self._gradient = self._at_weights(self._probabilities - self._wanted, weights)
 
-        added = np.zeros_like(start)
-        added[:-1] = (1 / strength - 1 / self._strength) / len(targets)
-        bend(self._pairs, added.ravel())
-        self._strength = strength
-        of_the_mean = tolerance / max(len(targets), _FEWEST)
-        pairs = self._pairs if start.size <= _WIDEST else None
-        return descend(objective, start.ravel(), of_the_mean, pairs).reshape(start.shape)
+    def _at_weights(self, at_logits: Floats, weights: Floats) -> Floats:
+        found = self._features.gradient(at_logits)
+        found[:-1] += weights[:-1] / self._strength
+        return found.ravel()
+
+
+def _solve(
+    features: Features, targets: Classes, strength: float, start: Floats, tolerance: float
+) -> Floats:
+    """By Newton's method. L-BFGS-B keeps 20 copies of the weights: slow for many classes."""
+    objective = Objective(features, targets, start.shape[1], strength)
+
+    def stop_if_flat(intermediate_result: OptimizeResult) -> None:
+        _, gradient = objective.value_and_gradient(intermediate_result.x)
+        if np.abs(gradient).max() <= tolerance * min(1, len(targets) / _FEWEST):
+            raise StopIteration
+
+    found = minimize(
+        objective.value_and_gradient,
+        start.ravel(),
+        method="trust-ncg",
+        jac=True,
+        hessp=objective.hessian_times,
+        callback=stop_if_flat,
+        options={"initial_trust_radius": 10.0, "maxiter": 200},
+    )
+    return np.asarray(found.x, np.float32).reshape(start.shape)
 
 
 def fit(features: Features, targets: Classes, folds: Classes) -> tuple[Floats, float]:
     """The weights, and the C that has the least held-out log loss over the folds."""
     classes = int(targets.max()) + 1
-    zeros = np.zeros((features.width + 1, classes if classes > 2 else 1))
+    zeros = np.zeros((features.width + 1, classes if classes > 2 else 1), np.float32)
     trials = [
-        (Problem(features.take(~held), targets[~held]), features.take(held), targets[held])
+        (features.take(~held), targets[~held], features.take(held), targets[held])
         for held in (folds == fold for fold in np.unique(folds))
         if len(set(targets[~held].tolist())) > 1
     ]
     best, least, kept = 1.0, np.inf, [zeros] * max(1, len(trials))
     for strength in STRENGTHS if trials else ():
         found, loss = [], 0.0
-        for (problem, test, asked), start in zip(trials, kept, strict=True):
-            found.append(problem.solve(strength, start, _TRIAL))
-            loss += _surprise(test.logits(found[-1]), asked)[0]
+        for (train, taught, test, asked), start in zip(trials, kept, strict=True):
+            found.append(_solve(train, taught, strength, start, TRIAL))
+            loss += _log_loss(test.logits(found[-1]), asked)[0]
         if loss >= least:
             break
         best, least, kept = strength, loss, found
-    return Problem(features, targets).solve(best, np.mean(kept, axis=0), _FINAL), best
+    return _solve(features, targets, best, np.mean(kept, axis=0), FINAL), best

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from xgame import Message, XgameError, notice
 from xgame_laypeople._embedding import word_vectors
-from xgame_laypeople._linear import BagOfWords, counts, numbered, query_words
+from xgame_laypeople._linear import BagOfWords, query_words, vectorizer
 from xgame_laypeople._regression import Block
 
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
@@ -39,11 +39,11 @@ class Vectors(BagOfWords):
         if learning:
             self._pairs = any(each.query is not None for each in messages)
         if learning and not self._pairs:  # The terms are the words.
-            row, words = self._numbers, terms.rows
+            counter, words = self._vectorizer, terms.rows
         else:
-            row = numbered([*sent, *asked])
-            words = counts(sent, row)
-        queries = counts(asked, row) if self._pairs else None
+            counter = vectorizer([*sent, *asked])
+            words = counter.transform(sent)
+        row, queries = counter.vocabulary_, counter.transform(asked) if self._pairs else None
         table, known = word_vectors(self.model).table(list(row))
         if learning:
             self._centre = table.sum(axis=0) / max(1, known.sum())
@@ -57,13 +57,13 @@ class Vectors(BagOfWords):
             _related(table[[row[w] for w in one]], table[[row[w] for w in other]])
             for one, other in zip(sent, asked, strict=True)
         ]
-        dense = np.array(related, dtype=float).reshape(len(messages), 2 * table.shape[1] + 3)
+        dense = np.array(related, np.float32).reshape(len(messages), 2 * table.shape[1] + 3)
         return [*blocks, Block(queries, table), Block(dense)]
 
     def _check_coverage(
-        self, words: Iterable[str], counted: sparse.csr_array, known: NDArray[np.bool_]
+        self, words: Iterable[str], counted: sparse.csr_matrix, known: NDArray[np.bool_]
     ) -> None:
-        uses = counted.sum(axis=0) * [w.isalpha() or any(map(str.isalpha, w)) for w in words]
+        uses = np.ravel(counted.sum(axis=0)) * [any(map(str.isalpha, word)) for word in words]
         if uses[known].sum() < LEAST_COVERAGE * uses.sum():
             other = "another model" if self.model == MULTILINGUAL else MULTILINGUAL
             notice(
