@@ -63,6 +63,20 @@ def test_rare_words_are_learned_from_any_number_of_messages(messages, classes):
     assert pytest.approx(exact.best_estimator_.coef_, abs=0.1) == weights[:-1].T
 
 
+@pytest.mark.parametrize(("signal", "best"), [(0, 0.01), (0.3, 0.03), (0.6, 0.3), (20, 30)])
+def test_the_search_finds_the_strength_that_the_whole_grid_does(signal, best):
+    rng, folds = np.random.default_rng(0), np.arange(600) % 3
+    rows = np.float32(rng.poisson(0.1, (600, 40)))
+    targets = 1 * (signal * rows @ rng.normal(size=40) + rng.logistic(size=600) > 0)
+    exact = GridSearchCV(
+        LogisticRegression(solver="newton-cholesky", tol=1e-9),
+        {"C": STRENGTHS},
+        scoring="neg_log_loss",
+        cv=PredefinedSplit(folds),
+    ).fit(rows.astype(float), targets)
+    assert fit(Features([Block(rows)]), targets, folds)[1] == exact.best_params_["C"] == best
+
+
 @pytest.mark.parametrize("outputs", [1, 3])
 def test_the_objective_is_the_log_loss_and_has_its_derivatives(outputs):
     rng = np.random.default_rng(0)

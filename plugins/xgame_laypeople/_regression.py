@@ -20,8 +20,10 @@ Floats = NDArray[np.float32]
 
 STRENGTHS = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0)
 """The values of C to try, from the strongest penalty to the weakest."""
+_FIRST = 3
+"""The search goes up from this one while the held-out loss falls, or else down."""
 
-TRIAL, FINAL = 0.25, 0.1
+_TRIAL, _FINAL = 0.25, 0.1
 """The largest gradient to stop at, of the summed loss. Of the mean loss, a rare word's gradient
 shrinks with every message added, so a fit on many would stop before it had learned such words."""
 _FEWEST = 1000
@@ -156,12 +158,15 @@ def fit(features: Features, targets: Classes, folds: Classes) -> tuple[Floats, f
         if len(set(targets[~held].tolist())) > 1
     ]
     best, least, kept = 1.0, np.inf, [zeros] * max(1, len(trials))
-    for strength in STRENGTHS if trials else ():
-        found, loss = [], 0.0
-        for (train, taught, test, asked), start in zip(trials, kept, strict=True):
-            found.append(_solve(train, taught, strength, start, TRIAL))
-            loss += _log_loss(test.logits(found[-1]), asked)[0]
-        if loss >= least:
+    for path in (STRENGTHS[_FIRST:], STRENGTHS[_FIRST - 1 :: -1]) if trials else ():
+        for strength in path:
+            found, loss = [], 0.0
+            for (train, taught, test, asked), start in zip(trials, kept, strict=True):
+                found.append(_solve(train, taught, strength, start, _TRIAL))
+                loss += _log_loss(test.logits(found[-1]), asked)[0]
+            if loss >= least:
+                break
+            best, least, kept = strength, loss, found
+        if best > STRENGTHS[_FIRST]:
             break
-        best, least, kept = strength, loss, found
-    return _solve(features, targets, best, np.mean(kept, axis=0), FINAL), best
+    return _solve(features, targets, best, np.mean(kept, axis=0), _FINAL), best
