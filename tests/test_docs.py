@@ -44,7 +44,7 @@ def labelled(count, seed=0, labels=("negative", "positive")):
 def stand_ins(in_empty_folder, bert_folder, monkeypatch):
     """Files with the names that the docs use. A folder with a Hub id's name comes before it."""
     monkeypatch.setattr("xgame._model.loading.DEFAULT", bert_folder)
-    monkeypatch.setattr("xgame._data.SAMPLE", Path("SOURCE"))
+    monkeypatch.setattr("xgame._data.reading.SAMPLE", Path("SOURCE"))
     monkeypatch.setattr("uvicorn.Server.run", lambda *_: None)
     monkeypatch.setattr("xgame_attention._experiments.STEPS", 5)
     for name in ("MODEL", "my-finetuned-model", "OWNER/MODEL/best"):

@@ -10,7 +10,7 @@ import pytest
 import xgame
 from test_reading import rows, save
 from xgame import XgameError
-from xgame._data import limits
+from xgame_readers import _limits as limits
 
 LONG = "a " * (limits.TEXT // 2) + "b"
 DEEP = "[" * 200_000

@@ -8,6 +8,7 @@ from ._base.errors import UsageError as UsageError
 from ._base.errors import XgameError as XgameError
 from ._base.feedback import notice as notice
 from ._base.options import ClassifierOptions as ClassifierOptions
+from ._base.options import DataOptions as DataOptions
 from ._base.protocols import Classifier as Classifier
 from ._base.protocols import Decision as Decision
 from ._base.protocols import Layperson as Layperson
@@ -20,7 +21,11 @@ from ._base.protocols import Tokens as Tokens
 from ._base.protocols import TokenTask as TokenTask
 from ._base.words import split_words as split_words
 from ._base.words import word_spans as word_spans
-from ._data import read_data as read_data
+from ._data.dataset import Columns as Columns
+from ._data.dataset import Dataset as Dataset
+from ._data.dataset import Source as Source
+from ._data.dataset import Split as Split
+from ._data.reading import read_data as read_data
 from ._engine.checks import Finding as Finding
 from ._engine.metrics import Metric as Metric
 from ._engine.trials import Trial as Trial

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,11 +13,9 @@ from scipy.sparse.csgraph import connected_components
 from xgame._base.documents import Document, content_hash, duplicate_key, normalised
 from xgame._base.errors import TooFew, excerpt
 from xgame._base.feedback import notice
+from xgame._data.dataset import FEWEST, Dataset, choose_splits
 from xgame._data.duplicates import alike_share, originals, without_links
 from xgame._data.sampling import sample
-
-if TYPE_CHECKING:
-    from xgame._data.dataset import Dataset
 
 Indexes = NDArray[np.intp]
 
@@ -26,8 +23,6 @@ FOLDS = 5
 TRAIN = -1
 """The fold of a document that only trains laypeople."""
 _MANY_ALIKE = 0.25
-FEWEST = 10
-"""The fewest distinct texts that can be scored, or trained on."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +40,7 @@ class Layout:
     """What each normalised text shares with its near-duplicates."""
 
     @classmethod
-    def of(cls, dataset: "Dataset", seed: int, size: int | None = None) -> "Layout":
+    def of(cls, dataset: Dataset, seed: int, size: int | None = None) -> "Layout":
         """The layout of a dataset, or of a sample of each split. Too few documents are refused."""
         splits = {name: sample(each.documents, size, seed) for name, each in dataset.splits.items()}
         return lay_out(splits, seed)
@@ -96,12 +91,6 @@ class Layout:
             fold_of[group] = filled.argmin()
             filled[fold_of[group]] += sizes[group]
         return fold_of[groups]
-
-
-def choose_splits(names: Sequence[str]) -> list[str]:
-    """The split to score, then the split to train on if there is another."""
-    scored = next((name for name in ("test", "validation") if name in names), names[0])
-    return [scored, "train"] if "train" in names and scored != "train" else [scored]
 
 
 def lay_out(splits: Mapping[str, Sequence[Document]], seed: int = 0) -> Layout:

@@ -1,22 +1,63 @@
 """Matches the data's gold labels to the classifier's, or declines to guess."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+import unicodedata
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
 
 from xgame._base.errors import UsageError, excerpt, unknown
 from xgame._base.feedback import notice
-from xgame._data.cells import as_label
 from xgame._data.dataset import Dataset
 
 _OPPOSITES = [("negative", "positive"), ("neg", "pos"), ("no", "yes"), ("false", "true")]
+_WHOLE = re.compile(r"[-+]?\d{1,15}([.,]0{1,2}|(\.0*)?([eE][-+]?0+)?)")
+
+
+def plain_label(label: str) -> str:
+    """The label as written, less stray spaces and the ".0" that a spreadsheet adds."""
+    label = " ".join(unicodedata.normalize("NFKC", label).split())
+    whole = not label.isdigit() and _WHOLE.fullmatch(label)
+    return str(int(float(label.replace(",", ".")))) if whole else label
+
+
+def clean_labels(
+    dataset: Dataset,
+    listed: Sequence[str],
+    label_map: Mapping[str, str],
+    classes: Callable[[], Iterable[str]],
+) -> None:
+    """Take "-1" and "-" for no label, as GLUE and SNLI do, unless they are shown to be classes:
+    by the source's own list, the user, the other labels, or last the classifier's ``classes``.
+
+    Labels that differ only in letter case or a final full stop get their commonest form.
+    """
+    counts = dataset._labels
+    marks = (counts.keys() & {"-", "-1"}) - {*map(plain_label, label_map), *listed}
+    if not listed:
+        if counts.keys() - {"-"} == {"-1", "1"} or "-2" in counts:
+            marks.discard("-1")
+        if "+" in counts:
+            marks.discard("-")
+        marks -= set(map(plain_label, classes() if marks else ()))
+        dataset.notes.extend(
+            f"Took the label {mark} for no label, though it is common. If it is a class, name it "
+            f"with --label-map={mark}=LABEL."
+            for mark in sorted(marks)
+            if any(0.05 < s.labels[mark] / max(1, s.total) < 1 for s in dataset.splits.values())
+        )
+    usual: dict[str, str] = {}
+    names: dict[str, str | None] = dict.fromkeys(marks)
+    for label in sorted(counts.keys() - marks, key=lambda label: (-counts[label], label)):
+        if (best := usual.setdefault(label.casefold().rstrip("."), label)) != label:
+            names[label] = best
+    dataset._rename(names)
 
 
 def match_labels(
     dataset: Dataset, labels: Sequence[str], label_map: Mapping[str, str]
 ) -> Mapping[str, str | None]:
     """The classifier's name for each of the data's labels. Empty if any cannot be matched."""
-    found = sorted({label for split in dataset.splits.values() for label in split.labels})
+    found = sorted(dataset._labels)
     mapping = _given(label_map, found, labels)
     mapping = _by_name([each for each in found if each not in mapping], labels) | mapping
     if not label_map and len(mapping) < len(found):
@@ -40,12 +81,11 @@ def match_labels(
 def rename_labels(dataset: Dataset, label_map: Mapping[str, str]) -> None:
     """Give the labels their mapped names, where there is no classifier to match them to."""
     names = {_folded(given): name or None for given, name in label_map.items()}
-    found = sorted({label for split in dataset.splits.values() for label in split.labels})
+    found = sorted(dataset._labels)
     spellings = {each: names[_folded(each)] for each in found if _folded(each) in names}
     if not spellings:
         raise UsageError(f"--label-map names none of the data's labels, which are {_some(found)}.")
-    for split in dataset.splits.values():
-        split._respell(spellings)
+    dataset._rename(spellings)
 
 
 def _some(labels: Sequence[str]) -> str:
@@ -55,7 +95,7 @@ def _some(labels: Sequence[str]) -> str:
 
 @lru_cache(maxsize=2**14)
 def _folded(label: str) -> str:
-    return re.sub(r"[\s_]+", " ", as_label(label).casefold()).strip()
+    return re.sub(r"[\s_]+", " ", plain_label(label).casefold()).strip()
 
 
 def _named(name: str, labels: Collection[str]) -> str | None:

@@ -11,8 +11,8 @@ from xgame._base.errors import UsageError
 from xgame._base.feedback import progress
 from xgame._base.options import ClassifierOptions, sort_options
 from xgame._base.protocols import Classifier
-from xgame._data import Dataset, default_source, read
-from xgame._data.folds import choose_splits
+from xgame._data.dataset import Dataset, choose_splits
+from xgame._data.reading import default_source, read
 from xgame._model.agreement import checked_inputs
 from xgame._model.batch import Batch, CallContext
 from xgame._model.loading import in_pair_order, load_model

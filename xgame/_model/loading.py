@@ -16,8 +16,7 @@ from xgame._base.errors import UsageError, XgameError, blaming, excerpt, unknown
 from xgame._base.feedback import notice
 from xgame._base.options import ClassifierOptions, sort_options
 from xgame._base.protocols import CLASSIFICATION, Classifier, Task, TokenClassifier, TokenTask
-from xgame._data.tables import Columns
-from xgame._data.vocabulary import key
+from xgame._data.dataset import Columns
 from xgame._model.agreement import checked_inputs
 from xgame._model.classifiers import BatchedClassifier
 from xgame._model.model import BatchedModel, Floats
@@ -74,7 +73,7 @@ def in_pair_order(model: BatchedModel, columns: Columns | None) -> BatchedModel:
         reordered = model.source if options.text_first else reorder()
     if reordered is model.source:
         return model
-    names = key(columns.text[0]), key(columns.query)
+    names = tuple(str(each).strip(" #_:").casefold() for each in (columns.text[0], columns.query))
     # Documents, and files that xgame writes, call the second text of any pair "query".
     if names[1] not in ("query", "question") or names == ("text", "query"):
         notice("The model reads the text, then the query. For the other order, use --query-first.")

@@ -28,11 +28,19 @@ class Entry:
     dataset: Any = None
     """For a classifier: the source to use when the user gives no data."""
     accepts: Callable[[Any], bool] | None = None
-    """For a classifier loader: whether it takes a folder (a Path), a Hub id or an object."""
+    """For a classifier loader: whether it takes a folder (a Path), a Hub id or an object.
+    For a reader: whether it takes this data."""
 
 
 class Hooks:
     """Each hook's docstring says what its entries' targets are."""
+
+    @hookspec
+    def xgame_readers(self) -> Iterable[Entry]:
+        """``target(source, options)``, for the data that it ``accepts``: a Path that exists, any
+        other name as a str, or an object. It returns Documents or dicts, a dict of these by split,
+        or a Source."""
+        raise NotImplementedError
 
     @hookspec
     def xgame_classifiers(self) -> Iterable[Entry]:

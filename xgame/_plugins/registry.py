@@ -16,6 +16,7 @@ from xgame._base.feedback import notice
 from xgame._plugins.hooks import Entry, Hooks, hookimpl
 
 KINDS = {
+    "readers": "reader",
     "classifiers": "classifier",
     "tasks": "task",
     "explainers": "explainer",

@@ -8,7 +8,7 @@ from xgame._base.documents import digest
 from xgame._base.protocols import Record
 from xgame._cache import fingerprints
 from xgame._cache.run_cache import RunCache
-from xgame._data import Dataset
+from xgame._data.dataset import Dataset
 from xgame._data.folds import Layout
 from xgame._explain.forecast import with_forecast
 from xgame._explain.precision import fastest

@@ -15,7 +15,7 @@ from xgame._base.options import whole_number
 from xgame._base.protocols import Record
 from xgame._cache.database import Cache, default_path
 from xgame._cache.run_cache import RunCache, document_key
-from xgame._data import Dataset
+from xgame._data.dataset import Dataset
 from xgame._data.folds import Layout
 from xgame._explain.forecast import Mapper
 from xgame._plugins.names import build

@@ -17,17 +17,15 @@ from xgame.cli._output import print_json
 @flags.column_flags
 def data(source: str, as_json: bool, **options: Any) -> None:
     """Show how SOURCE is read: its format, columns, splits and labels."""
-    from xgame._data.columns import shown
-    from xgame._data.summary import summarise
-
     dataset = xgame.read_data(source, limit=1, **options)
-    summary = summarise(dataset)
+    summary = _summary(dataset)
     for note in dataset.notes:
         notice(note)
     if as_json:
         print_json(summary)
         return
     columns, first = dataset.columns, summary["first"]
+    shown = columns.shown
     lines = {"Source": dataset.name, "Read as": dataset.format}
     lines["Text"] = " + ".join(map(shown, columns.text))
     for role in ("query", "label", "highlights", "group"):
@@ -37,6 +35,43 @@ def data(source: str, as_json: bool, **options: Any) -> None:
     lines |= {f"First {key}": excerpt(value, 300) for key, value in first.items() if value}
     for title, line in lines.items():
         click.echo(f"{title:<13}{printable(line)}")
+
+
+def _summary(dataset: "xgame.Dataset") -> dict[str, Any]:
+    columns, splits = dataset.columns, dataset.splits
+    first = next(split.first for split in splits.values() if split.first is not None)
+    repeated = _also_in_train(splits) if "train" in splits and len(splits) > 1 else {}
+    return {
+        "splits": {
+            name: {
+                "documents": split.total,
+                "skipped": split.skipped,
+                "labels": dict(sorted(split.labels.items(), key=lambda pair: (-pair[1], pair[0]))),
+                "unlabelled": split.total - split.labels.total(),
+                "also_in_train": repeated.get(name),
+            }
+            for name, split in splits.items()
+        },
+        "text_column": columns.text[0] if len(columns.text) == 1 else list(columns.text),
+        "query_column": columns.query,
+        "label_column": columns.label,
+        "first": {"text": first.text, "query": first.query, "label": first.label},
+    }
+
+
+def _also_in_train(splits: dict[str, "xgame.Split"]) -> dict[str, int]:
+    import numpy as np
+
+    from xgame._base.documents import duplicate_key
+
+    keys = {
+        name: np.fromiter(
+            (duplicate_key(r) for r in s._rows() if not isinstance(r, str)), np.uint64
+        )
+        for name, s in splits.items()
+    }
+    train = keys.pop("train")
+    return {name: int(np.isin(own, train).sum()) for name, own in keys.items()}
 
 
 def _counts(split: dict[str, Any]) -> str:

@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from xgame._base.errors import UsageError, XgameError
-from xgame._data import limits
-from xgame._data.files import TextFile
-from xgame._data.tables import Columns, Row, Table
-from xgame._data.vocabulary import SPLITS, key, split_named
+from xgame import Columns, UsageError, XgameError
+from xgame.toolkit import find_reader
+from xgame_readers import _limits as limits
+from xgame_readers._files import TextFile
+from xgame_readers._tables import Row, Table
+from xgame_readers._vocabulary import SPLITS, key, split_named
 
 _TABLES = {".csv", ".tsv", ".tab", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx"}
 _PACKED = {".gz", ".bz2", ".xz"}
@@ -18,6 +19,12 @@ _NOT_DATA = re.compile(r"(?i)[._~]|(readme|licen[cs]e|thumbs|desktop|dataset_inf
 def suffix_of(path: Path) -> str:
     """The extension that tells the format, in lower case."""
     return (Path(path.stem) if path.suffix.lower() in _PACKED else path).suffix.lower()
+
+
+def is_foreign(path: Path) -> bool:
+    """Whether another plugin's reader takes the path."""
+    reader = find_reader(path)
+    return reader is not None and not str(reader.entry.target).startswith("xgame_readers.")
 
 
 def _children(folder: Path) -> list[Path]:
@@ -33,7 +40,7 @@ def split_paths(folder: Path) -> dict[str, list[Path]]:
     for path in _children(folder):
         suffix = suffix_of(path)
         readable = suffix in _TABLES | {".txt", ""} or split_named(suffix)
-        if (split := split_named(path.name)) and (readable or path.is_dir()):
+        if (split := split_named(path.name)) and (readable or path.is_dir() or is_foreign(path)):
             found.setdefault(split, []).append(path)
     if not found and (folder / "data").is_dir():
         return split_paths(folder / "data")
@@ -60,7 +67,7 @@ def _are_shards(paths: Sequence[Path]) -> bool:
 def table_paths(folder: Path) -> list[Path]:
     """The files of the folder's one table; empty if it holds a file per document."""
     children = _children(folder)
-    tables = [path for path in children if suffix_of(path) in _TABLES and path.is_file()]
+    tables = [p for p in children if (suffix_of(p) in _TABLES or is_foreign(p)) and p.is_file()]
     if len(children) == 1 and children[0].is_file():
         return children
     if tables and not _are_shards(tables):

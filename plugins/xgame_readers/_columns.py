@@ -6,17 +6,13 @@ from dataclasses import replace
 from itertools import combinations
 from typing import Any
 
-from xgame._base.errors import UsageError, XgameError
-from xgame._base.options import DataOptions
-from xgame._data import vocabulary as names
-from xgame._data.profiles import Profile, profile
-from xgame._data.tables import Column, Columns, Table
+from xgame import Columns, DataOptions, UsageError, XgameError
+from xgame_readers import _vocabulary as names
+from xgame_readers._profiles import Profile, profile
+from xgame_readers._tables import Column, Table
 
 _TEXTS = names.TEXT | names.ALSO_TEXT
-
-
-def shown(column: Column) -> str:
-    return repr(column) if isinstance(column, str) else f"column {column}"
+shown = Columns.shown
 
 
 class Detector:

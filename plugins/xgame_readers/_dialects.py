@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from xgame._data import limits
-from xgame._data.files import TextFile
-from xgame._data.grids import Numbered
-from xgame._data.tables import SAMPLE_ROWS
+from xgame_readers import _limits as limits
+from xgame_readers._files import TextFile
+from xgame_readers._grids import Numbered
+from xgame_readers._tables import SAMPLE_ROWS
 
 
 class Misfit(Exception):

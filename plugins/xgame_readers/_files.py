@@ -13,8 +13,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
-from xgame._base.errors import UsageError, XgameError
-from xgame._data import limits
+from xgame import UsageError, XgameError
+from xgame_readers import _limits as limits
 
 HEAD = 2**20
 """How much of a file's start is looked at, in bytes or characters."""

@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from functools import lru_cache
 
-from xgame._base.documents import Document
-from xgame._data import limits
-from xgame._data.cells import as_highlights, as_label, as_text
-from xgame._data.columns import shown
-from xgame._data.tables import Column, Columns, Row
+from xgame import Columns, Document
+from xgame_readers import _limits as limits
+from xgame_readers._cells import as_highlights, as_label, as_text
+from xgame_readers._columns import shown
+from xgame_readers._tables import Column, Row
 
 
 class BadCell(Exception):

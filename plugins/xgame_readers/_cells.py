@@ -2,16 +2,11 @@
 
 import json
 import re
-import unicodedata
 from typing import Any
 
-from xgame._base.documents import well_formed
-
-UNLABELLED = frozenset({"-", "-1"})
-"""What SNLI and GLUE write for no label. In other data these are classes."""
+from xgame.toolkit import plain_label, well_formed
 
 _NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?")
-_WHOLE = re.compile(r"[-+]?\d{1,15}([.,]0{1,2}|(\.0*)?([eE][-+]?0+)?)")
 
 
 def is_number(text: str) -> bool:
@@ -38,10 +33,7 @@ def as_label(value: Any) -> str:
     """The label as written, less stray spaces and the ".0" that a spreadsheet adds."""
     if isinstance(value, list | tuple) and len(value) <= 1:
         value = value[0] if value else None
-    label = " ".join(unicodedata.normalize("NFKC", as_text(value)).split())
-    if not label.isdigit() and _WHOLE.fullmatch(label):
-        return str(int(float(label.replace(",", "."))))
-    return label
+    return plain_label(as_text(value))
 
 
 def as_highlights(value: Any, length: int) -> tuple[tuple[int, int], ...] | None:

@@ -11,14 +11,14 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
-from xgame._base.errors import UsageError, XgameError, describe, unknown
-from xgame._base.options import DataOptions
-from xgame._data import limits
-from xgame._data.cells import as_text
-from xgame._data.files import chunks
-from xgame._data.grids import Numbered, find_heading
-from xgame._data.tables import SAMPLE_ROWS, Row, Table, flattened
-from xgame._data.vocabulary import split_named
+from xgame import DataOptions, UsageError, XgameError
+from xgame.toolkit import describe, unknown
+from xgame_readers import _limits as limits
+from xgame_readers._cells import as_text
+from xgame_readers._files import chunks
+from xgame_readers._grids import Numbered, find_heading
+from xgame_readers._tables import SAMPLE_ROWS, Row, Table, flattened
+from xgame_readers._vocabulary import split_named
 
 
 @contextmanager

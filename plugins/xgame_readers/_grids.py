@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from statistics import median
 
-from xgame._data.cells import is_number
-from xgame._data.tables import Column, Row
-from xgame._data.vocabulary import KNOWN, key
+from xgame_readers._cells import is_number
+from xgame_readers._tables import Column, Row
+from xgame_readers._vocabulary import KNOWN, key
 
 Cells = list[str]
 Numbered = tuple[int, Cells]

@@ -9,9 +9,9 @@ from typing import Any
 
 import regex
 
-from xgame._data.cells import as_label, as_text
-from xgame._data.tables import SAMPLE_ROWS, Column, Table
-from xgame._data.vocabulary import key
+from xgame_readers._cells import as_label, as_text
+from xgame_readers._tables import SAMPLE_ROWS, Column, Table
+from xgame_readers._vocabulary import key
 
 # A run of letters, or two characters of a script that is written without spaces.
 _WORD = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{1,2}|\p{L}[\p{L}\p{M}']*")

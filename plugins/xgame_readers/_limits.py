@@ -1,6 +1,6 @@
 """Bounds on what is read, far above real use. docs/data.md states them."""
 
-from xgame._base.errors import XgameError
+from xgame import XgameError
 
 TEXT = 1_000_000
 """Characters in one text."""
@@ -10,8 +10,6 @@ JSON_OBJECT = 500_000_000
 """Characters in a JSON file that is one object, and so has to be read whole."""
 NESTING = 100
 """Levels of JSON."""
-LABELS = 100_000
-"""Distinct labels."""
 UNPACKED = 32 * 2**30
 """Bytes that a compressed file may unpack to."""
 RATIO, RATIO_FROM = 200, 2**29

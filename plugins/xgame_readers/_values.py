@@ -4,13 +4,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import fields
 from functools import partial
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import Any
 
-from xgame._base.documents import Document
-from xgame._base.errors import UsageError, XgameError, describe, require
-from xgame._data.tables import Columns, Row, Table, flattened
-from xgame._data.vocabulary import split_named
+from xgame import Columns, Document, Source, UsageError, XgameError
+from xgame.toolkit import describe, require
+from xgame_hf import hub_or_cache
+from xgame_readers._tables import Row, Table, flattened
+from xgame_readers._vocabulary import split_named
 
 
 def by_split(parts: Mapping[Any, Any], where: str) -> dict[str, Any]:
@@ -52,6 +52,20 @@ def table_of(value: Any, name: str) -> Table:
         query = "query" if any(each.query for each in documents) else None
         columns = Columns(("text",), query, "label", "highlights", "group")
     return Table(name, "a list", partial(_numbered, items), "item", columns)
+
+
+def table_from(source: Source, split: str, name: str) -> Table:
+    """One split of what another plugin's reader returned."""
+
+    def rows() -> Iterator[tuple[int, Row]]:
+        return _numbered(row if isinstance(row, Document) else "" for row in source.splits[split]())
+
+    query, label = source.columns.query is not None, source.columns.label is not None
+    columns = Columns(
+        ("text",), "query" if query else None, "label" if label else None, "highlights", "group"
+    )
+    notes, options = tuple(source.notes), tuple(source.options)
+    return Table(name, source.format, rows, "item", columns, notes=notes, options=options)
 
 
 def _numbered(items: Iterable[Any]) -> Iterator[tuple[int, Row]]:
@@ -105,7 +119,7 @@ def load_hub_dataset(spec: str) -> Any:
     try:
         if is_saved_dataset(Path(name)):
             return datasets.load_from_disk(name)
-        with resolve_name("xgame_hf:hub_or_cache")(name):
+        with hub_or_cache(name):
             return datasets.load_dataset(name, config or None)
     except Exception as error:
         raise XgameError(

@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 
-from xgame._base.errors import UsageError
-from xgame._data.dialects import Dialect, Misfit
-from xgame._data.files import TextFile
-from xgame._data.grids import Cells
-from xgame._data.vocabulary import KNOWN, key
+from xgame import UsageError
+from xgame_readers._dialects import Dialect, Misfit
+from xgame_readers._files import TextFile
+from xgame_readers._grids import Cells
+from xgame_readers._vocabulary import KNOWN, key
 
 SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
 

@@ -9,33 +9,40 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from xgame._base.errors import XgameError
-from xgame._base.options import DataOptions
-from xgame._data import binary, folders, json_files, lines, values
-from xgame._data.delimited import read_delimited
-from xgame._data.files import TextFile, open_bytes
-from xgame._data.separators import find_separator
-from xgame._data.tables import Table
+from xgame import DataOptions, XgameError
+from xgame.toolkit import open_source
+from xgame_readers import _binary as binary
+from xgame_readers import _folders as folders
+from xgame_readers import _json_files as json_files
+from xgame_readers import _lines as lines
+from xgame_readers import _values as values
+from xgame_readers._delimited import read_delimited
+from xgame_readers._files import TextFile, open_bytes
+from xgame_readers._separators import find_separator
+from xgame_readers._tables import Table
 
 Splits = dict[str, list[Table]]
 
 
-def find_tables(source: Any, options: DataOptions) -> tuple[str, Splits]:
-    """The source's name, and the tables of each of its splits; one split is called "all"."""
-    if not isinstance(source, str | os.PathLike):
-        return "the data", _from_value(source, "the data", options)
-    name = os.fspath(source)
-    if name.startswith("hf:"):
-        return name, _from_value(values.load_hub_dataset(name[3:]), name, options)
+def find_tables(source: Any, options: DataOptions) -> Splits:
+    """The tables of each split of a path, of hf:NAME or of a value. One split is called "all"."""
+    if isinstance(source, str):
+        return _from_value(values.load_hub_dataset(source.removeprefix("hf:")), source, options)
+    if not isinstance(source, Path):
+        return _from_value(source, "the data", options)
+    if source.is_dir():
+        return _from_folder(source, options)
+    return _from_file(_spooled(source) if source.is_fifo() else source, options)
+
+
+def _part(given: str | os.PathLike[str], options: DataOptions) -> list[Table]:
+    """The tables of one split, whose file may be in a format that another plugin adds."""
+    name = os.fspath(given)
     path = Path(os.path.expanduser(name))
-    if not name or not os.path.exists(path):
-        raise XgameError(
-            f"The data {name[:200] or repr(name)} does not exist. Check the path; a dataset on "
-            "the Hugging Face Hub is written hf:NAME."
-        )
-    if path.is_dir():
-        return name, _from_folder(path, options)
-    return name, _from_file(_spooled(path) if path.is_fifo() else path, options)
+    if name.startswith("hf:") or (name and path.exists() and not folders.is_foreign(path)):
+        return _only(find_tables(name if name.startswith("hf:") else path, options), name)
+    source = open_source(given, options)
+    return _only({s: [values.table_from(source, s, name)] for s in source.splits}, name)
 
 
 def _spooled(pipe: Path) -> Path:
@@ -62,7 +69,7 @@ def _from_value(value: Any, name: str, options: DataOptions, paths: bool = True)
             value = part
         return {"all": [values.table_of(value, name)]}
     return {
-        split: _only(find_tables(part, options)[1], str(part))
+        split: _part(part, options)
         if isinstance(part, str | os.PathLike)
         else [values.table_of(part, f"{name} ({split})")]
         for split, part in splits.items()
@@ -75,7 +82,7 @@ def _from_folder(folder: Path, options: DataOptions) -> Splits:
 
     def tables(path: Path) -> list[Table]:
         if not path.is_dir():
-            return _only(_from_file(path, options), str(path))
+            return _part(path, options)
         parts = folders.table_paths(path)
         found = [table for part in parts for table in tables(part)]
         return found or [

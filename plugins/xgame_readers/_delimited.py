@@ -5,12 +5,12 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import partial
 
-from xgame._base.errors import XgameError
-from xgame._data.dialects import Dialect, Misfit
-from xgame._data.files import TextFile
-from xgame._data.grids import Heading, find_heading
-from xgame._data.separators import SEPARATORS
-from xgame._data.tables import SAMPLE_ROWS, Table
+from xgame import XgameError
+from xgame_readers._dialects import Dialect, Misfit
+from xgame_readers._files import TextFile
+from xgame_readers._grids import Heading, find_heading
+from xgame_readers._separators import SEPARATORS
+from xgame_readers._tables import SAMPLE_ROWS, Table
 
 
 @dataclass

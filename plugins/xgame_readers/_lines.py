@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from xgame._base.errors import XgameError
-from xgame._data.files import TextFile
-from xgame._data.tables import SAMPLE_ROWS, Columns, Row, Table
-from xgame._data.vocabulary import ALSO_TEXT, TEXT, key
+from xgame import Columns, XgameError
+from xgame_readers._files import TextFile
+from xgame_readers._tables import SAMPLE_ROWS, Row, Table
+from xgame_readers._vocabulary import ALSO_TEXT, TEXT, key
 
 _LABEL = re.compile(r"(?<!\S)__label__(\S+?),?(?:\s+,)?(?:\s+|$)")
 _CLASS = re.compile(r"([-+]?\d{1,2})(?: ++(?![,;|])|$)")

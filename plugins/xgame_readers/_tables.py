@@ -4,29 +4,16 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from xgame import Columns
+
 Column = str | int
 """A column's name or, where there is no header, its number from 0."""
 
 Row = Mapping[Any, Any]
 """Values by column. A missing column counts as empty."""
 
-FILE_OPTIONS = ("encoding", "separator", "header", "sheet")
-"""The options that only some formats have a use for."""
-
 SAMPLE_ROWS = 1000
 """How many rows detection looks at."""
-
-
-@dataclass(frozen=True)
-class Columns:
-    """Which columns hold what."""
-
-    text: tuple[Column, ...]
-    """Several are joined."""
-    query: Column | None = None
-    label: Column | None = None
-    highlights: Column | None = None
-    group: Column | None = None
 
 
 @dataclass(frozen=True)
@@ -46,7 +33,7 @@ class Table:
     notes: tuple[str, ...] = ()
     """Guesses and oddities that the user should hear of."""
     options: tuple[str, ...] = ()
-    """Those of `FILE_OPTIONS` that its format has a use for."""
+    """Which of encoding, separator, header and sheet its format has a use for."""
 
     def __iter__(self) -> Iterator[tuple[int, Row]]:
         return iter(self.rows())

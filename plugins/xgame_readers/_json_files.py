@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from itertools import accumulate
 from typing import Any
 
-from xgame._base.errors import XgameError
-from xgame._data import limits
-from xgame._data.files import HEAD, TextFile
-from xgame._data.tables import Row, Table, flattened
+from xgame import XgameError
+from xgame_readers import _limits as limits
+from xgame_readers._files import HEAD, TextFile
+from xgame_readers._tables import Row, Table, flattened
 
 # Lenient about raw line breaks and tabs inside strings, which mean just what they show.
 _DECODER = json.JSONDecoder(strict=False)
