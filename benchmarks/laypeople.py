@@ -9,6 +9,7 @@ same order, each from the last one's weights.
 """
 
 import random
+from functools import partial
 from time import process_time
 from unittest.mock import patch
 
@@ -21,35 +22,35 @@ from threadpoolctl import threadpool_limits
 import xgame
 from xgame_laypeople import _regression
 from xgame_laypeople._linear import BagOfWords
+from xgame_laypeople._regression import Block, Classes, Features, Floats
 from xgame_laypeople._vectors import Vectors
 
 
-class Multiplied(_regression.Features):
+class Multiplied(Features):
     """The same columns in one matrix."""
 
-    def __init__(self, blocks) -> None:
+    def __init__(self, blocks: list[Block]) -> None:
         parts = [b.rows if b.table is None else b.rows @ b.table for b in blocks]
         self.matrix = sparse.hstack([sparse.csr_matrix(part) for part in parts], format="csr")
-        super().__init__([_regression.Block(self.matrix)])
+        super().__init__([Block(self.matrix)])
 
-    def take(self, which) -> "Multiplied":
-        return Multiplied([_regression.Block(self.matrix[which])])
-
-
-def solved_by(solver: str):
-    def solve(features, targets, strength, start, tolerance):
-        of_the_mean = tolerance / max(len(targets), _regression._FEWEST)
-        model = LogisticRegression(
-            C=strength, solver=solver, tol=of_the_mean, max_iter=1000, warm_start=True
-        )
-        model.coef_, model.intercept_ = start[:-1].T, start[-1]
-        model.fit(features.matrix, targets)
-        return np.vstack([model.coef_.T, model.intercept_]).astype(np.float32)
-
-    return solve
+    def take(self, which: np.ndarray) -> "Multiplied":
+        return Multiplied([Block(self.matrix[which])])
 
 
-def measure(layperson, messages, labels) -> tuple[float, float]:
+def solve(
+    solver: str, features: Multiplied, targets: Classes, c: float, start: Floats, tolerance: float
+) -> Floats:
+    of_the_mean = tolerance / max(len(targets), _regression._FEWEST)
+    model = LogisticRegression(C=c, solver=solver, tol=of_the_mean, max_iter=1000, warm_start=True)
+    model.coef_, model.intercept_ = start[:-1].T, start[-1]
+    model.fit(features.matrix, targets)
+    return np.vstack([model.coef_.T, model.intercept_], dtype=np.float32)
+
+
+def measure(
+    layperson: BagOfWords, messages: list[xgame.Message], labels: list[str]
+) -> tuple[float, float]:
     """CPU seconds and accuracy."""
     half, started = len(messages) // 2, process_time()
     guesses = layperson.fit(messages[:half], labels[:half]).predict(messages[half:])
@@ -74,7 +75,7 @@ def main(data: str, count: int, name: str) -> None:
     for solver in ("newton-cg", "lbfgs"):
         with (
             patch("xgame_laypeople._linear.Features", Multiplied),
-            patch.object(_regression, "_solve", solved_by(solver)),
+            patch.object(_regression, "_solve", partial(solve, solver)),
         ):
             found[solver] = measure(layperson, messages, labels)
     print("| Fitted by | Seconds | Times xgame's | Accuracy |\n|---|---|---|---|")
