@@ -90,6 +90,8 @@ SAVED = {
     "packed.csv.gz": gzip.compress(CSV.encode()),
     "packed.jsonl.bz2": bz2.compress(JSONL.encode()),
     "secretly packed.jsonl": gzip.compress(JSONL.encode()),
+    "unpacked already.csv.gz": CSV,
+    "missing values.json": json.dumps([record | {"price": float("nan")} for record in RECORDS]),
     "table.parquet": FRAME.to_parquet(),
     "table.parquet.gz": gzip.compress(FRAME.to_parquet()),
 }
@@ -110,9 +112,11 @@ def test_encodings(encoding):
 @pytest.mark.parametrize(
     ("text", "encoding"),
     [
-        ("a Pokémon film, déjà vu", "cp1252"),
-        ("naïve, so-so – £5 wasted…", "cp1252"),
-        ("velmi dobrý film, skvělá hudba", "cp1250"),
+        ("We met at a café by the Musée d’Orsay – a naïve plan… It’s £5, déjà vu!", "cp1252"),
+        (
+            "Velmi dobrý film, skvělá hudba a výborní herci. Určitě se podívám ještě jednou",
+            "cp1250",
+        ),
         ("Это очень хороший фильм, мне понравилось", "cp1251"),
         ("Ürün çok güzel, hızlı geldi ve fiyatı uygun değil", "cp1254"),
         ("Bardzo dobry film, świetna gra aktorów i piękne zdjęcia", "cp1250"),
@@ -131,9 +135,20 @@ def test_a_code_page_that_shows_only_late():
     assert rows(save(content, encoding="cp1252"))[-1] == ("it’s a café", "b")
 
 
-def test_damaged_utf8_is_not_taken_for_a_code_page():
+def test_damaged_utf8_never_passes_unnoticed():
+    content = CSV.encode() + b"caf\xe9,pos\n"
+    assert "is not valid UTF-8" in xgame.read_data(save(content)).notes[0]
     with pytest.raises(XgameError, match=r"line 10: .* not UTF-8.*--encoding"):
-        rows(save(CSV.encode() + b"caf\xe9,pos\n"))
+        rows("data.csv", encoding="utf-8")
+    with pytest.raises(XgameError, match="line 80002: .* not UTF-8"):
+        rows(save(("text,label\n" + "à la carte,a\n" * 80_000).encode() + b"caf\xe9,b\n"))
+
+
+def test_the_encoding_is_shown_and_can_be_set():
+    assert "(UTF-8," in xgame.read_data(save("text,label\nplain words,a\n")).describe()
+    dataset = xgame.read_data(save("text\nnaïve\n", encoding="cp850"), encoding="cp850")
+    assert (dataset.splits["all"].first.text, dataset.notes) == ("naïve", [])
+    assert "(CP850," in dataset.describe()
 
 
 def test_texts_stay_texts():
@@ -390,7 +405,7 @@ def test_a_pipe():
     assert rows("pipe") == ROWS
 
 
-def test_a_long_json_array_is_read_across_its_windows():
+def test_a_long_json_array_is_read_whole():
     records = [{"text": f"{n} " + "long words " * (n % 300), "label": 1e3} for n in range(2000)]
     assert rows(save(json.dumps(records), "a.json")) == [(r["text"], "1000") for r in records]
 
@@ -410,7 +425,7 @@ def test_short_rows_are_reported():
         ("a.csv", CSV + "good, but dear,pos\n", "line 10: the row has 3 fields"),
         ("a.csv", CSV + '"cut off in the', "line 10: a quote is never closed"),
         ("a.jsonl", JSONL + '{"text": "cut', "line 9: this is not valid JSON"),
-        ("a.json", json.dumps(RECORDS)[:-20], "item 8: this is not valid JSON"),
+        ("a.json", json.dumps(RECORDS)[:-20], "line 1: this is not valid JSON"),
         ("a.json", json.dumps(RECORDS) + "[1]", "goes on after"),
         ("a.jsonl", '{"text": ["a", "b"]}\n' * 2, "line 1: 'text' is not text"),
         ("a.jsonl", '{"text": "a", "highlights": [[0, 9]]}\n' * 2, "outside the text"),
@@ -418,6 +433,7 @@ def test_short_rows_are_reported():
         ("a.csv.gz", gzip.compress(CSV.encode(), mtime=0)[:-30], "cut short"),
         ("a.parquet", FRAME.to_parquet()[:-9], "cannot be read as Parquet"),
         ("a.xlsx", b"PK\x03\x04 broken", "cannot be read as xlsx"),
+        ("a.arff", "% Weka\n@RELATION a\n@data\n", "ARFF"),
         ("a.xls", b"\xd0\xcf\x11\xe0", "old or password-protected"),
         ("a.csv", "<!DOCTYPE html><p>Sign in", "web page"),
         ("a.csv", "version https://git-lfs.github.com/spec/v1", "git lfs pull"),
@@ -431,8 +447,7 @@ def test_what_cannot_be_read_says_why(name, content, message):
 
 
 def test_terminal_escapes_in_a_file_stay_text(cli):
-    output = cli(
-        "data", save("text,la\x1bbel\nword \x1b[2J here,\x1b[31m\n" * 3, "\x1b.csv")
-    ).stdout
+    content = "text,la\x1bbel\nword \x1b[2J here,\x1b[31m\n" + CSV.partition("\n")[2] * 2
+    output = cli("data", save(content, "\x1b.csv")).stdout
     assert "\x1b" not in output
     assert "\\x1b[2J" in output

@@ -3,15 +3,18 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import combinations
+from functools import cached_property
+from itertools import combinations, islice
 from typing import Any
 
 from xgame import Columns, DataOptions, UsageError, XgameError
 from xgame_readers import _vocabulary as names
+from xgame_readers._joined_labels import find_joined_label, hold_own_label
 from xgame_readers._profiles import Profile, profile
-from xgame_readers._tables import Column, Table
+from xgame_readers._tables import SAMPLE_ROWS, Column, Table
 
 _TEXTS = names.TEXT | names.ALSO_TEXT
+_LABELS = names.LABEL | names.ALSO_LABEL | names.LABEL_LISTS
 shown = Columns.shown
 
 
@@ -42,7 +45,33 @@ class Detector:
             found = replace(found, query=query)
         if options.label_column is not None:
             found = replace(found, label=label)
+        self._check_texts(found)
         return found
+
+    @cached_property
+    def _whole(self) -> list[Profile]:
+        """Profiles for which the whole table is read."""
+        return profile(self._table, whole=True)
+
+    def _check_texts(self, columns: Columns) -> None:
+        """Say so if the texts hold what seems to be their label."""
+        name, text = self._table.name, columns.text[0]
+        if columns.label is not None:
+            rows = (row for _, row in islice(self._table, SAMPLE_ROWS))
+            pairs = [(_string(row.get(text)), _string(row.get(columns.label))) for row in rows]
+            if hold_own_label(pairs):
+                self.notes.append(
+                    f"The texts of {name} start or end with their own label, which the model will "
+                    "read. Remove it, unless that is intended."
+                )
+        elif self._table.columns is None and self._options.label_column is None:
+            joined = find_joined_label(_string(row.get(text)) for _, row in self._table)
+            if joined and joined.likely:
+                self.notes.append(
+                    f"The texts of {name} {joined.described()}. If those are labels, the model "
+                    "will read them: put them in a column of their own. If not, set "
+                    "--label-column none."
+                )
 
     def _given_text(self, given: Any) -> tuple[Column, ...]:
         if given is None or given == ():
@@ -56,8 +85,8 @@ class Detector:
             raise UsageError("--text-column must name a column: there is no game without text.")
         return tuple(column for column in found if column is not None)
 
-    def _find(self, given: Column) -> Column | None:
-        columns = [each.column for each in self.profiles]
+    def _find(self, given: Column, late: bool = False) -> Column | None:
+        columns = [each.column for each in (self._whole if late else self.profiles)]
         if given in columns:
             return given
         for column in columns if isinstance(given, str) else ():
@@ -71,6 +100,8 @@ class Detector:
 
     def _given(self, flag: str, given: Column | None, needed: bool = True) -> Column | None:
         found = None if given is None else self._find(given)
+        if found is None and given is not None and given != "none":
+            found = self._find(given, late=True)
         if found is None and needed and given not in (None, "none"):
             raise UsageError(
                 f"{self._table.name} has no column {given!r} for {flag}. {self._choices()}"
@@ -155,24 +186,79 @@ class Detector:
         return (chosen.column,)
 
     def _label(self, free: Sequence[Profile]) -> Column | None:
-        few = [each for each in free if each.categorical]
-        likely = [each for each in few if not names.NEVER_LABEL.intersection(each.key.split())]
-        words = names.LABEL | names.ALSO_LABEL
-        found = (
-            [each for each in free if each.key in names.LABEL and each.values]
-            or [e for e in free if e.key in names.ALSO_LABEL and e.values and not e.prose]
-            or [each for each in likely if each.key.rpartition(" ")[2] in words]
-            or [each for each in likely if words.intersection(each.key.split())]
-            or [each for each in few if each.key in names.RATING]
-            or [each for each in likely if each.classes > 1]
-            or [each for each in likely if len(self.profiles) == 2]
-        )
+        self._refuse_exports()
+        found, named = self._labels(free)
+        headed = any(each.key for each in free)
+        if not (found and found[0].classes > 1 and (named or not headed)):
+            used = {each.column for each in self.profiles} - {each.column for each in free}
+            free = [each for each in self._whole if each.column not in used]
+            found, named = self._labels(free)
+        labels = [each for each in free if _names_label(each)]
+        if len(found) == 1 and found[0].classes == 1:
+            found += [each for each in labels if each.categorical and each.classes > 1]
         if len(found) > 1:
             self.notes.append(
                 f"{' and '.join(shown(each.column) for each in found[:5])} are equally likely to "
                 "be the label, so neither is read. Name it with --label-column."
             )
+        elif not named and (lists := [e for e in free if _holds_labels(e)]):
+            self.notes.append(
+                f"{shown(lists[0].column)} holds lists of labels or objects, where a document can "
+                "have one label, so no labels are read. Put one label in a column, and name it "
+                "with --label-column."
+            )
+            return None
         return found[0].column if len(found) == 1 else None
+
+    def _labels(self, free: Sequence[Profile]) -> tuple[list[Profile], bool]:
+        """The likeliest columns of the label, and whether their names say so."""
+        few = [each for each in free if each.categorical]
+        likely = [each for each in few if not names.NEVER_LABEL.intersection(each.key.split())]
+        words = names.LABEL | names.ALSO_LABEL
+        named = (
+            [each for each in free if each.key in names.LABEL and each.values]
+            or [e for e in free if e.key in names.ALSO_LABEL and e.values and not e.prose]
+            or [each for each in likely if each.key.rpartition(" ")[2] in words]
+            or [each for each in likely if words.intersection(each.key.split())]
+        )
+        return named or (
+            [each for each in few if each.key in names.RATING]
+            or [each for each in likely if each.classes > 1 and each.filled > 0.2]
+            or [each for each in likely if each.classes > 1]
+            or [each for each in likely if len(self.profiles) == 2]
+        ), bool(named)
+
+    def _refuse_exports(self) -> None:
+        """A labelling tool's export keeps the label where a guess would take another column."""
+        columns = {str(each.column) for each in self.profiles}
+        answers = {v for each in self.profiles if each.key == "answer" for v in each.values}
+        if answers and answers <= {"accept", "reject", "ignore"} and columns & {"label", "accept"}:
+            tool = "Prodigy, whose 'answer' says whether a suggestion was accepted"
+        elif any(
+            each.nested and each.column in ("annotations", "completions") for each in self.profiles
+        ) and any(column.startswith("data.") for column in columns):
+            tool = "Label Studio, which nests the labels (its CSV and JSON-MIN exports do not)"
+        else:
+            return
+        raise UsageError(
+            f"{self._table.name} seems to be an export of {tool}. Name the column of the gold "
+            "label, or none, with --label-column."
+        )
+
+
+def _names_label(column: Profile) -> bool:
+    words = set(names.key(column.column).split())
+    return bool(words & _LABELS) and not words & names.NEVER_LABEL
+
+
+def _holds_labels(column: Profile) -> bool:
+    """Whether it is a list of labels, or one of an object of them such as ``cats.spam``."""
+    parent = names.key(str(column.column).rpartition(".")[0])
+    return (column.nested and _names_label(column)) or parent in names.LABEL | names.LABEL_LISTS
+
+
+def _string(value: Any) -> str:
+    return str(value).strip() if isinstance(value, str | int) else ""
 
 
 def _numbered_pair(free: Sequence[Profile]) -> tuple[Profile, Profile] | None:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from xgame import Columns, UsageError, XgameError
+from xgame import Columns, UsageError, XgameError, notice
 from xgame.toolkit import find_reader
 from xgame_readers import _limits as limits
 from xgame_readers._files import TextFile
@@ -12,7 +12,7 @@ from xgame_readers._tables import Row, Table
 from xgame_readers._vocabulary import SPLITS, key, split_named
 
 _TABLES = {".csv", ".tsv", ".tab", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx"}
-_PACKED = {".gz", ".bz2", ".xz"}
+_PACKED = {".gz", ".bz2", ".xz", ".zst"}
 _NOT_DATA = re.compile(r"(?i)[._~]|(readme|licen[cs]e|thumbs|desktop|dataset_infos?)\b")
 
 
@@ -82,6 +82,8 @@ def read_documents(folder: Path, encoding: str | None) -> Table:
     """A file per document. Where there are subfolders, their names are the labels."""
     classes = [path for path in _children(folder) if path.is_dir()]
 
+    told: set[str] = set()
+
     def files(part: Path) -> Iterator[Path]:
         for path in _children(part):
             if path.is_dir() or suffix_of(path) in _TABLES:
@@ -94,7 +96,11 @@ def read_documents(folder: Path, encoding: str | None) -> Table:
     def rows() -> Iterator[tuple[int, Row]]:
         paths = (path for part in classes or [folder] for path in files(part))
         for number, path in enumerate(paths, 1):
-            text = TextFile.of(path, encoding).head(limits.TEXT + 1)
+            file = TextFile.of(path, encoding)
+            if file.guessed and file.shown not in told:
+                told.add(file.shown)
+                notice(f"{file.notes[0]} Other files of {folder} may be so too.")
+            text = file.head(limits.TEXT + 1)
             if len(text) > limits.TEXT:
                 raise limits.too_long(str(path), "the text", limits.TEXT)
             labelled = classes and path.parent.name not in ("unsup", "unlabelled", "unlabeled")

@@ -4,8 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from statistics import median
 
+from xgame import UsageError
 from xgame_readers._cells import is_number
 from xgame_readers._tables import Column, Row
 from xgame_readers._vocabulary import KNOWN, key
@@ -75,6 +77,13 @@ def find_heading(sample: Sequence[Numbered], header: bool | None) -> Heading:
         if found is None and header:
             found = tops[-1]
     if found is not None:
+        lost = [n for n, cells in sample[:found] if _like_rows(cells, rows[found + 1 :])]
+        if lost and not header:
+            raise UsageError(
+                f"Row {sample[found][0]} of the table looks like its header, but row {lost[0]} "
+                "above it looks like data. Move the header to the top; or set --header to skip the "
+                "rows above it, or --no-header."
+            )
         return Heading(_names(rows[found]), sample[found][0] + 1, found)
     # Without a header, a sparse row may be a text without a label. It is a title if an empty row
     # sets it apart, or if it lacks several fields.
@@ -134,6 +143,27 @@ def _like_data(cells: Cells, below: Sequence[Cells]) -> bool:
     return False
 
 
+def _like_rows(cells: Cells, below: Sequence[Cells]) -> bool:
+    """Whether a row above the header is data and no title: each cell is of its column's kind."""
+    columns = [_column(below, index) for index in range(max(map(len, below), default=0))]
+    pairs = zip_longest(cells[: len(columns)], columns, fillvalue="")
+    full = [(cell, values) for cell, values in pairs if len(values) > len(below) / 2]
+    return (
+        len(full) > 1
+        and all(
+            cell in values
+            or (
+                len(set(values)) > len(values) / 10
+                and _numeric(cell) == _numeric(values[0])
+                and len(cell) >= median(map(len, values)) / 3
+                and not cell.endswith(":")
+            )
+            for cell, values in full
+        )
+        and any(cell in values or _numeric(cell) for cell, values in full)
+    )
+
+
 def _stands_out(cells: Cells, below: Sequence[Cells]) -> bool:
     """Whether the row, in whatever language, differs from those below as a header would."""
     if not below or not _could_be_names(cells) or _like_data(cells, below):
@@ -143,7 +173,7 @@ def _stands_out(cells: Cells, below: Sequence[Cells]) -> bool:
     signs = sentences = 0
     for index, cell in enumerate(cells):
         values = _column(below, index)
-        if not values:
+        if not values or (not cell and len(values) < len(below) / 5):
             continue
         if not cell:
             if index or not all(map(str.isdigit, values)):

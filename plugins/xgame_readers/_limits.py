@@ -5,11 +5,9 @@ from xgame import XgameError
 TEXT = 1_000_000
 """Characters in one text."""
 ROW = 16_000_000
-"""Characters in one line, row or JSON record."""
-JSON_OBJECT = 500_000_000
-"""Characters in a JSON file that is one object, and so has to be read whole."""
-NESTING = 100
-"""Levels of JSON."""
+"""Characters in one line, field or record of JSON Lines."""
+JSON = 2_000_000_000
+"""Characters in a JSON array or object, which is read whole."""
 UNPACKED = 32 * 2**30
 """Bytes that a compressed file may unpack to."""
 RATIO, RATIO_FROM = 200, 2**29

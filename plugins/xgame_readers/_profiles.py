@@ -1,7 +1,8 @@
-"""What the values of each column look like, in the first rows of a table."""
+"""What the values of each column look like, in a sample of a table's rows."""
 
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from statistics import fmean
@@ -10,8 +11,8 @@ from typing import Any
 import regex
 
 from xgame_readers._cells import as_label, as_text
-from xgame_readers._tables import SAMPLE_ROWS, Column, Table
-from xgame_readers._vocabulary import key
+from xgame_readers._tables import SAMPLE_ROWS, Column, Row, Table
+from xgame_readers._vocabulary import ALSO_LABEL, LABEL, key
 
 # A run of letters, or two characters of a script that is written without spaces.
 _WORD = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{1,2}|\p{L}[\p{L}\p{M}']*")
@@ -27,7 +28,11 @@ class Profile:
     key: str
     """The name in comparable form; of a dotted name, the last part."""
     values: list[str]
-    """Those that are not empty. None at all for a column of lists."""
+    """Those that are not empty. None at all for a column of lists, unless each is one label."""
+    nested: bool
+    """Whether it holds other lists, or objects."""
+    filled: float
+    """The share of the rows that have a value."""
     words: float
     """The mean number of words in a row. Ids, addresses and parse trees have none."""
     classes: int
@@ -45,20 +50,46 @@ class Profile:
         return few and fmean(map(len, self.values)) <= 30 and self.words < 4
 
 
-def profile(table: Table) -> list[Profile]:
-    """A profile of each column; none for a table without rows."""
-    rows = [row for _, row in islice(table, SAMPLE_ROWS)]
+def profile(table: Table, whole: bool = False) -> list[Profile]:
+    """A profile of each column, from the first rows; none for a table without rows.
+
+    ``whole`` adds later rows, for a column that starts late and a table that is sorted by label.
+    """
+    rest = (row for _, row in table)
+    rows = list(islice(rest, SAMPLE_ROWS))
+    if whole:
+        rows += _later_rows(rest)
     columns = dict.fromkeys(column for row in rows for column in row)
     return [_profile(column, [row.get(column) for row in rows]) for column in columns]
 
 
+def _later_rows(rest: Iterable[Row]) -> Iterator[Row]:
+    """Ever fewer rows, and the first that have a value in each column."""
+    seen: Counter[Column] = Counter()
+    for number, row in enumerate(rest):
+        rare = [c for c, v in row.items() if seen[c] < 50 and v is not None and str(v).strip()]
+        seen.update(rare)
+        if (rare and len(seen) < 1000) or number % (1 + number // 200) == 0:
+            yield row
+
+
+def _single(cell: Any) -> Any:
+    """A list of one label, as labelling tools write it, counts as that label."""
+    return next(iter(cell), None) if isinstance(cell, list | tuple) and len(cell) < 2 else cell
+
+
 def _profile(column: Column, cells: Sequence[Any]) -> Profile:
+    name = key(column.rpartition(".")[2] or column) if isinstance(column, str) else ""
+    if (LABEL | ALSO_LABEL).intersection(name.split()):
+        cells = [_single(cell) for cell in cells]
     try:
         values = [text[:2000] for text in map(as_text, cells) if text.strip()]
+        nested = False
     except ValueError:
-        values = []
-    words = sum(len(_WORD.findall(value)) for value in values if not _NOT_PROSE.match(value))
-    name = key(column.rpartition(".")[2] or column) if isinstance(column, str) else ""
+        values, nested = [], True
+    words = sum(len(_WORD.findall(v)) for v in values if not _NOT_PROSE.match(v))
     classes = len({as_label(value[:100]).casefold() for value in values})
     spans = all(_SPANS.fullmatch(str(cell)) for cell in cells[:50] if cell is not None)
-    return Profile(column, name, values, words / len(cells), classes, spans)
+    return Profile(
+        column, name, values, nested, len(values) / len(cells), words / len(cells), classes, spans
+    )

@@ -1,4 +1,8 @@
-"""Finds what separates the fields of a text file, if anything does."""
+"""Finds what separates the fields of a text file, if anything does.
+
+CleverCSV is not used: it splits a file of texts alone into columns, and takes ten times as long
+over a whole file. ``python benchmarks/reading.py libraries`` shows both.
+"""
 
 import re
 from collections import Counter
@@ -12,21 +16,28 @@ from xgame_readers._grids import Cells
 from xgame_readers._vocabulary import KNOWN, key
 
 SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
+_QUOTED = re.compile(r'(?<![^\r\n\t;|,])"(?:[^"\t]++|"")*+"(?![^\r\n\t;|,])')
 
 
 def find_separator(file: TextFile, given: str | None, suffix: str) -> str | None:
     """The separator, or None for one text per line."""
     if given is not None:
-        given = {"tab": "\t", "\\t": "\t"}.get(given, given)
-        if given != "none" and (len(given) != 1 or given in "\"'\\\r\n"):
-            raise UsageError(f"--separator takes one character, tab or none, not {given!r}.")
+        given = {"tab": "\t", "\\t": "\t", "space": " "}.get(given, given)
+        if given != "none" and (not given or re.search(r"[\"'\\\r\n]|[^\W_]{2}", given)):
+            raise UsageError(
+                f"--separator takes a sign or several, tab, space or none, not {given!r}."
+            )
         return None if given == "none" else given
     if told := re.match(r'(?i)"?sep=([^\w\r\n"])"?[\r\n]', file.head(16)):
         return told[1]
     if re.match(r'("[^"\r\n]*" )+"[^"\r\n]*"[\r\n]', file.head(4096)):
         return " "
     tabular, head = suffix in (".csv", ".tsv"), file.head()
-    scores = {each: _score(file, each, tabular) for each in SEPARATORS if each in head}
+    # A sign that stands only inside quoted fields separates nothing.
+    unquoted = _QUOTED.sub("", head[: head.rfind("\n", 0, 2**16) + 1] or head)
+    outside = [each for each in SEPARATORS if each in unquoted]
+    signs = outside or [each for each in SEPARATORS if each in head]
+    scores = {each: _score(file, each, tabular) for each in signs}
     if any(scores.values()):
         return max(scores, key=lambda separator: scores[separator])
     # One column. Its quotes are a table's if the file is named as one, and they all fit.

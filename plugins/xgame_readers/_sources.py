@@ -2,6 +2,7 @@
 
 import atexit
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Mapping
@@ -60,7 +61,8 @@ def _only(splits: Splits, name: str) -> list[Table]:
 
 
 def _from_value(value: Any, name: str, options: DataOptions, paths: bool = True) -> Splits:
-    splits = values.by_split(value, name) if isinstance(value, Mapping) else {}
+    by_split = isinstance(value, Mapping) and not values.are_columns(value)
+    splits = values.by_split(value, name) if by_split else {}
     if not paths:  # A string in a file is a value, and never the path of another file.
         splits = {split: part for split, part in splits.items() if isinstance(part, list | dict)}
     if not splits:
@@ -123,24 +125,28 @@ def _from_text(file: TextFile, options: DataOptions) -> Splits:
     suffix = folders.suffix_of(file.path)
     if options.separator is None:
         kind = json_files.json_kind(file, suffix)
-        if kind == "object":
-            value = json_files.read_json_object(file)
-            splits = _from_value(value, str(file.path), options, paths=False)
-            described = f"a JSON object ({file.shown})"
+        if kind == "lines":
+            return {"all": [json_files.read_json_lines(file)]}
+        if kind is not None:
+            splits = _from_value(json_files.read_json(file), str(file.path), options, paths=False)
+            described = f"a JSON {kind} ({file.shown})"
             return {
                 split: [replace(table, format=described, notes=file.notes)]
                 for split, (table,) in splits.items()
             }
-        if kind is not None:
-            read = json_files.read_json_lines if kind == "lines" else json_files.read_json_array
-            return {"all": [read(file)]}
+        if re.match(r"(?i)(\s|%.*)*+@relation\b", file.head()):
+            raise XgameError(
+                f"{file.path} is an ARFF file, which no installed reader takes. Save it as CSV."
+            )
         if lines.is_fasttext(file):
             return {"all": [lines.read_fasttext(file)]}
         if "\t" not in file.head() and lines.is_numbered(file):
             return {"all": [lines.read_numbered(file)]}
     separator = find_separator(file, options.separator, suffix)
     if separator is None:
-        table = lines.read_lines(file, options.header)
+        table = lines.read_lines(file, options.header, checked=options.separator is None)
+    elif options.separator is not None and lines.is_joined(file, separator):
+        table = lines.read_joined(file, separator, options.header)
     else:
         table = read_delimited(file, separator, options.header)
     return _using({"all": [table]}, "separator", "header")

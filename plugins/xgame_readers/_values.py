@@ -7,10 +7,19 @@ from pathlib import Path
 from typing import Any
 
 from xgame import Columns, Document, Source, UsageError, XgameError
-from xgame.toolkit import describe, require
+from xgame.toolkit import describe, require, unknown
 from xgame_hf import hub_or_cache
 from xgame_readers._tables import Row, Table, flattened
-from xgame_readers._vocabulary import split_named
+from xgame_readers._vocabulary import ALSO_TEXT, SPLITS, TEXT, key, split_named
+
+
+def are_columns(parts: Mapping[Any, Any]) -> bool:
+    """Whether the keys are columns, even if some, such as "eval_note", sound like splits."""
+    sizes = {len(part) if isinstance(part, list | tuple | dict) else 0 for part in parts.values()}
+    texts = any(key(name) in TEXT | ALSO_TEXT for name in parts)
+    others = any(not split_named(name) for name in parts)
+    exact = any(key(name) in names for name in parts for names in SPLITS.values())
+    return len(sizes) == 1 and sizes != {0} and (texts or (others and not exact))
 
 
 def by_split(parts: Mapping[Any, Any], where: str) -> dict[str, Any]:
@@ -21,9 +30,14 @@ def by_split(parts: Mapping[Any, Any], where: str) -> dict[str, Any]:
             splits.setdefault(split, []).append(name)
     for split, names in splits.items():
         if len(names) > 1 and split not in names:
+            how = "Pass just the ones to use."
+            if where.startswith("hf:"):
+                spec = ":".join([*where.split(":"), ""][:3])
+                how = (
+                    f"Name the ones to use, as in {spec}:{'train,' * ('train' in parts)}{names[0]}."
+                )
             raise UsageError(
-                f"{where} has several {split} splits: {', '.join(map(str, names))}. Pass just "
-                "the ones to use."
+                f"{where} has several {split} splits: {', '.join(map(str, names))}. {how}"
             )
     return {split: parts[split if split in names else names[0]] for split, names in splits.items()}
 
@@ -113,9 +127,28 @@ def is_saved_dataset(folder: Path) -> bool:
 
 
 def load_hub_dataset(spec: str) -> Any:
-    """``NAME`` or ``NAME:CONFIG`` through the datasets library. NAME may be a folder."""
+    """``NAME[:CONFIG[:SPLIT,SPLIT]]`` through the datasets library. NAME may be a folder."""
+    name, config, chosen = (
+        (spec, "", "") if Path(spec).exists() else [*spec.split(":", 2), "", ""][:3]
+    )
+    loaded = _load(name, config, spec)
+    if not chosen:
+        return loaded
+    splits = [each.strip() for each in chosen.split(",")]
+    offered = list(loaded) if isinstance(loaded, Mapping) else []
+    for split in splits:
+        if split not in offered:
+            raise unknown("split", split, offered)
+    roles = [split_named(split) for split in splits]
+    if len(splits) > 1 and (None in roles or len(set(roles)) < len(roles)):
+        raise UsageError(
+            f"Of hf:{spec}, name one split; or at most one each of train, validation and test."
+        )
+    return {split: loaded[split] for split in splits}
+
+
+def _load(name: str, config: str, spec: str) -> Any:
     datasets = require("datasets", f"Reading hf:{spec}")
-    name, _, config = (spec, "", "") if Path(spec).exists() else spec.partition(":")
     try:
         if is_saved_dataset(Path(name)):
             return datasets.load_from_disk(name)

@@ -31,10 +31,11 @@ ALSO_LABEL = _keys(
     is_duplicate klasse kategorie classe catégorie étiquette etiqueta clase categoría etichetta
     etiket sınıf метка класс 标签 类别 ラベル 레이블"""
 )
+LABEL_LISTS = _keys("cats categories classes tags topics emotions annotations responses choices")
 RATING = _keys("rating stars score quality")
 NEVER_LABEL = _keys(
     """id idx index unnamed split fold set lang language source date time year user author group
-    prediction predicted pred truncated note notes"""
+    prediction predicted pred truncated note notes annotator file filename"""
 )
 KNOWN = TEXT | ALSO_TEXT | QUERY | TITLE | LABEL | ALSO_LABEL | RATING | _keys("id idx index date")
 
