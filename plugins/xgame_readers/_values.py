@@ -4,13 +4,22 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import fields
 from functools import partial
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import Any
 
-from xgame._base.documents import Document
-from xgame._base.errors import UsageError, XgameError, describe, require
-from xgame._data.tables import Columns, Row, Table, flattened
-from xgame._data.vocabulary import split_named
+from xgame import Columns, Document, Source, UsageError, XgameError
+from xgame.toolkit import describe, require, unknown
+from xgame_hf import hub_or_cache
+from xgame_readers._tables import Row, Table, flattened
+from xgame_readers._vocabulary import ALSO_TEXT, SPLITS, TEXT, key, split_named
+
+
+def are_columns(parts: Mapping[Any, Any]) -> bool:
+    """Whether the keys are columns, even if some, such as "eval_note", sound like splits."""
+    sizes = {len(part) if isinstance(part, list | tuple | dict) else 0 for part in parts.values()}
+    texts = any(key(name) in TEXT | ALSO_TEXT for name in parts)
+    others = any(not split_named(name) for name in parts)
+    exact = any(key(name) in names for name in parts for names in SPLITS.values())
+    return len(sizes) == 1 and sizes != {0} and (texts or (others and not exact))
 
 
 def by_split(parts: Mapping[Any, Any], where: str) -> dict[str, Any]:
@@ -21,9 +30,14 @@ def by_split(parts: Mapping[Any, Any], where: str) -> dict[str, Any]:
             splits.setdefault(split, []).append(name)
     for split, names in splits.items():
         if len(names) > 1 and split not in names:
+            how = "Pass just the ones to use."
+            if where.startswith("hf:"):
+                spec = ":".join([*where.split(":"), ""][:3])
+                how = (
+                    f"Name the ones to use, as in {spec}:{'train,' * ('train' in parts)}{names[0]}."
+                )
             raise UsageError(
-                f"{where} has several {split} splits: {', '.join(map(str, names))}. Pass just "
-                "the ones to use."
+                f"{where} has several {split} splits: {', '.join(map(str, names))}. {how}"
             )
     return {split: parts[split if split in names else names[0]] for split, names in splits.items()}
 
@@ -52,6 +66,20 @@ def table_of(value: Any, name: str) -> Table:
         query = "query" if any(each.query for each in documents) else None
         columns = Columns(("text",), query, "label", "highlights", "group")
     return Table(name, "a list", partial(_numbered, items), "item", columns)
+
+
+def table_from(source: Source, split: str, name: str) -> Table:
+    """One split of what another plugin's reader returned."""
+
+    def rows() -> Iterator[tuple[int, Row]]:
+        return _numbered(row if isinstance(row, Document) else "" for row in source.splits[split]())
+
+    query, label = source.columns.query is not None, source.columns.label is not None
+    columns = Columns(
+        ("text",), "query" if query else None, "label" if label else None, "highlights", "group"
+    )
+    notes, options = tuple(source.notes), tuple(source.options)
+    return Table(name, source.format, rows, "item", columns, notes=notes, options=options)
 
 
 def _numbered(items: Iterable[Any]) -> Iterator[tuple[int, Row]]:
@@ -99,13 +127,32 @@ def is_saved_dataset(folder: Path) -> bool:
 
 
 def load_hub_dataset(spec: str) -> Any:
-    """``NAME`` or ``NAME:CONFIG`` through the datasets library. NAME may be a folder."""
+    """``NAME[:CONFIG[:SPLIT,SPLIT]]`` through the datasets library. NAME may be a folder."""
+    name, config, chosen = (
+        (spec, "", "") if Path(spec).exists() else [*spec.split(":", 2), "", ""][:3]
+    )
+    loaded = _load(name, config, spec)
+    if not chosen:
+        return loaded
+    splits = [each.strip() for each in chosen.split(",")]
+    offered = list(loaded) if isinstance(loaded, Mapping) else []
+    for split in splits:
+        if split not in offered:
+            raise unknown("split", split, offered)
+    roles = [split_named(split) for split in splits]
+    if len(splits) > 1 and (None in roles or len(set(roles)) < len(roles)):
+        raise UsageError(
+            f"Of hf:{spec}, name one split; or at most one each of train, validation and test."
+        )
+    return {split: loaded[split] for split in splits}
+
+
+def _load(name: str, config: str, spec: str) -> Any:
     datasets = require("datasets", f"Reading hf:{spec}")
-    name, _, config = (spec, "", "") if Path(spec).exists() else spec.partition(":")
     try:
         if is_saved_dataset(Path(name)):
             return datasets.load_from_disk(name)
-        with resolve_name("xgame_hf:hub_or_cache")(name):
+        with hub_or_cache(name):
             return datasets.load_dataset(name, config or None)
     except Exception as error:
         raise XgameError(

@@ -2,6 +2,7 @@
 
 import atexit
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Mapping
@@ -9,33 +10,40 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from xgame._base.errors import XgameError
-from xgame._base.options import DataOptions
-from xgame._data import binary, folders, json_files, lines, values
-from xgame._data.delimited import read_delimited
-from xgame._data.files import TextFile, open_bytes
-from xgame._data.separators import find_separator
-from xgame._data.tables import Table
+from xgame import DataOptions, XgameError
+from xgame.toolkit import open_source
+from xgame_readers import _binary as binary
+from xgame_readers import _folders as folders
+from xgame_readers import _json_files as json_files
+from xgame_readers import _lines as lines
+from xgame_readers import _values as values
+from xgame_readers._delimited import read_delimited
+from xgame_readers._files import TextFile, open_bytes
+from xgame_readers._separators import find_separator
+from xgame_readers._tables import Table
 
 Splits = dict[str, list[Table]]
 
 
-def find_tables(source: Any, options: DataOptions) -> tuple[str, Splits]:
-    """The source's name, and the tables of each of its splits; one split is called "all"."""
-    if not isinstance(source, str | os.PathLike):
-        return "the data", _from_value(source, "the data", options)
-    name = os.fspath(source)
-    if name.startswith("hf:"):
-        return name, _from_value(values.load_hub_dataset(name[3:]), name, options)
+def find_tables(source: Any, options: DataOptions) -> Splits:
+    """The tables of each split of a path, of hf:NAME or of a value. One split is called "all"."""
+    if isinstance(source, str):
+        return _from_value(values.load_hub_dataset(source.removeprefix("hf:")), source, options)
+    if not isinstance(source, Path):
+        return _from_value(source, "the data", options)
+    if source.is_dir():
+        return _from_folder(source, options)
+    return _from_file(_spooled(source) if source.is_fifo() else source, options)
+
+
+def _part(given: str | os.PathLike[str], options: DataOptions) -> list[Table]:
+    """The tables of one split, whose file may be in a format that another plugin adds."""
+    name = os.fspath(given)
     path = Path(os.path.expanduser(name))
-    if not name or not os.path.exists(path):
-        raise XgameError(
-            f"The data {name[:200] or repr(name)} does not exist. Check the path; a dataset on "
-            "the Hugging Face Hub is written hf:NAME."
-        )
-    if path.is_dir():
-        return name, _from_folder(path, options)
-    return name, _from_file(_spooled(path) if path.is_fifo() else path, options)
+    if name.startswith("hf:") or (name and path.exists() and not folders.is_foreign(path)):
+        return _only(find_tables(name if name.startswith("hf:") else path, options), name)
+    source = open_source(given, options)
+    return _only({s: [values.table_from(source, s, name)] for s in source.splits}, name)
 
 
 def _spooled(pipe: Path) -> Path:
@@ -53,7 +61,8 @@ def _only(splits: Splits, name: str) -> list[Table]:
 
 
 def _from_value(value: Any, name: str, options: DataOptions, paths: bool = True) -> Splits:
-    splits = values.by_split(value, name) if isinstance(value, Mapping) else {}
+    by_split = isinstance(value, Mapping) and not values.are_columns(value)
+    splits = values.by_split(value, name) if by_split else {}
     if not paths:  # A string in a file is a value, and never the path of another file.
         splits = {split: part for split, part in splits.items() if isinstance(part, list | dict)}
     if not splits:
@@ -62,7 +71,7 @@ def _from_value(value: Any, name: str, options: DataOptions, paths: bool = True)
             value = part
         return {"all": [values.table_of(value, name)]}
     return {
-        split: _only(find_tables(part, options)[1], str(part))
+        split: _part(part, options)
         if isinstance(part, str | os.PathLike)
         else [values.table_of(part, f"{name} ({split})")]
         for split, part in splits.items()
@@ -75,7 +84,7 @@ def _from_folder(folder: Path, options: DataOptions) -> Splits:
 
     def tables(path: Path) -> list[Table]:
         if not path.is_dir():
-            return _only(_from_file(path, options), str(path))
+            return _part(path, options)
         parts = folders.table_paths(path)
         found = [table for part in parts for table in tables(part)]
         return found or [
@@ -116,24 +125,28 @@ def _from_text(file: TextFile, options: DataOptions) -> Splits:
     suffix = folders.suffix_of(file.path)
     if options.separator is None:
         kind = json_files.json_kind(file, suffix)
-        if kind == "object":
-            value = json_files.read_json_object(file)
-            splits = _from_value(value, str(file.path), options, paths=False)
-            described = f"a JSON object ({file.shown})"
+        if kind == "lines":
+            return {"all": [json_files.read_json_lines(file)]}
+        if kind is not None:
+            splits = _from_value(json_files.read_json(file), str(file.path), options, paths=False)
+            described = f"a JSON {kind} ({file.shown})"
             return {
                 split: [replace(table, format=described, notes=file.notes)]
                 for split, (table,) in splits.items()
             }
-        if kind is not None:
-            read = json_files.read_json_lines if kind == "lines" else json_files.read_json_array
-            return {"all": [read(file)]}
+        if re.match(r"(?i)(\s|%.*)*+@relation\b", file.head()):
+            raise XgameError(
+                f"{file.path} is an ARFF file, which no installed reader takes. Save it as CSV."
+            )
         if lines.is_fasttext(file):
             return {"all": [lines.read_fasttext(file)]}
         if "\t" not in file.head() and lines.is_numbered(file):
             return {"all": [lines.read_numbered(file)]}
     separator = find_separator(file, options.separator, suffix)
     if separator is None:
-        table = lines.read_lines(file, options.header)
+        table = lines.read_lines(file, options.header, checked=options.separator is None)
+    elif options.separator is not None and lines.is_joined(file, separator):
+        table = lines.read_joined(file, separator, options.header)
     else:
         table = read_delimited(file, separator, options.header)
     return _using({"all": [table]}, "separator", "header")
