@@ -9,12 +9,9 @@ from ._base.errors import XgameError as XgameError
 from ._base.feedback import notice as notice
 from ._base.options import ClassifierKeywords as ClassifierKeywords
 from ._base.options import ClassifierOptions as ClassifierOptions
-<<<<<<< HEAD
 from ._base.options import ColumnKeywords as ColumnKeywords
 from ._base.options import Keywords as Keywords
-=======
 from ._base.options import DataOptions as DataOptions
->>>>>>> next
 from ._base.protocols import Classifier as Classifier
 from ._base.protocols import Decision as Decision
 from ._base.protocols import Layperson as Layperson

@@ -12,16 +12,9 @@ from xgame._base.feedback import collecting_notices, notice
 from xgame._base.options import DataOptions, Keywords, sort_options, whole_number
 from xgame._base.protocols import Decision
 from xgame._base.words import word_spans
-<<<<<<< HEAD
-from xgame._data import read
-from xgame._data.folds import FEWEST, choose_splits
-from xgame._data.tables import Columns
-from xgame._explain.explainers import ExplainerConfig, Explainers, RequestedExplainers
-=======
 from xgame._data.dataset import FEWEST, Columns, choose_splits
 from xgame._data.reading import read
-from xgame._explain.explainers import ExplainerConfig, RequestedExplainers
->>>>>>> next
+from xgame._explain.explainers import ExplainerConfig, Explainers, RequestedExplainers
 from xgame._explain.outputs import Explained
 from xgame._explain.refusals import answered
 from xgame._explain.runtime import FoldExplainer, Runtime
