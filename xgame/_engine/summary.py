@@ -12,6 +12,7 @@ from xgame._base.feedback import notice
 from xgame._base.protocols import ALL_WORDS, CLASSIFICATION, FIDELITY, RANDOM, Record
 from xgame._engine.checks import Audit
 from xgame._engine.decisions import Decisions
+from xgame._engine.example import example
 from xgame._engine.messages import Messages, RowKey
 from xgame._engine.metrics import Measured
 from xgame._engine.trials import TrialContext
@@ -56,6 +57,7 @@ def summarize(
     results, comparisons = judge(tallies, decisions.groups, factor, layperson)
     for row, result in zip(rows, results, strict=True):
         _complete(result, context, row, audits.get(row.key, Audit()))
+    by_name = {each.name: each for each in metrics}
     by_metric = {m.name: _add_metric(m, results, context, factor) for m in metrics}
     data, scored = _data(decisions) | {"variance_factor": factor}, decisions.layout.scored
     nouns = (task.model_noun, task.decision_noun) if task else ("classifier", "document")
@@ -66,6 +68,7 @@ def summarize(
     elif laypeople is None:
         conclusion["headline"] = "No explainer is recommended, since that takes --metric fidelity."
         conclusion["text"] = " ".join([conclusion["headline"], *conclusion["notes"]])
+    chosen = conclusion["recommended"]
     return {
         "task": task.kind if task else CLASSIFICATION,
         **({"legend": list(task.legend)} if task and task.legend else {}),
@@ -79,6 +82,7 @@ def summarize(
         "comparisons": comparisons,
         "metric_comparisons": [{"metric": n, **pair} for n in by_metric for pair in by_metric[n]],
         "conclusion": conclusion,
+        "example": example(context, by_name[FIDELITY], chosen, conclusion["k"]) if chosen else None,
         "precision": _precision(context),
         "model_labelled": laypeople is not None and laypeople.untrained,
         "audited": context.audit,

@@ -1,0 +1,37 @@
+"""One worked example for the report: a message, its guess, and what hiding its words does."""
+
+import numpy as np
+from scipy.special import expit
+
+from xgame._base.protocols import RANDOM, Record
+from xgame._engine.metrics import Measured
+from xgame._engine.trials import TrialContext
+
+_SHORT = 60
+
+
+def example(context: TrialContext, fidelity: Measured, name: str, k: int) -> Record:
+    """Of the short documents that fidelity scored, the one with the median value."""
+    rows = {row.key: row for row in context.rows}
+    row, values, inputs = rows[name, k], fidelity.values[name, k], context.decisions.inputs
+    longest = max(_SHORT, min(len(inputs[i].spans) for i in values))
+    short = sorted((i for i in values if len(inputs[i].spans) <= longest), key=values.__getitem__)
+    source = inputs[index := short[len(short) // 2]]
+    picks = [sorted(each.picks(index) or ()) for each in (row, rows[RANDOM, k])]
+    masks = [np.isin(range(len(source.spans)), each) for each in ([], *picks)]
+    whole, without, random = expit(context.batch([index]).log_odds_without([masks])[0]).tolist()
+    message = row.message(index)
+    return {
+        "explainer": name,
+        "k": k,
+        "text": source.document.text,
+        "query": source.document.query,
+        "words": source.spans[picks[0]].tolist(),
+        "message": list(message.words if message else ()),
+        "answer": context.decisions.answers[index],
+        "guess": context.guesses(row).get(index),
+        "probability": whole,
+        "probability_without": without,
+        "probability_random": random,
+        "fidelity": values[index],
+    }
