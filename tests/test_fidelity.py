@@ -329,7 +329,7 @@ def test_the_command_says_first_what_to_use_and_what_it_will_ask(cli, caplog):
     ]
     result = cli(*command, "--out", "run")
     assert result.stdout.startswith("Use leave-one-out: its 5 words")
-    assert "about 960 to 3,840 more texts" in result.stderr
+    assert "about 960 to 3,840 more texts" in caplog.text
     assert max(len(line) for line in result.stdout.splitlines() if "─" in line) <= 80
     found = json.loads(
         cli(*command[:-2], "--metric", "fidelity", "--out", "alone", "--json").stdout
