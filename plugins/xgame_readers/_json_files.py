@@ -86,7 +86,8 @@ def read_json(file: TextFile) -> Any:
     if len(text) > limits.JSON:
         raise limits.too_long(str(file.path), "JSON that is not JSON Lines", limits.JSON)
     text = _TRAILING_COMMA.sub("", text)
-    values, position = [], _skipped(text, 0)
+    values: list[Any] = []
+    position = _skipped(text, 0)
     try:
         while position < len(text):
             value, end = _DECODER.raw_decode(text, position)

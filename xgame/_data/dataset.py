@@ -88,7 +88,7 @@ class Dataset:
         """Rename labels, all at once. None makes their documents unlabelled."""
 
         def renamed(each: Document) -> Document:
-            return replace(each, label=names[each.label]) if each.label in names else each
+            return replace(each, label=names[each.label or ""]) if each.label in names else each
 
         for split in self.splits.values() if names else ():
             split.documents = [renamed(each) for each in split.documents]
