@@ -421,6 +421,7 @@ def test_short_rows_are_reported():
         ("a.csv", "", "is empty|no rows"),
         ("a.csv", "text,label\n", "no rows"),
         ("a.csv", "Nr,Urteil\n" + lines("{n},{1}"), "No column .* looks like text"),
+        ("a.csv", "label\n" + lines("{1}"), "No column .* looks like text"),
         ("a.csv", "text,label\n,a\n", "Every text"),
         ("a.csv", CSV + "good, but dear,pos\n", "line 10: the row has 3 fields"),
         ("a.csv", CSV + '"cut off in the', "line 10: a quote is never closed"),

@@ -62,6 +62,7 @@ def test_a_sample_needs_no_memory_for_the_rest(name):
         frame.to_parquet(name)
     else:
         frame.to_json(name, orient="records", lines=True)
+    xgame.read_data()  # Imports the reader.
     tracemalloc.start()
     try:
         split = xgame.read_data(name, limit=10).splits["all"]

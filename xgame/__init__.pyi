@@ -10,8 +10,8 @@ from ._base.feedback import notice as notice
 from ._base.options import ClassifierKeywords as ClassifierKeywords
 from ._base.options import ClassifierOptions as ClassifierOptions
 from ._base.options import ColumnKeywords as ColumnKeywords
-from ._base.options import Keywords as Keywords
 from ._base.options import DataOptions as DataOptions
+from ._base.options import Keywords as Keywords
 from ._base.protocols import Classifier as Classifier
 from ._base.protocols import Decision as Decision
 from ._base.protocols import Layperson as Layperson

@@ -3,14 +3,12 @@
 import pkgutil
 from typing import Any
 
-from xgame._base.documents import digest, well_formed
-from xgame._base.errors import TooFew, blaming, describe, excerpt, require, unknown
+from xgame._base.documents import digest
+from xgame._base.errors import TooFew, blaming, require
 from xgame._base.feedback import collecting_notices, printable, progress
 from xgame._base.files import write_file
 from xgame._base.words import align
 from xgame._data.folds import Layout
-from xgame._data.labels import plain_label
-from xgame._data.reading import find_reader, open_source
 from xgame._model.backend import Backend, Trace
 from xgame._model.experiment import Experiment
 from xgame._model.inputs import Input
@@ -51,21 +49,14 @@ __all__ = [
     "blaming",
     "collecting_notices",
     "conclude",
-    "describe",
     "digest",
-    "excerpt",
-    "find_reader",
     "judge",
-    "open_source",
     "parse_name",
-    "plain_label",
     "printable",
     "progress",
     "referenced",
     "require",
     "share_interval",
-    "unknown",
-    "well_formed",
     "write_file",
 ]
 __all__ += list(_IN_PLUGINS)

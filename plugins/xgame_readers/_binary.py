@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from xgame import DataOptions, UsageError, XgameError
-from xgame.toolkit import describe, unknown
+from xgame.readers import describe, unknown
 from xgame_readers import _limits as limits
 from xgame_readers._cells import as_text
 from xgame_readers._files import chunks

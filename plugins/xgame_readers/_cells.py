@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from xgame.toolkit import plain_label, well_formed
+from xgame.readers import plain_label, well_formed
 
 _NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?")
 

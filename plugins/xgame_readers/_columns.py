@@ -172,7 +172,8 @@ class Detector:
         varied = [each for each in lettered if not each.categorical]
         phrases = [each for each in lettered if each.words > 1]
         candidates = named or weighty or varied or phrases
-        if not candidates and len(self.profiles) > 1:
+        only_labels = all(each.key in labels and each.categorical for each in self.profiles)
+        if not candidates and (len(self.profiles) > 1 or only_labels):
             raise UsageError(
                 f"No column of {self._table.name} looks like text. Name it with --text-column. "
                 f"{self._choices()}"

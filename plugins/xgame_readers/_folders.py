@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from xgame import Columns, UsageError, XgameError, notice
-from xgame.toolkit import find_reader
+from xgame.readers import find_reader
 from xgame_readers import _limits as limits
 from xgame_readers._files import TextFile
 from xgame_readers._tables import Row, Table

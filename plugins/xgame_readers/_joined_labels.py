@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 
-from xgame.toolkit import excerpt
+from xgame.readers import excerpt
 
 _SIGN = r"""[^\w\s.!?'"\u2019\u201c\u201d\u3002\uff01\uff1f()\[\]-]"""
 # A label and what joins it to the text: a word and white space; a few words and a sign; or a
@@ -110,8 +110,11 @@ def find_joined_label(texts: Iterable[str]) -> JoinedLabel | None:
 
 def hold_own_label(rows: Sequence[tuple[str, str]]) -> bool:
     """Whether nearly every text starts or ends with its own label, as a word."""
-    pairs = [(_words(text), _words(label) or [label]) for text, label in rows if label]
-    held = sum(label in (text[: len(label)], text[-len(label) :]) for text, label in pairs)
+    pairs = [(text, _words(label) or [label]) for text, label in rows if label]
+    held = sum(
+        label in (_words(text[:80])[: len(label)], _words(text[-80:])[-len(label) :])
+        for text, label in pairs
+    )
     return held >= max(6, 0.8 * len(pairs))
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from xgame import DataOptions, XgameError
-from xgame.toolkit import open_source
+from xgame.readers import open_source
 from xgame_readers import _binary as binary
 from xgame_readers import _folders as folders
 from xgame_readers import _json_files as json_files

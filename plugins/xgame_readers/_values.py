@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from xgame import Columns, Document, Source, UsageError, XgameError
-from xgame.toolkit import describe, require, unknown
+from xgame.readers import describe, require, unknown
 from xgame_hf import hub_or_cache
 from xgame_readers._tables import Row, Table, flattened
 from xgame_readers._vocabulary import ALSO_TEXT, SPLITS, TEXT, key, split_named
