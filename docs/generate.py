@@ -15,7 +15,7 @@ from xgame.cli import main
 
 DOCS = Path(__file__).parent
 MODULES = [
-    *("xgame", "xgame.testing", "xgame.toolkit", "xgame.cli", "xgame.cli.flags"),
+    *("xgame", "xgame.testing", "xgame.readers", "xgame.toolkit", "xgame.cli", "xgame.cli.flags"),
     *sorted(
         f"{path.parent.name}.{path.stem}".removesuffix(".__init__")
         for path in DOCS.parent.glob("plugins/*/*.py")
@@ -24,6 +24,8 @@ MODULES = [
 ]
 HANDED_OUT = {
     "Batch",
+    "BatchedModel",
+    "Differentiable",
     "Diagnosis",
     "Explanation",
     "Layout",
@@ -86,7 +88,7 @@ def parameters(thing: Any) -> list[inspect.Parameter] | None:
     made = inspect.isclass(thing) and thing.__module__.startswith("xgame")
     if made and (thing.__name__ in HANDED_OUT or getattr(thing, "_is_protocol", False)):
         return None
-    if made and issubclass(thing, Exception):
+    if made and issubclass(thing, Exception | dict):
         return None
     if not (made or inspect.isfunction(thing) or inspect.ismethod(thing)) or thing.__name__ in (
         "apply",

@@ -1,6 +1,6 @@
 """The models of Treviso and Martins (2020), and ``xgame train``.
 
-Builds on xgame_laypeople and xgame_torch.
+Builds on xgame_explainers, xgame_laypeople and xgame_torch.
 """
 
 import lazy_loader

@@ -62,7 +62,7 @@ class Laypeople:
             if len(found) != len(test) or not set(found) <= set(labels or found):
                 raise XgameError(
                     f"The layperson gave {len(found)} answers, such as {found[:3]}, to "
-                    f"{len(test)} messages. It must give one of the model's labels for each."
+                    f"{len(test)} messages. It must give one of the classifier's labels for each."
                 )
             guesses.update(zip(test, found, strict=True))
         return guesses

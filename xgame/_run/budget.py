@@ -4,11 +4,13 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from time import perf_counter
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from xgame._base.errors import TooFew, UsageError
 from xgame._base.feedback import collecting_notices, notice, remark
-from xgame._cache.run_cache import RunCache
+
+if TYPE_CHECKING:  # The flags import this file, and --help needs no numpy.
+    from xgame._cache.run_cache import RunCache
 
 T = TypeVar("T")
 
@@ -39,7 +41,7 @@ class Budget:
 
 
 def within(
-    budget: Budget, cache: RunCache, most: int, evaluate: Callable[[int], tuple[T, float]]
+    budget: Budget, cache: "RunCache", most: int, evaluate: Callable[[int], tuple[T, float]]
 ) -> T:
     """The result for the largest sample that fits. A run that is repeated keeps its sample.
 
