@@ -228,6 +228,12 @@ def test_refusals_and_a_model_that_cannot_be_steered(bilstm, bert_folder):
     assert "only attention and leave-one-out" in found["notices"][-1]
 
 
+def test_a_run_without_csr_is_refused(bilstm):
+    run = play(reviews(30), "topk-attention", bilstm, metric="fidelity")
+    with pytest.raises(UsageError, match="csr in --metric"):
+        diagnose(bilstm, reviews(5), run=run)
+
+
 def test_retraining(glove, few_steps):
     train("average:epochs=4:lr=0.02", splits(), "m", vectors=glove)
     options = {"retrain": "seeds=2:epochs=4", "out": "out"}

@@ -244,3 +244,9 @@ def test_bad_requests(cli):
     assert "Upgrade xgame" in cli("study", "score", "study", code=1).stderr
     Path("study/study.sqlite").write_text("not a database, and long enough to show it" * 9)
     assert "restore it" in cli("study", "score", "study", code=1).stderr
+
+
+def test_a_run_without_csr_is_refused():
+    with pytest.raises(XgameError, match="csr in --metric"):
+        create(play(metric="fidelity"), "study")
+    assert not Path("study").exists()

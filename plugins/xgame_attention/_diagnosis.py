@@ -147,6 +147,11 @@ def _game(run: Run | None, task: Experiment) -> Record | None:
             f"--run evaluates {summary['classifier']['name']}, whose weights or settings are not "
             f"those of {task.name}. Evaluate this classifier, and name that run."
         )
+    if summary["results"][0]["csr"] is None:
+        raise UsageError(
+            "--run sets CSR beside these tests, and that run did not measure it. Evaluate again "
+            "with csr in --metric, or drop --run."
+        )
     k = summary["conclusion"]["k"]
     rows = [row for row in summary["results"] if row["k"] in (k, None)]
     return {"k": k, "best": summary["conclusion"]["best"], "results": rows, "data": summary["data"]}

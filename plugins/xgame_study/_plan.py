@@ -41,6 +41,11 @@ def create(
     summary, generator = run.to_dict(), random.Random(seed)
     if summary["task"] != "classification":
         raise UsageError("A study needs a run of 'xgame evaluate', in which there are labels.")
+    if summary["results"][0]["csr"] is None:
+        raise UsageError(
+            "A study sets people beside the run's layperson, and this run has none, since it did "
+            "not measure CSR. Evaluate again with csr in --metric."
+        )
     labels, rows = summary["classifier"]["labels"], _rows(summary, explainers, k)
     for label in set(skip_label) - set(labels):
         raise UsageError(f"There is no label {label!r}. Choose from: {', '.join(labels)}.")
