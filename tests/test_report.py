@@ -13,6 +13,7 @@ from click.testing import CliRunner
 from playwright.sync_api import expect
 
 import xgame
+from test_tasks_and_metrics import ASPECTS, complaints
 from toys import Keywords, oracle, play, reviews
 from xgame import Document, XgameError
 from xgame.cli import main
@@ -152,6 +153,146 @@ def test_bad_requests(folder, cli):
     assert "not a run folder" in cli("report", "nowhere", code=1).stderr
     Path("file").touch()
     assert "Cannot write" in cli("report", folder, "--out", "file/x.html", code=1).stderr
+
+
+@pytest.fixture(scope="module")
+def both(tmp_path_factory):
+    """A sweep with fidelity, CSR and a metric that has a curve."""
+    texts = [f"😀 {MARKUP} {text}" for text in reviews(40, length=6)]
+    names = {FORMULA: "leave-one-out", MARKUP: "lime:samples=40", "_mine": "toys:reversed_oracle"}
+    out = tmp_path_factory.mktemp("report") / "both"
+    play(texts, names, Hostile(), k=[1, 2], metric="csr,fidelity,sufficiency", out=out)
+    return out
+
+
+def edited(folder, change):
+    """The run with another summary."""
+    run = xgame.load(folder)
+    summary = run.to_dict()
+    change(summary, {(row["explainer"], row["k"]): row for row in summary["results"]})
+    return xgame.Run(summary, run.documents)
+
+
+def test_the_page_recommends_and_sets_fidelity_beside_csr(both, visit):
+    run, page = xgame.load(both), visit(both / "report.html")
+    said = run.conclusion
+    assert said["headline"].startswith("Use ")
+    opening = page.locator(".verdict > p").all_inner_texts()
+    assert opening == [printable(said["headline"]), printable(said["notes"][0])]
+    table, rows = (
+        page.locator("table.both").first,
+        {(r["explainer"], r["k"]): r for r in run.results},
+    )
+    chosen = table.locator("tr.recommended")
+    assert chosen.locator("bdi").inner_text() == printable(said["recommended"])
+    assert chosen.locator(".passes").inner_text() == f"{rows[said['recommended'], 2]['passes']:.0f}"
+    line, found = table.locator("tr", has_text="random"), rows["random", 2]["metrics"]["fidelity"]
+    shown = "{:.1f} {:.1f} to {:.1f}".format(
+        *(100 * x for x in (found["value"], *found["interval"]))
+    )
+    assert line.locator(".fidelity").inner_text().split() == shown.split()
+    assert line.locator(".csr").inner_text().split()[0] == f"{100 * rows['random', 2]['csr']:.1f}"
+    track, dot = (line.locator(name).first.bounding_box() for name in (".track", ".dot"))
+    start, end = map(int, table.locator(".ends").first.locator("span").all_inner_texts())
+    drawn = start + (end - start) * (dot["x"] + dot["width"] / 2 - track["x"]) / track["width"]
+    assert drawn == pytest.approx(100 * found["value"], abs=0.5)
+    assert all("(recommended)" in x for x in page.locator("figure svg").all_text_contents())
+    assert page.locator("figure svg").count() == 5
+    means = page.locator(".metric table").first.locator("tbody tr:not(.baseline) td:nth-child(3)")
+    values = [
+        rows[name, 2]["metrics"]["sufficiency"]["value"] for name in (FORMULA, MARKUP, "_mine")
+    ]
+    assert list(map(float, means.all_inner_texts())) == pytest.approx(sorted(values), abs=1e-3)
+    assert page.locator("img").count() == 0
+    assert visit(both / "report.html", width=360).evaluate("document.body.scrollWidth") == 360
+
+
+def test_the_worked_example(both, visit):
+    example = xgame.load(both).to_dict()["example"]
+    section = visit(both / "report.html").locator(".example")
+    assert section.locator(".text").inner_text() == example["text"]
+    assert sorted(section.locator(".picked").all_inner_texts()) == sorted(example["message"])
+    assert f"the layperson guesses {printable(example['guess'])}" in section.inner_text()
+    # By hand: the log-odds are 0.1 + 2 or 0.1 - 2, and 0.1 without the deciding word.
+    expected = ["89.1%", "52.5%"] if example["answer"] == FORMULA else ["87.0%", "47.5%"]
+    assert section.locator("td:not(.plot)").all_inner_texts()[:2] == expected
+
+
+def test_the_cheaper_explainer_and_a_failure_at_another_k_are_marked(both, visit):
+    def change(summary, rows):
+        summary["conclusion"] |= {"recommended": "_mine", "cheaper": MARKUP}
+        rows[FORMULA, 1]["checks"]["encodes-label"] = "failed"
+
+    table = visit(export(edited(both, change), "r.html")).locator("table.both").first
+    assert table.locator("tr.cheaper th").inner_text().startswith(f"{MARKUP}\ncheaper")
+    assert "fails a check at k = 1" in table.locator("tr.failed", has_text="=1+1").inner_text()
+
+
+def test_the_metrics_follow_the_released_columns(both):
+    def released(summary, rows):
+        del summary["example"], summary["metric_comparisons"]
+        del summary["conclusion"]["recommended"], summary["conclusion"]["cheaper"]
+        for row in rows.values():
+            del row["metrics"], row["passes"]
+
+    def lines(run, name):
+        return export(run, name).read_text("utf-8-sig").splitlines()
+
+    old, new = lines(edited(both, released), "old.csv"), lines(both, "new.csv")
+    assert new[0].startswith(old[0] + ",fidelity,fidelity_low,fidelity_high,fidelity_documents,")
+    assert all(any(line.startswith(each) for line in new) for each in old)
+    (row,) = [row for row in csv.DictReader(new) if (row["explainer"], row["k"]) == ("random", "2")]
+    (own,) = [r for r in xgame.load(both).results if (r["explainer"], r["k"]) == ("random", 2)]
+    assert float(row["sufficiency_high"]) == own["metrics"]["sufficiency"]["interval"][1]
+    assert [row["k"] for row in csv.DictReader(new) if row["recommended"] == "True"] == ["2"]
+    old, new = lines(edited(both, released), "old.md"), lines(both, "new.md")
+    assert new[2] == old[2] + " Fidelity % | LDS | Sufficiency | Passes |"
+    assert sum("**100.0 (" in line for line in new) == 1
+    assert r"\begin{tabular}{lrrrrp{8em}rrrr}" in lines(both, "new.tex")
+
+
+@pytest.mark.parametrize(
+    "figure", ["fidelity", "fidelity-sweep", "fidelity-cost", "csr-fidelity", "curve:sufficiency"]
+)
+def test_figures_of_other_metrics(both, folder, figure):
+    svg = ElementTree.fromstring(export(both, "f.svg", figure).read_bytes())
+    assert "(recommended)" in "".join(svg.itertext())
+    with pytest.raises(XgameError, match="choose from: csr, sweep, cost"):
+        export([both, folder], "g.svg", figure)
+
+
+@pytest.mark.parametrize("metric", ["fidelity", "comprehensiveness"])
+def test_a_run_without_csr(metric, folder, visit, cli):
+    run = play(reviews(150), "leave-one-out", metric=metric, layperson=None, out="run")
+    page = visit("run/report.html")
+    assert page.inner_text(".verdict > p") == run.conclusion["headline"]
+    assert "layperson" not in page.inner_text("main").lower()
+    explained = sum(
+        any(e["explainer"] == "leave-one-out" for e in each["explanations"])
+        for each in run.documents()
+    )
+    expect(page.get_by_role("status")).to_have_text(f"1 to 10 of {explained}")
+    for suffix in ("csv", "md", "tex", "svg"):
+        assert metric in export(run, f"t.{suffix}").read_text("utf-8").lower()
+    assert "needs csr" in cli("report", "run", "--out", "f.svg", "--figure", "csr", code=2).stderr
+    assert "Run 2" in visit(export([run, folder], "two.html")).inner_text("section")
+
+    def change(summary, rows):
+        rows["leave-one-out", 2]["metrics"][metric]["value"] -= 0.1
+
+    for suffix in ("csv", "md"):
+        with pytest.raises(XgameError, match="--overwrite"):
+            export(edited("run", change), f"t.{suffix}")
+
+
+@pytest.mark.parametrize("metric", [None, "fidelity"])
+def test_a_task_with_fidelity(metric, visit):
+    options = {"metric": metric, "layperson": None if metric else "bow"}
+    run = xgame.evaluate(data=complaints(40), k=1, out="run", **options, **ASPECTS)
+    page = visit("run/report.html")
+    assert page.inner_text("tr.recommended bdi") == run.conclusion["recommended"]
+    assert page.inner_text(".example .picked") in ("slow", "cold", "rude", "bland")
+    assert ("Guess" in page.locator(".map").first.inner_text()) == (metric is None)
 
 
 def test_the_report_is_utf8_in_any_locale(folder):

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from xgame_report._rows import Record
+from xgame_report._rows import FIDELITY, Record
 
 _CHUNK = 250
 _SHADES = 4
@@ -29,11 +29,13 @@ class Packer:
         views: list[Any] = []
         for row in self._rows:
             found = given.get((row["explainer"], row["k"]))
-            if found is None or found["guess"] is None:
+            if found is None or (found["guess"] is None and row["csr"] is not None):
                 views.append(None)
                 continue
             heat = heats.setdefault("" if row["baseline"] else _heat(found["scores"]), len(heats))
-            views.append([self._labels[found["guess"]], found["picks"], heat])
+            fidelity = found.get("metrics", {}).get(FIDELITY)
+            shown = None if fidelity is None else round(100 * fidelity)
+            views.append([self._labels.get(found["guess"]), found["picks"], heat, shown])
         self._waiting.append(
             {
                 "text": document["text"],

@@ -16,7 +16,9 @@ from xgame.cli import print_text
 @click.option(
     "--figure",
     metavar="NAME",
-    help="csr, with intervals; sweep, against k; or cost, against seconds. [default: csr]",
+    help="csr or fidelity, with intervals; sweep or fidelity-sweep, against k; cost, CSR against "
+    "seconds; fidelity-cost, against passes; csr-fidelity, one against the other; or curve:METRIC. "
+    "[default: csr, or fidelity for a run without it]",
 )
 @click.option("--overwrite", is_flag=True, help="Replace the file, whatever it holds.")
 def report(runs: tuple[str, ...], out: str | None, figure: str | None, overwrite: bool) -> None:

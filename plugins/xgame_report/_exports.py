@@ -9,6 +9,7 @@ from xgame import Run, UsageError
 from xgame.toolkit import digest
 from xgame_report import _figures, _report, plotting
 from xgame_report._marks import write_marked
+from xgame_report._rows import summary_of
 from xgame_report._tables import TABLES, is_earlier_csv
 
 Place = str | os.PathLike[str]
@@ -27,12 +28,12 @@ def export(
     """Write runs, or run folders, to a file, and return its path.
 
     By default that is report.html in the run's folder, or for several runs a page under
-    ``xgame-runs``. ``figure`` is "csr", "sweep" or "cost", for an .svg or .pdf file. Without
-    ``overwrite``, only an earlier export of the same runs is replaced.
+    ``xgame-runs``. ``figure`` is as for ``xgame report --figure``, for an .svg or .pdf file.
+    Without ``overwrite``, only an earlier export of the same runs is replaced.
     """
     given = [runs] if isinstance(runs, Run | str | os.PathLike) else runs
     loaded = [run if isinstance(run, Run) else xgame.load(run) for run in given]
-    summaries = [run.to_dict() for run in loaded]
+    summaries = [summary_of(run) for run in loaded]
     if not loaded or (out is None and len(loaded) == 1 and summaries[0]["run"] is None):
         raise UsageError("Name a saved run, or a run and a file to write.")
     about, folder = _report.about(summaries), summaries[0]["run"]
@@ -42,18 +43,19 @@ def export(
     suffix = path.suffix.lower()
     if suffix not in _SUFFIXES:
         raise UsageError(f"--out must end in one of {', '.join(_SUFFIXES)}, but it is {path}.")
-    if figure is not None and (suffix not in _DRAWINGS or figure not in _figures.FIGURES):
+    known = figure in _figures.FIGURES or str(figure).startswith(_figures.CURVE)
+    if figure is not None and (suffix not in _DRAWINGS or not known):
         raise UsageError(
-            f"--figure is one of {', '.join(_figures.FIGURES)}, and goes with an --out that ends "
-            "in .svg or .pdf."
+            f"--figure is one of {', '.join(_figures.FIGURES)} or {_figures.CURVE}METRIC, and goes "
+            "with an --out that ends in .svg or .pdf."
         )
     if own and not overwrite and path.resolve() == own.resolve():
         _report.add_report(loaded[0], own.parent)
         return path
     if suffix in _DRAWINGS:
-        about.append(figure or "csr")
+        about.append(kind := _figures.chosen(figure, summaries))
         with plotting.styled():
-            content = plotting.saved(_figures.draw(figure or "csr", summaries), suffix[1:])
+            content = plotting.saved(_figures.draw(kind, summaries), suffix[1:])
     else:
         content = (TABLES[suffix](summaries) if suffix in TABLES else _report.page(loaded)).encode()
     refusal = (

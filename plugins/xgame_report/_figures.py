@@ -1,22 +1,29 @@
 """The figures of a run. Each draws on the axes that it is given."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
-from xgame_report._rows import Record, failed, in_order, k_of, title_of
+from xgame import UsageError
+from xgame_report import _rows
+from xgame_report._rows import CSR, FIDELITY, Record, at_main_k, heading, measured
 from xgame_report.plotting import GREY, INK, legend, series_styles, wrapped
 
 _BASELINES: dict[str, dict[str, Any]] = {
     "random": {"color": GREY, "marker": "x", "linestyle": "--"},
     "pmi": {"color": GREY, "marker": "+", "linestyle": ":"},
 }
+_RING = {"marker": "o", "markersize": 14, "color": INK, "fillstyle": "none", "linestyle": ""}
+_APART = 1.08
+"""On a log scale, points of equal cost stand this factor apart, in a grey band."""
 
 
-def _name(row: Record) -> str:
-    return str(row["explainer"]) + " (fails a check)" * failed(row)
+def _name(summary: Record, row: Record) -> str:
+    mark = "fails a check" if _rows.failed(summary, row) else _rows.choice(summary, row)
+    return f"{row['explainer']} ({mark})" if mark else str(row["explainer"])
 
 
 def _styles(summary: Record) -> dict[str, dict[str, Any]]:
@@ -24,73 +31,168 @@ def _styles(summary: Record) -> dict[str, dict[str, Any]]:
     return _BASELINES | dict(zip(names, series_styles(), strict=False))
 
 
-def _point(row: Record) -> tuple[float, list[list[float]]]:
-    """CSR in percent, and the two arms of its error bar."""
-    low, high = row["csr_interval"]
-    return 100 * row["csr"], [[100 * (row["csr"] - low)], [100 * (high - row["csr"])]]
+def _point(row: Record, metric: str) -> tuple[float, list[list[float]]]:
+    """The value in percent, and the two arms of its error bar."""
+    value, (low, high) = (row["metrics"][metric][key] for key in ("value", "interval"))
+    return 100 * value, [[100 * max(0, value - low)], [100 * max(0, high - value)]]
 
 
-def csr(axes: Any, summary: Record) -> None:
-    rows, styles = in_order(summary)[::-1], _styles(summary)
+def _mark(axes: Any, summary: Record, row: Record, x: float, y: float, **bars: Any) -> Any:
+    """Draw a row's point, in a ring if it is recommended, and return its handle for a legend."""
+    style = _styles(summary).get(row["explainer"], {"color": GREY, "marker": "o"})
+    drawn = axes.errorbar(x, y, capsize=2, elinewidth=0.8, **bars, **style | {"linestyle": ""})
+    for line in (*drawn[1], *drawn[2]):
+        line.set_alpha(0.6)
+    if _rows.choice(summary, row) == "recommended":
+        return drawn[0], axes.plot(x, y, zorder=3, **_RING)[0]
+    return drawn[0]
+
+
+def _line(axes: Any, xs: Sequence[float], points: Sequence[Record], scale: int, style: Any) -> Any:
+    """Draw a metric's values with a band for their intervals."""
+    ends = ([scale * point["interval"][end] for point in points] for end in (0, 1))
+    band = axes.fill_between if len(xs) > 1 else axes.vlines
+    band(xs, *ends, color=style["color"], alpha=0.15, linewidth=0 if len(xs) > 1 else 6)
+    return axes.plot(xs, [scale * point["value"] for point in points], markersize=4, **style)[0]
+
+
+def intervals(axes: Any, summary: Record, metric: str) -> None:
+    rows = measured(summary, metric)[::-1]
     for place, row in enumerate(rows):
-        value, arms = _point(row)
-        style = styles.get(row["explainer"], {"color": GREY, "marker": "o"})
-        axes.errorbar(value, place, xerr=arms, capsize=2, **style)
-    names = [wrapped(f"{_name(row)}, k = {k_of(row)}") for row in rows]
+        value, arms = _point(row, metric)
+        _mark(axes, summary, row, value, place, xerr=arms)
+    names = [wrapped(f"{_name(summary, row)}, k = {_rows.k_of(row)}") for row in rows]
     axes.set_yticks(range(len(rows)), names)
-    axes.set(xlabel="CSR %, with 95% interval", ylim=(-0.6, len(rows) - 0.4))
+    axes.set(xlabel=f"{heading(metric)} %, with 95% interval", ylim=(-0.6, len(rows) - 0.4))
     axes.grid(axis="x", color=GREY, alpha=0.25)
 
 
-def sweep(axes: Any, summary: Record) -> None:
-    results, handles, names = summary["results"], [], []
+def sweep(axes: Any, summary: Record, metric: str) -> None:
+    results, handles, names = measured(summary, metric), [], []
     for name, style in _styles(summary).items():
-        rows = sorted((r for r in results if r["explainer"] == name), key=lambda r: r["k"] or 0)
+        rows = [row for row in results if row["explainer"] == name]
         if not rows or rows[0]["target"] == "gold":
             continue
         ks = [row["mean_words"] if row["k"] is None else row["k"] for row in rows]
-        handles += axes.plot(ks, [100 * row["csr"] for row in rows], markersize=4, **style)
-        ends = ([100 * row["csr_interval"][end] for row in rows] for end in (0, 1))
-        band = axes.fill_between if len(rows) > 1 else axes.vlines
-        band(ks, *ends, color=style["color"], alpha=0.15, linewidth=0 if len(rows) > 1 else 6)
-        names.append(_name(rows[0]))
+        handles.append(_line(axes, ks, [row["metrics"][metric] for row in rows], 100, style))
+        names.append(_name(summary, (at_main_k(summary, rows) or rows)[0]))
     for row in results:
         if row["explainer"] in ("no-words", "all-words"):
-            dashes = (1, 3) if row["k"] == 0 else (6, 3)
-            handles.append(axes.axhline(100 * row["csr"], color=INK, linewidth=0.8, dashes=dashes))
+            level, dashes = _point(row, metric)[0], (1, 3) if row["k"] == 0 else (6, 3)
+            handles.append(axes.axhline(level, color=INK, linewidth=0.8, dashes=dashes))
             names.append(row["explainer"])
-    axes.set(xlabel="words in the message (k)", ylabel="CSR %", xticks=summary["settings"]["k"])
+    axes.set(xlabel="words in the message (k)", ylabel=f"{heading(metric)} %")
+    axes.set_xticks(summary["settings"]["k"])
     legend(axes, handles, names)
 
 
-def cost(axes: Any, summary: Record) -> None:
-    k, styles = summary["conclusion"]["k"], _styles(summary)
-    rows = [row for row in in_order(summary) if not row["baseline"] and row["k"] in (k, None)]
-    handles, seconds = [], [max(row["seconds"], 1e-3) for row in rows]
-    for row, spent in zip(rows, seconds, strict=True):
-        value, arms = _point(row)
-        handles.append(axes.errorbar(spent, value, arms, capsize=2, **styles[row["explainer"]])[0])
-    chance = next(r for r in summary["results"] if (r["explainer"], r["k"]) == ("random", k))
-    handles.append(axes.axhline(100 * chance["csr"], color=GREY, linestyle="--"))
-    axes.set(xscale="log", xlabel="seconds, if run alone (log scale)", ylabel=f"CSR % at k = {k}")
-    low, high = min(seconds, default=1) / 2, max(seconds, default=1) * 2
-    axes.set_xlim(low, high)
+def cost(axes: Any, summary: Record, metric: str) -> None:
+    """CSR against seconds, or fidelity against passes."""
+    k, main = summary["conclusion"]["k"], at_main_k(summary, measured(summary, metric))
+    rows, handles = [row for row in main if not row["baseline"]], []
+    if metric == CSR:
+        label, costs = "seconds, if run alone", [max(row["seconds"], 1e-3) for row in rows]
+    else:
+        label, costs = (
+            "passes of the model per decision",
+            [max(1, round(r["passes"])) for r in rows],
+        )
+    for place, (row, spent) in enumerate(zip(rows, costs, strict=True)):
+        peers = costs.count(spent) - 1
+        shift = (costs[:place].count(spent) - peers / 2) * min(1, 5 / max(1, peers))
+        if peers and spent not in costs[:place]:
+            reach = _APART ** (1 - shift)
+            axes.axvspan(spent / reach, spent * reach, color=GREY, alpha=0.12, linewidth=0)
+        value, arms = _point(row, metric)
+        handles.append(_mark(axes, summary, row, spent * _APART**shift, value, yerr=arms))
+    names = [_name(summary, row) for row in rows]
+    for row in main:
+        if row["explainer"] == "random":
+            handles.append(axes.axhline(_point(row, metric)[0], color=GREY, linestyle="--"))
+            names.append("random")
+    low, high = min(costs, default=1) / 2, max(costs, default=1) * 2
+    high = high if metric == CSR else max(high, 24 * low)
+    axes.set(xscale="log", xlim=(low, high), xlabel=f"{label} (log scale)")
+    axes.set_ylabel(f"{heading(metric)} % at k = {k}")
     axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,)))
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     axes.xaxis.set_minor_formatter(NullFormatter())
-    legend(axes, handles, [*map(_name, rows), "random"])
+    legend(axes, handles, names)
 
 
-FIGURES: dict[str, Callable[[Any, Record], None]] = {"csr": csr, "sweep": sweep, "cost": cost}
+def csr_against_fidelity(axes: Any, summary: Record) -> None:
+    main = at_main_k(summary, measured(summary, FIDELITY))
+    rows = [row for row in main if CSR in row["metrics"] and row["target"] != "gold"]
+    handles, k = [], summary["conclusion"]["k"]
+    for row in rows:
+        (x, across), (y, along) = _point(row, FIDELITY), _point(row, CSR)
+        handles.append(_mark(axes, summary, row, x, y, xerr=across, yerr=along))
+    axes.set(xlabel=f"Fidelity % at k = {k}", ylabel=f"CSR % at k = {k}")
+    axes.margins(0.08)
+    legend(axes, handles, [_name(summary, row) for row in rows])
+
+
+def curve(axes: Any, summary: Record, metric: str) -> None:
+    rows, styles, handles = with_curve(summary, metric), _styles(summary), []
+    for row in rows:
+        points = sorted(row["metrics"][metric]["curve"], key=lambda point: point["share"])
+        shares = [100 * point["share"] for point in points]
+        handles.append(_line(axes, shares, points, 1, styles[row["explainer"]]))
+    axes.set(xlabel="top words, in % of each document", ylabel=wrapped(heading(metric), 30))
+    legend(axes, handles, [_name(summary, row) for row in rows])
+
+
+def with_curve(summary: Record, metric: str) -> list[Record]:
+    rows = at_main_k(summary, measured(summary, metric))
+    return [row for row in rows if row["metrics"][metric].get("curve")]
+
+
+FIGURES: dict[str, tuple[Callable[[Any, Record], None], list[str]]] = {
+    "csr": (partial(intervals, metric=CSR), [CSR]),
+    "sweep": (partial(sweep, metric=CSR), [CSR]),
+    "cost": (partial(cost, metric=CSR), [CSR]),
+    "fidelity": (partial(intervals, metric=FIDELITY), [FIDELITY]),
+    "fidelity-sweep": (partial(sweep, metric=FIDELITY), [FIDELITY]),
+    "fidelity-cost": (partial(cost, metric=FIDELITY), [FIDELITY]),
+    "csr-fidelity": (csr_against_fidelity, [CSR, FIDELITY]),
+}
+"""By name: what draws it, and the metrics that it needs."""
+CURVE = "curve:"
+
+
+def available(summary: Record) -> list[str]:
+    """The figures that this run has the values for."""
+    metrics = _rows.metrics_of(summary)
+    names = [name for name, (_, needs) in FIGURES.items() if {*needs} <= {*metrics}]
+    return names + [CURVE + metric for metric in metrics if with_curve(summary, metric)]
+
+
+def chosen(kind: str | None, summaries: Sequence[Record]) -> str:
+    """That figure, if every run has it. By default, the first that they all have."""
+    common = [
+        each for each in available(summaries[0]) if all(each in available(s) for s in summaries)
+    ]
+    if kind in common or (kind is None and common):
+        return kind or common[0]
+    kind = kind or CSR
+    lacking = next(summary for summary in summaries if kind not in available(summary))
+    needs = FIGURES[kind][1] if kind in FIGURES else [f"a curve of {kind.removeprefix(CURVE)}"]
+    raise UsageError(
+        f"--figure {kind} needs {' and '.join(needs)}, but the run of {_rows.title_of(lacking)} "
+        f"has {', '.join(_rows.metrics_of(lacking)) or 'no metric'}. Evaluate it with another "
+        + (f"--metric, or choose from: {', '.join(common)}." if common else "--metric.")
+    )
 
 
 def draw(kind: str, summaries: Sequence[Record]) -> Figure:
     """A panel for each run, side by side."""
-    rows = max(len(summary["results"]) for summary in summaries)
-    figure = Figure((4 * len(summaries), 0.7 + 0.26 * rows if kind == "csr" else 2.8))
-    spacing = {"wspace": 1.0 if kind == "csr" else 0.3}
+    listing = kind in (CSR, FIDELITY)
+    rows = max(len(measured(summary, kind)) for summary in summaries)
+    figure = Figure((4 * len(summaries), 0.7 + 0.26 * rows if listing else 2.8))
+    spacing = {"wspace": 1.0 if listing else 0.3}
     panels = figure.subplots(1, len(summaries), squeeze=False, gridspec_kw=spacing)[0]
+    paint = FIGURES[kind][0] if kind in FIGURES else partial(curve, metric=kind.removeprefix(CURVE))
     for axes, summary in zip(panels, summaries, strict=True):
-        FIGURES[kind](axes, summary)
-        axes.set_title(wrapped(title_of(summary)) if len(summaries) > 1 else "")
+        paint(axes, summary)
+        axes.set_title(wrapped(_rows.title_of(summary)) if len(summaries) > 1 else "")
     return figure

@@ -8,17 +8,33 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from markupsafe import Markup
+
 from xgame import Run, notice
+from xgame.toolkit import printable
 from xgame_report import _figures, _rows, plotting
 from xgame_report._browsing import Packer
 from xgame_report._marks import write_marked
 from xgame_report._pages import render
 from xgame_report._reliance import Reliance
-from xgame_report._rows import Record
+from xgame_report._rows import CSR, FIDELITY, Record
 
 _STUDY_FORMAT = 1
 NAME = "report.html"
 _SENTENCES, _MOST_CELLS = 12, 900
+_CAPTIONS = {
+    "csr-fidelity": (
+        "CSR against fidelity",
+        "Further right, the words move the model more. Higher up, they convey its decision better.",
+    ),
+    "fidelity-cost": (
+        "Fidelity against cost",
+        "Higher is better, and further left is cheaper. Those in one grey band cost the same.",
+    ),
+    "fidelity-sweep": ("Fidelity against k", ""),
+    "sweep": ("CSR against k", ""),
+    "cost": ("CSR against cost", ""),
+}
 
 
 def add_report(run: Run, folder: Path) -> None:
@@ -26,15 +42,17 @@ def add_report(run: Run, folder: Path) -> None:
         f"{folder / NAME} is not this run's report, or was edited, and is left as it is. Write the "
         "report elsewhere with 'xgame report RUN --out FILE', or replace it with --overwrite."
     )
-    write_marked(folder / NAME, page([run]), about([run.to_dict()]), refusal, _of_one_run)
+    write_marked(folder / NAME, page([run]), about([_rows.summary_of(run)]), refusal, _of_one_run)
 
 
 def about(summaries: Sequence[Record]) -> list[Any]:
     """What tells these runs from others. Repeating or auditing a run does not change it."""
-    return [
-        [each["settings"], each["fingerprints"], [row["csr"] for row in each["results"]]]
-        for each in summaries
-    ]
+
+    def scores(row: Record) -> Any:
+        rounded = [round(found["value"], 3) for found in row["metrics"].values()]
+        return rounded if row["csr"] is None else row["csr"]
+
+    return [[s["settings"], s["fingerprints"], [*map(scores, s["results"])]] for s in summaries]
 
 
 def _of_one_run(found: bytes) -> bool:
@@ -45,26 +63,60 @@ def _of_one_run(found: bytes) -> bool:
 
 def page(runs: Sequence[Run]) -> str:
     views = [_view(run) for run in runs]
-    lines = dict.fromkeys((row["explainer"], _rows.k_of(row)) for v in views for row in v["rows"])
+    names = _rows.ranked(name for view in views for name in view["metrics"] if name != _rows.LDS)
+    lines = {name: _lines(views, name) for name in names}
     return render("report.html", "xgame_report", ["browser.js"], runs=views, lines=lines, of=_rows)
+
+
+def _lines(views: Sequence[Record], metric: str) -> list[tuple[str, str]]:
+    """Each explainer and k that some run has a value for, the baselines last."""
+    rows = [row for view in views for row in _rows.measured(view["summary"], metric)]
+    rows.sort(key=lambda row: row["baseline"])
+    return list(dict.fromkeys((row["explainer"], _rows.k_of(row)) for row in rows))
 
 
 def _view(run: Run) -> dict[str, Any]:
     """All that the template shows of one run."""
-    summary = run.to_dict()
-    ordered, k = _rows.in_order(summary), summary["conclusion"]["k"]
-    main = [row for row in ordered if row["k"] in (k, None) or row["explainer"] == "no-words"]
+    summary = _rows.summary_of(run)
+    ordered, metrics = _rows.in_order(summary, FIDELITY, CSR), _rows.metrics_of(summary)
+    main, conclusion = _rows.at_main_k(summary, ordered), summary["conclusion"]
     classifying = summary["task"] == "classification"
-    return (_documents(run, summary, ordered) if classifying else _sentences(run)) | {
-        "summary": summary,
-        "rows": ordered,
-        "main": main,
-        "by_line": {(row["explainer"], _rows.k_of(row)): row for row in ordered},
-        "axis": _axis(ordered),
-        "figures": _drawings(summary),
-        "measures": _measures(main),
-        "studies": list(_studies(summary)),
-    }
+    # After a recommendation, the first note is the verdict on CSR.
+    second = int(CSR in metrics and FIDELITY in metrics)
+    counts = (row["metrics"][FIDELITY]["documents"] for row in main if FIDELITY in row["metrics"])
+    return (
+        (_documents(run, summary, ordered) if classifying else _sentences(run))
+        | _drawings(summary)
+        | {
+            "summary": summary,
+            "opening": [conclusion["headline"], *conclusion["notes"][:second]],
+            "notes": conclusion["notes"][second:],
+            "metrics": metrics,
+            "rows": ordered,
+            "main": main,
+            "documents": max(counts, default=0),
+            "doubtful": any(
+                found.get("beats_random") is False
+                for row in ordered
+                for name, found in row["metrics"].items()
+                if name in (FIDELITY, CSR)
+            ),
+            "by_line": {(row["explainer"], _rows.k_of(row)): row for row in ordered},
+            "axes": {name: _axis(summary, name) for name in (FIDELITY, CSR) if name in metrics},
+            "example": summary["example"] and list(_pieces(summary["example"])),
+            "measures": _measures(main),
+            "studies": list(_studies(summary)),
+        }
+    )
+
+
+def _pieces(example: Record) -> Iterator[tuple[str, bool]]:
+    """The example's text in parts, each with whether it is a picked word."""
+    text, done = example["text"], 0
+    for start, end in example["words"]:
+        yield from ((text[done:start], False), (text[start:end], True))
+        done = end
+    yield text[done:], False
 
 
 def _documents(run: Run, summary: Record, ordered: Sequence[Record]) -> Record:
@@ -77,8 +129,11 @@ def _documents(run: Run, summary: Record, ordered: Sequence[Record]) -> Record:
     ]
     packer = Packer(summary["classifier"]["labels"], shown)
     reliance = {(row["explainer"], row["k"]): Reliance() for row in shown if row["k"] in (k, None)}
+    # Without CSR, only the documents that a metric scored are explained.
+    names = {row["explainer"] for row in shown if not row["baseline"] or row["csr"] is not None}
     for document in run.documents():
-        if document["fold"] is not None:
+        explained = any(each["explainer"] in names for each in document["explanations"])
+        if document["fold"] is not None and explained:
             packer.add(document)
             for each in document["explanations"]:
                 counts = reliance.get((each["explainer"], each["k"]))
@@ -98,7 +153,12 @@ def _sentences(run: Run) -> Record:
     """The first of a translator's sentences that are short enough to draw."""
     scored = (each for each in run.documents() if each["fold"] is not None)
     short = (each for each in scored if 0 < len(each["words"]) * len(each["output"]) <= _MOST_CELLS)
-    return {"sentences": list(islice(short, _SENTENCES))}
+    explained = (
+        each
+        for each in short
+        if any(any(scores) for name, scores in each["scores"].items() if name != "random")
+    )
+    return {"sentences": list(islice(explained, _SENTENCES))}
 
 
 def _studies(summary: Record) -> Iterator[Record]:
@@ -113,23 +173,37 @@ def _studies(summary: Record) -> Iterator[Record]:
             notice(f"{path} is damaged, and is left out. Run 'xgame study score' again.")
 
 
-def _axis(results: Sequence[Record]) -> tuple[int, int]:
+def _axis(summary: Record, metric: str) -> tuple[int, int]:
     """The ends of the scale of the intervals, in whole tens of percent."""
-    lows, highs = zip(*(row["csr_interval"] for row in results), strict=True)
-    return 10 * math.floor(10 * min(lows)), 10 * math.ceil(10 * max(highs))
+    ends = [
+        x for row in _rows.measured(summary, metric) for x in row["metrics"][metric]["interval"]
+    ]
+    low = 10 * math.floor(10 * min(ends))
+    return low, max(low + 10, 10 * math.ceil(10 * max(ends)))
 
 
-def _drawings(summary: Record) -> dict[str, Any]:
-    wanted = {"cost": "CSR against seconds"}
-    if len(summary["settings"]["k"]) > 1:
-        wanted["sweep"] = "CSR against the number of words"
-    with plotting.styled():
-        return {
-            kind: plotting.inline_svg(
-                _figures.draw(kind, [summary]), f"{text}. The table has the figures."
-            )
-            for kind, text in wanted.items()
-        }
+def _drawings(summary: Record) -> Record:
+    """The figures with their titles and captions, and the metrics' curves."""
+    possible, swept = _figures.available(summary), len(summary["settings"]["k"]) > 1
+    wanted = {"sweep": swept, "fidelity-sweep": swept, "cost": FIDELITY not in possible}
+
+    def drawn(kind: str, title: str) -> Markup:
+        with plotting.styled():
+            figure = _figures.draw(kind, [summary])
+            return plotting.inline_svg(figure, f"{printable(title)}, as a plot.")
+
+    return {
+        "figures": [
+            (title, caption, drawn(kind, title))
+            for kind, (title, caption) in _CAPTIONS.items()
+            if kind in possible and wanted.get(kind, True)
+        ],
+        "curves": {
+            name: drawn(_figures.CURVE + name, f"{_rows.heading(name)} against the share of words")
+            for name in _rows.metrics_of(summary)
+            if _figures.CURVE + name in possible
+        },
+    }
 
 
 def _measures(results: Sequence[Record]) -> dict[str, tuple[list[str], list[Any]]]:

@@ -56,7 +56,7 @@ function browse(section) {
   let matches = [], columns = [], page = 0, scanning = false, turn = 0;
 
   const answer = (item, column) => (rows[column].target === "gold" ? item.gold : item.prediction);
-  const missed = (item, column) => item.views[column] && item.views[column][0] !== answer(item, column);
+  const missed = (item, column) => (item.views[column]?.[0] ?? null) !== null && item.views[column][0] !== answer(item, column);
   const named = (label) => make("b", "", make("bdi", "", labels[label]));
 
   function card(item) {
@@ -67,8 +67,10 @@ function browse(section) {
     const views = columns.filter((column) => item.views[column]).map((column) => {
       const view = item.views[column];
       const outcome = missed(item, column) ? make("span", "alarm", " ✗ failed") : " ✓";
-      const guess = make("div", "soft", "Layperson: ", named(view[0]), outcome);
-      return make("div", "", make("h4", "", rows[column].explainer), guess, ...heatMap(item, view));
+      const figures = make("div", "soft");
+      if (view[0] !== null) figures.append("Layperson: ", named(view[0]), outcome);
+      if (view[3] !== null) figures.append(`${view[0] === null ? "" : " · "}Fidelity: ${view[3]}%`);
+      return make("div", "", make("h4", "", rows[column].explainer), figures, ...heatMap(item, view));
     });
     return make("div", "document", head, ...query, make("div", "cards", ...views));
   }
