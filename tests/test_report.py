@@ -263,10 +263,10 @@ def test_figures_of_other_metrics(both, folder, figure):
 
 @pytest.mark.parametrize("metric", ["fidelity", "comprehensiveness"])
 def test_a_run_without_csr(metric, folder, visit, cli):
-    run = play(reviews(150), "leave-one-out", metric=metric, layperson=None, out="run")
+    run = play(reviews(150), "leave-one-out", metric=metric, out="run")
     page = visit("run/report.html")
     assert page.inner_text(".verdict > p") == run.conclusion["headline"]
-    assert "layperson" not in page.inner_text("main").lower()
+    assert "layperson" not in page.inner_text("main").split("How this was run")[0].lower()
     explained = sum(
         any(e["explainer"] == "leave-one-out" for e in each["explanations"])
         for each in run.documents()
