@@ -1,0 +1,79 @@
+"""The examples that put fidelity to the test: its cheats, and planted words."""
+
+import random
+import runpy
+
+import numpy as np
+import pytest
+
+import xgame
+from conftest import ROOT
+from toys import FILLER, by_name, play, reviews
+
+CHEATS = ROOT / "examples/fidelity_cheat.py"
+
+
+def fidelity(row):
+    return row["metrics"]["fidelity"]["value"]
+
+
+class Even:
+    """All words have the same effect, so any k of n words account for k / n."""
+
+    labels = ["negative", "positive"]
+
+    def predict(self, documents):
+        z = np.array([0.1 * len(each.text.split()) for each in documents])
+        return np.stack([1 / (1 + np.exp(z)), 1 / (1 + np.exp(-z))], axis=1)
+
+
+def test_peeking_gains_only_on_the_copies_that_it_saw():
+    names = [f"{CHEATS}:Peeking", f"{CHEATS}:Peeking:shift=1"]
+    run = play(reviews(40, length=40), names, Even(), metric="fidelity:documents=40", seed=7)
+    peeking, blind = (by_name(run)[name] for name in names)
+    assert fidelity(peeking) > 0.25
+    assert fidelity(blind) == pytest.approx(2 / 41.5, abs=0.04)
+
+
+def test_the_other_cheats_are_not_recommended():
+    names = [f"{CHEATS}:{name}" for name in ("Overlong", "Abstaining", "Uneven", "Entangled")]
+    texts = reviews(30, length=8) + reviews(30, length=30)
+    run = play(texts, names, Even(), metric="fidelity:documents=60")
+    rows = by_name(run)
+    assert all(fidelity(rows[name]) > fidelity(rows[names[-1]]) for name in names[:-1])
+    assert run.conclusion["recommended"] is None
+
+
+@pytest.fixture(scope="module")
+def planted():
+    return runpy.run_path(str(ROOT / "examples/planted.py"))
+
+
+class Either:
+    """The rule of the third planted task."""
+
+    labels = ["a", "b"]
+
+    def predict(self, documents):
+        words = [{*each.text.split()} for each in documents]
+        z = np.array(
+            [
+                4 * bool(own & {"pebble", "saddle"}) - 4 * bool(own & {"lantern", "ladder"}) + 0.1
+                for own in words
+            ]
+        )
+        return np.stack([1 / (1 + np.exp(z)), 1 / (1 + np.exp(-z))], axis=1)
+
+
+def test_where_either_word_is_enough_the_explainer_that_sends_both_is_recommended(planted, capsys):
+    generator, task = random.Random(0), planted["EITHER"]
+    texts = [xgame.Document(" ".join(generator.sample(FILLER, 10)), label="a") for _ in range(120)]
+    documents = list(planted["plant"](texts, Either.labels, task, generator))
+    run = play(documents, "leave-one-out,lime:samples=64", Either(), k=3, metric="csr,fidelity")
+    planted["report"](task, run)
+    printed = capsys.readouterr().out
+    rows = {cells[1]: cells[4:6] for line in printed.splitlines() if (cells := line.split("|"))[1:]}
+    assert "follows the rule on 100.0%" in printed
+    assert rows[" `leave-one-out` "][0] == " 0.0 "
+    assert rows[" `lime:samples=64` "][0] == " 100.0 "
+    assert "recommended" in rows[" `lime:samples=64` "][1]
