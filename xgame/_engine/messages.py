@@ -8,13 +8,14 @@ from typing import Self
 import numpy as np
 
 from xgame._base.errors import TooFew, XgameError
-from xgame._base.protocols import Message
+from xgame._base.protocols import ALL_WORDS, NO_WORDS, WORD_LIST, Message
 from xgame._data.folds import TRAIN
 from xgame._engine.decisions import Decisions
-from xgame._explain.explainers import ExplainerConfig
+from xgame._explain.explainers import ExplainerConfig, parse_explainer
 from xgame._explain.outputs import Cost, ExplainerOutput
 from xgame._explain.runtime import FoldExplainer, Runtime
 from xgame._explain.scores import WordScores, compose
+from xgame._plugins.registry import registry
 from xgame._results.comparing import rival_k
 
 RowKey = tuple[str, int | None]
@@ -69,7 +70,7 @@ class ExplainerScores:
 
     @staticmethod
     def with_more(
-        every: "Sequence[ExplainerScores]", indexes: Sequence[int], but: Collection[str]
+        every: "Sequence[ExplainerScores]", indexes: Sequence[int], but: Collection[str] = ()
     ) -> "list[ExplainerScores]":
         """The scores, after all explainers ``but`` some have explained these decisions too."""
         going = [each for each in every if each.config.name not in but]
@@ -222,3 +223,22 @@ class Messages:
     def rival_k(self) -> int:
         """The k at which it is set against random."""
         return rival_k(self.k, self.mean_words)
+
+
+def rows_of(scores: Sequence[ExplainerScores]) -> list[Messages]:
+    """The rows of these explainers, of which random is the last; and the other baselines."""
+    *explainers, random = scores
+    decisions, runtime = random.decisions, random.runtime
+    rows = [row for each in explainers for row in Messages.at_each_k(each, runtime.ks)]
+    lengths = sorted({*runtime.ks, *(row.rival_k for row in rows if not row.explains_gold)})
+    drawn = Messages.at_each_k(random, lengths, baseline=True)
+    if random.lazy:  # The other baselines need a layperson, or documents to learn from.
+        return rows + drawn
+    offered = set(registry().names("explainers")) - {row.name for row in rows}
+    if decisions.task is None and WORD_LIST in offered:
+        # The word list is quicker to count again than to look up.
+        uncached = replace(runtime, cache=None)
+        listed = ExplainerScores.of(parse_explainer(WORD_LIST), decisions, uncached)
+        drawn += Messages.at_each_k(listed, runtime.ks, baseline=True)
+    none, every = Messages.fixed(NO_WORDS, 0, decisions), Messages.fixed(ALL_WORDS, None, decisions)
+    return [*rows, none, *drawn, every]

@@ -1,19 +1,25 @@
 """Early stopping: a costly metric scores ever more documents, until the choice is settled."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import islice
 from math import comb
 from time import perf_counter
 
 import numpy as np
 
-from xgame._base.documents import Document, content_hash
+from xgame._base.documents import content_hash
+from xgame._base.errors import TooFew
 from xgame._base.feedback import remark
 from xgame._base.protocols import RANDOM
 from xgame._base.words import word_spans
 from xgame._data.folds import Indexes, Layout
-from xgame._engine.metrics import MetricConfig
+from xgame._engine import metrics
+from xgame._engine.decisions import Decisions
+from xgame._engine.messages import ExplainerScores, Messages, rows_of
+from xgame._engine.metrics import Measured, MetricConfig
+from xgame._engine.trials import TrialContext
 from xgame._explain.forecast import LONG, in_words
 from xgame._explain.runtime import Runtime
 from xgame._model.classifiers import BatchedClassifier
@@ -79,9 +85,50 @@ class Rounds:
         self._settled = beats_random and all(least > -MARGIN for least in leads.values())
 
 
-def announce(metric: MetricConfig, runtime: Runtime, documents: Sequence[Document]) -> None:
-    """Before any work: say what its rounds on these documents will cost, where that matters."""
+def only_sample(metric: MetricConfig, layout: Layout, k: int) -> Layout:
+    """The layout of the documents that the rounds may score."""
+    sample = sorted(_nonempty(sample_of(layout, k, max(metric.abilities.rounds)), k))
+    documents = [layout.documents[i] for i in sample]
+    return replace(layout, documents=documents, scored=len(sample), splits=layout.splits[:1])
+
+
+def first(metric: MetricConfig, decisions: Decisions, k: int) -> list[int]:
+    """The decisions of the first round."""
+    sample = sample_of(decisions.layout, k, max(metric.abilities.rounds))
+    return decisions.of_documents(_nonempty(sample, k)[: metric.abilities.rounds[0]])
+
+
+def _nonempty(sample: list[int], k: int) -> list[int]:
+    if not sample:
+        raise TooFew(f"No document has more than {k} words, so every message holds all. Lower -k.")
+    return sample
+
+
+def measure(
+    metric: MetricConfig,
+    context: TrialContext,
+    k: int,
+    candidates: Callable[[Sequence[Messages]], set[str]],
+) -> tuple[TrialContext, list[Measured]]:
+    """The values of the last round. Rows that are explained lazily grow with the rounds."""
+    decisions, sizes, measured = context.decisions, metric.abilities.rounds, list[Measured]()
+    rounds = Rounds(sample_of(decisions.layout, k, max(sizes)), sizes)
+    for documents in rounds:
+        sample = decisions.of_documents(documents)
+        scores = list(dict.fromkeys(row.scores for row in context.rows if row.scores))
+        if measured and scores[0].lazy:
+            scores = ExplainerScores.with_more(scores, sample, but=rounds.behind)
+            context = replace(context, rows=rows_of(scores))
+        measured = metrics.measure(metric, context, sample)
+        values = {name: own for (name, at), own in measured[0].values.items() if at == k}
+        rounds.update(values, candidates(context.rows), decisions.groups)
+    return context, measured
+
+
+def announce(metric: MetricConfig, runtime: Runtime, layout: Layout, k: int) -> None:
+    """Before any work: say what its rounds will cost, where that matters."""
     model, copies = runtime.model, metric.abilities.copies
+    documents = [layout.documents[i] for i in sample_of(layout, k, max(metric.abilities.rounds))]
     if not (copies and documents):
         return
     sizes = sorted({min(len(documents), metric.abilities.rounds[end]) for end in (0, -1)})
