@@ -111,7 +111,7 @@ def cost(axes: Any, summary: Record, metric: str) -> None:
             handles.append(axes.axhline(_point(row, metric)[0], color=GREY, linestyle="--"))
             names.append("random")
     low, high = min(costs, default=1) / 2, max(costs, default=1) * 2
-    high = high if metric == CSR else max(high, 24 * low)
+    high = max(high, 24 * low)
     axes.set(xscale="log", xlim=(low, high), xlabel=f"{label} (log scale)")
     axes.set_ylabel(f"{heading(metric)} % at k = {k}")
     axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,)))
