@@ -93,10 +93,8 @@ def cost(axes: Any, summary: Record, metric: str) -> None:
     if metric == CSR:
         label, costs = "seconds, if run alone", [max(row["seconds"], 1e-3) for row in rows]
     else:
-        label, costs = (
-            "passes of the model per decision",
-            [max(1, round(r["passes"])) for r in rows],
-        )
+        label = "passes of the model per decision"
+        costs = [float(_rows.passes(row).replace(",", "")) or 1 for row in rows]
     for place, (row, spent) in enumerate(zip(rows, costs, strict=True)):
         peers = costs.count(spent) - 1
         shift = (costs[:place].count(spent) - peers / 2) * min(1, 5 / max(1, peers))

@@ -89,7 +89,10 @@ def span(ends: Iterable[float], metric: str) -> str:
 
 
 def passes(row: Record) -> str:
-    return "" if row["baseline"] or row["passes"] is None else f"{row['passes']:,.0f}"
+    """Below 1 where the decisions of a document share their passes."""
+    if row["baseline"] or (count := row["passes"]) is None:
+        return ""
+    return f"{count:.2g}" if count < 1 else f"{count:,.0f}"
 
 
 def checks(row: Record, state: str) -> list[str]:
