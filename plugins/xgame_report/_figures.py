@@ -93,10 +93,8 @@ def cost(axes: Any, summary: Record, metric: str) -> None:
     if metric == CSR:
         label, costs = "seconds, if run alone", [max(row["seconds"], 1e-3) for row in rows]
     else:
-        label, costs = (
-            "passes of the model per decision",
-            [max(1, round(r["passes"])) for r in rows],
-        )
+        label = "passes of the model per decision"
+        costs = [float(_rows.passes(row).replace(",", "")) or 1 for row in rows]
     for place, (row, spent) in enumerate(zip(rows, costs, strict=True)):
         peers = costs.count(spent) - 1
         shift = (costs[:place].count(spent) - peers / 2) * min(1, 5 / max(1, peers))
@@ -111,7 +109,7 @@ def cost(axes: Any, summary: Record, metric: str) -> None:
             handles.append(axes.axhline(_point(row, metric)[0], color=GREY, linestyle="--"))
             names.append("random")
     low, high = min(costs, default=1) / 2, max(costs, default=1) * 2
-    high = high if metric == CSR else max(high, 24 * low)
+    high = max(high, 24 * low)
     axes.set(xscale="log", xlim=(low, high), xlabel=f"{label} (log scale)")
     axes.set_ylabel(f"{heading(metric)} % at k = {k}")
     axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,)))
