@@ -203,6 +203,7 @@ def test_only_what_plays_by_the_rules_is_recommended():
     for name in ("longer", "choosy", "blind"):
         assert fidelity(found, name)["value"] > fidelity(found, "fair")["value"]
     assert found.conclusion["recommended"] == "fair"
+    assert "most among those that can be recommended" in found.conclusion["headline"]
     assert "blind fails ignores-model, so it is not recommended" in found.conclusion["text"]
     assert "beats random words on fidelity, but must" in run({"blind": blind}).conclusion["text"]
     none = run({"noise": noisy(999)}).conclusion
@@ -232,10 +233,21 @@ def test_a_cheat_that_wins_on_csr_is_not_recommended():
     )
 
 
+class OnePass:
+    def __init__(self, size):
+        self.explainer = noisy(size)
+
+    def explain(self, batch):
+        return [
+            self.explainer(w, "yes") * p.max()
+            for w, p in zip(batch.words, batch.probabilities, strict=True)
+        ]
+
+
 def test_a_cheaper_explainer_is_named_only_if_it_is_surely_near():
     for size, expected in ((0.1, "cheap"), (0.6, None)):
         found = run(
-            {"leave-one-out": "leave-one-out", "cheap": noisy(size)},
+            {"leave-one-out": "leave-one-out", "cheap": OnePass(size)},
             metric="fidelity:documents=200",
         )
         assert (found.conclusion["recommended"], found.conclusion["cheaper"]) == (
@@ -243,6 +255,10 @@ def test_a_cheaper_explainer_is_named_only_if_it_is_surely_near():
             expected,
         )
         assert [row["passes"] for row in found.results[:2]] == [15, 1]
+    unwatched = run(
+        {"leave-one-out": "leave-one-out", "own": noisy(0.1)}, metric="fidelity:documents=200"
+    )
+    assert unwatched.conclusion["cheaper"] is unwatched.results[1]["passes"] is None
     assert "at 15 passes of the model per document" in found.conclusion["headline"]
 
 
@@ -313,6 +329,8 @@ def test_a_task_without_answers_gets_fidelity_alone():
 
     found = xgame.evaluate(Regressor(), reviews(40), "leave-one-out", k=3)
     assert (found.conclusion["recommended"], found.results[0]["csr"]) == ("leave-one-out", None)
+    with pytest.raises(UsageError, match="needs decisions with probabilities"):
+        xgame.evaluate(Regressor(), reviews(40), "leave-one-out", metric="sufficiency")
     assert any("There is no CSR" in text for text in found.to_dict()["notices"])
 
 
@@ -348,6 +366,7 @@ def test_the_command_says_first_what_to_use_and_what_it_will_ask(cli, caplog):
         ("fidelity:rate=1", "between 0 and 1"),
         ("fidelity:copies=1000000000", "10,000 copies"),
         ("fidelity,fidelity", "named twice|one metric"),
+        ({"a": "fidelity", "b": "fidelity:rate=0.25"}, "one metric"),
         ("plausibility", "needs human highlights"),
     ],
 )
@@ -359,3 +378,43 @@ def test_a_bad_metric_is_refused(metric, cause):
 @parametrize_with_checks(metrics=["fidelity", "flips", "plausibility"])
 def test_the_contract(check):
     check.run()
+
+
+def test_an_exact_tie_goes_to_the_fewer_passes():
+    found = run("leave-one-out,topk-grad", reviews(60), additive())
+    assert found.conclusion["recommended"] == "topk-grad"
+    assert fidelity(found, "topk-grad")["interval"] == pytest.approx([1, 1])
+    assert found.metric_comparisons[0]["p"] > 0.5
+
+
+def test_a_model_that_fails_on_an_empty_text_keeps_its_csr():
+    class Mean(Keywords):
+        def predict(self, documents):
+            assert all(each.text.strip() for each in documents)
+            return super().predict(documents)
+
+    found = play(reviews(60, length=3), "leave-one-out", Mean(), metric=None)
+    assert (found.results[0]["csr"], found.conclusion["recommended"]) == (1, None)
+    assert any("There is no fidelity" in text for text in found.to_dict()["notices"])
+    with pytest.raises(xgame.XgameError, match="AssertionError"):
+        play(reviews(60, length=3), "leave-one-out", Mean(), metric="csr,fidelity")
+
+
+def test_the_metrics_are_part_of_what_a_folder_holds():
+    play(out="run", metric="fidelity,csr")
+    play(out="run", metric=None)
+    with pytest.raises(xgame.XgameError, match="differs in: metrics"):
+        play(out="run", metric="csr")
+
+
+def test_another_seed_gives_other_copies_and_learning_costs_no_passes():
+    class Learner(OnePass):
+        def fit(self, batch):
+            batch.log_odds_without([np.eye(len(words)) for words in batch.words])
+            return Learner(0.3)
+
+    one, other = (
+        run({"l": Learner(0.3)}, texts(40), metric=m) for m in ("fidelity", "fidelity:seed=7")
+    )
+    assert fidelity(one, "l")["value"] != fidelity(other, "l")["value"]
+    assert one.results[0]["passes"] == pytest.approx(1)

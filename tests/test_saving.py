@@ -187,3 +187,13 @@ def test_of_several_writers_that_keep_what_is_there_one_wins():
     with ThreadPoolExecutor(8) as pool:
         winners = "".join(pool.map(write, range(8)))
     assert contents(".") == {"file": winners.encode()}
+
+
+def test_a_run_of_release_0_1_moves_aside_for_its_repeat():
+    first = play(out="run").to_dict()
+    del first["checksum"], first["settings"]["metrics"]
+    first["fingerprints"]["classifier"] = "in another form"
+    Path("run/run.json").write_text(json.dumps(first))
+    play(out="run", metric=None)
+    assert xgame.load("run").results[0]["metrics"]
+    assert xgame.load("run/release-0.1").results == first["results"]

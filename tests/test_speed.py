@@ -181,3 +181,15 @@ def test_a_generous_budget_uses_everything_and_a_bad_one_is_refused():
     for bad in ("soon", "0", "-5m"):
         with pytest.raises(UsageError, match="--budget"):
             play(budget=bad)
+
+
+def test_a_budget_knows_that_fidelity_stops_growing(clock):
+    def size(**options):
+        clock[0] = 0.0
+        options |= {"budget": budget.Budget(200, 0.0), "cache": False}
+        found = play(reviews(2000), "leave-one-out", Slow(clock), **options)
+        assert clock[0] < 1.2 * 200
+        return found.to_dict()["data"]["documents"]
+
+    # The 30 documents that settle the choice take a tenth of the time.
+    assert size(metric=None) > 0.7 * size(metric="csr")

@@ -47,7 +47,7 @@ def _falls(trial: Trial, places: list[int]) -> Floats:
 
 def measure(trial: Trial) -> dict[str, Any] | None:
     """The means, for the audit. AOPC is the mean of each over the top shares of the words."""
-    if not (places := _first(trial, None)):
+    if not (places := _first(trial, None)) or not trial.batch([]).offers("log-odds"):
         return None
     without, alone = _falls(trial, places).mean(axis=0)
     return {
@@ -64,7 +64,8 @@ class _ByHiding(ABC):
     documents: int | None = None
     """How many to measure: by default 100, or 20 for a task."""
 
-    needs = ("scores",)
+    needs = ("log-odds",)
+    continuous = True
 
     def __post_init__(self) -> None:
         if self.documents is not None and self.documents < 10:
@@ -107,6 +108,7 @@ class Flips(_ByHiding):
     """Whether the classifier decides otherwise without the message's words."""
 
     needs = ("classes",)
+    continuous = False
 
     def _values(self, trial: Trial, places: list[int]) -> Floats:
         batch, sets = trial.batch(places), [word_sets(trial, place) for place in places]

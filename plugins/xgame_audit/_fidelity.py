@@ -56,8 +56,11 @@ class Fidelity:
     """The chance that a copy hides a word."""
     documents: int | None = None
     """Score this many, without stopping early."""
+    seed: int | None = None
+    """For the copies, in place of the run's. An explainer cannot rebuild them without it."""
 
     needs = ("scores",)
+    continuous = True
 
     def __post_init__(self) -> None:
         if not (8 <= self.copies <= _MOST_COPIES and 0 < self.rate < 1):
@@ -68,22 +71,23 @@ class Fidelity:
             raise UsageError(f"fidelity needs 10 or more documents, and not {self.documents}.")
         self.rounds = ROUNDS if self.documents is None else (self.documents,)
 
+    def copies_at(self, k: int) -> int:
+        return max(self.copies, PER_WORD * k)
+
     def measure(self, trial: Trial) -> dict[str, list[float]] | None:
         if trial.k == 0:
             return None
-        k = trial.rival_k
+        k, seed = trial.rival_k, trial.seed if self.seed is None else self.seed
         # The first copies are the same whatever k is, and so are computed once.
-        stops = sorted({self.copies, max(self.copies, PER_WORD * k)})
-        parts = [
-            _Copies(trial.seed, self.rate, *each) for each in zip([0, *stops], stops, strict=False)
-        ]
+        stops = sorted({self.copies, self.copies_at(k)})
+        parts = [_Copies(seed, self.rate, *each) for each in zip([0, *stops], stops, strict=False)]
         responses = map(np.concatenate, zip(*map(trial.compute, parts), strict=True))
         signed = any((each < 0).any() for each in trial.scores)
         fidelity, lds = [], []
         for document, scores, picks, f in zip(
             trial.documents, trial.scores, trial.picks, responses, strict=True
         ):
-            hidden = _Copies(trial.seed, self.rate, 0, stops[-1]).hidden(document, len(scores))
+            hidden = _Copies(seed, self.rate, 0, stops[-1]).hidden(document, len(scores))
             tells = len(scores) > k and f.std() > _ROUNDING
             fidelity.append(adjusted_r2(hidden[:, picks], f) if tells else np.nan)
             lds.append(spearman(~hidden @ scores, f) if tells else np.nan)

@@ -94,6 +94,7 @@ def cost(axes: Any, summary: Record, metric: str) -> None:
         label, costs = "seconds, if run alone", [max(row["seconds"], 1e-3) for row in rows]
     else:
         label = "passes of the model per decision"
+        rows = [row for row in rows if row["passes"] is not None]
         costs = [float(_rows.passes(row).replace(",", "")) or 1 for row in rows]
     for place, (row, spent) in enumerate(zip(rows, costs, strict=True)):
         peers = costs.count(spent) - 1

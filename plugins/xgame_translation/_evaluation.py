@@ -112,7 +112,7 @@ def evaluate(
         _explainers.named(explainers),
         task=_Loader(prefix),
         k=ks,
-        layperson=guesser,
+        layperson="vectors" if layperson == "paper" else guesser,  # The default is the task's own.
         metric=metric,
         audit=audit,
         seed=seed,

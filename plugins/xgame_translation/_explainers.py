@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-import xgame
 from xgame import Batch, Selection, UsageError, XgameError
 from xgame.toolkit import blaming, parse_name
 from xgame_translation._view import View
@@ -20,6 +19,7 @@ class ViewExplainer:
 
     def __init__(self, given: Any) -> None:
         self._given = given
+        self._found: dict[Any, Any] = {}
         with blaming(f"The explainer {given}"):
             if isinstance(given, str):
                 base, others = given.partition(":")[0], entry_points(group="xgame.translation")
@@ -39,17 +39,23 @@ class ViewExplainer:
         return getattr(self._inner, "fingerprint", lambda: None)()
 
     def explain(self, batch: Batch) -> Sequence[ArrayLike | Selection]:
-        first = {document: row for row, document in enumerate(batch.documents)}
-        view, found = View(batch.select(list(first.values()))), {}
-        given = zip(first, self._inner.explain(view), view.outputs, view.words, strict=True)
-        for document, scores, steps, words in given:
-            found[document], shape = np.array(scores, dtype=float), (len(steps), len(words))
-            if found[document].shape != shape:
-                raise XgameError(
-                    f"For {document.text[:60]!r}, an explainer must give scores of shape {shape}: "
-                    "a row for each output token."
-                )
-        rows = [found[d][step] for d, step in zip(batch.documents, batch.positions, strict=True)]
+        keys = [
+            (id(batch.classifier), document, str(generator.bit_generator.state))
+            for document, generator in zip(batch.documents, batch.generators, strict=True)
+        ]
+        # The tokens of one sentence may come in several batches.
+        if new := {key: row for row, key in enumerate(keys) if key not in self._found}:
+            view = View(batch.select(list(new.values())))
+            given = zip(new, self._inner.explain(view), view.outputs, view.words, strict=True)
+            for key, scores, steps, words in given:
+                found, shape = np.array(scores, dtype=float), (len(steps), len(words))
+                if found.shape != shape:
+                    raise XgameError(
+                        f"For {key[1].text[:60]!r}, an explainer must give scores of shape "
+                        f"{shape}: a row for each output token."
+                    )
+                self._found[key] = found
+        rows = [self._found[key][step] for key, step in zip(keys, batch.positions, strict=True)]
         if getattr(self._inner, "selects", False):
             return [Selection(np.flatnonzero(each).tolist(), each) for each in rows]
         return rows
@@ -76,4 +82,4 @@ def _general(given: Any) -> bool:
     base = given.partition(":")[0]
     if base in entry_points(group="xgame.translation").names:
         return False
-    return base == given or any(each["name"] == base for each in xgame.list_plugins()["explainers"])
+    return base == given or "=" in given.split(":")[1]

@@ -137,10 +137,12 @@ class MetricAbilities(_Abilities):
     """Its values depend on a layperson's training, so its intervals are widened like CSR's."""
     needs: Collection[str] = ()
     """Capabilities of the model or the data, as for an explainer."""
+    continuous: bool = False
+    """Its values are no hits and misses, even where all happen to be 0 or 1."""
     curve: Callable[..., Mapping[float, ArrayLike]] | None = None
     """Given a Trial: its numbers for the top words, by their share of each document."""
     rounds: Sequence[int] = ()
     """For a costly metric on which higher is better: how many documents to score, round by
     round, until no explainer can be over 3 points ahead of the leader."""
-    copies: int = 0
-    """How many rows it gives the model for each document of its rounds, for the forecast."""
+    copies_at: Callable[[int], int] | None = None
+    """From k: how many rows it gives the model for each document of its rounds. For forecasts."""

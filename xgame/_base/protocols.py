@@ -35,6 +35,7 @@ OF_DATA = {
 }
 CAPABILITIES = OF_DATA | {
     "scores": "a score for a text with words hidden",
+    "log-odds": "decisions with probabilities",
     "classes": "a classifier's decisions",
     "gradients": "gradients at the word embeddings",
     "differentiable": "a forward pass from the word embeddings",

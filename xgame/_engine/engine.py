@@ -1,10 +1,13 @@
 """One evaluation of some explainers on some documents, for any task."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from time import perf_counter
 
+from xgame._base.errors import XgameError
+from xgame._base.feedback import notice
 from xgame._base.protocols import RANDOM, Layperson
 from xgame._data.folds import Layout
 from xgame._engine import checks, metrics, records, rounds, summary
@@ -75,17 +78,31 @@ def evaluate_explainers(setup: Setup, runtime: Runtime, layout: Layout) -> Evalu
     seconds = perf_counter() - started
 
     # Messages: a row of the table for each explainer and k.
-    context = TrialContext(runtime, decisions, laypeople, rows_of(scores), setup.audit)
+    rows = rows_of(scores, with_csr=laypeople is not None)
+    context = TrialContext(runtime, decisions, laypeople, rows, setup.audit)
 
     # Metrics: CSR and the checks that build on it; the one that stops early; and the others.
     context.train_laypeople()
     audits, measured = checks.run_checks(context), list[Measured]()
+    started, candidates = perf_counter(), partial(summary.candidates, audits=audits, k=k)
     if sequential:
-        started, candidates = perf_counter(), partial(summary.candidates, audits=audits, k=k)
-        context, measured = rounds.measure(sequential, context, k, candidates)
-        seconds += perf_counter() - started
+        with _unless_it_fails(sequential, setup):
+            context, measured = rounds.measure(sequential, context, k, candidates)
+    open_documents = max(sequential.abilities.rounds) - layout.scored if sequential else 0
+    bounded = perf_counter() - started, max(0, open_documents)
     for metric in (each for each in setup.metrics if each is not sequential):
         measured += metrics.measure(metric, context)
 
     found = summary.summarize(context, measured, audits, setup.layperson_name)
-    return Evaluation(found, partial(records.documents, context, measured), seconds)
+    return Evaluation(found, partial(records.documents, context, measured), seconds, bounded)
+
+
+@contextmanager
+def _unless_it_fails(metric: MetricConfig, setup: Setup) -> Iterator[None]:
+    """The failure of a metric that nobody asked for does not cost a run its CSR."""
+    try:
+        yield
+    except XgameError as error:
+        if metric.asked or setup.layperson is None:
+            raise
+        notice(f"There is no {metric.name}, which hides many words, or all, of each text. {error}")

@@ -17,7 +17,8 @@ def example(context: TrialContext, fidelity: Measured, name: str, k: int) -> Rec
     longest = max(_SHORT, min(len(inputs[i].spans) for i in values))
     short = sorted((i for i in values if len(inputs[i].spans) <= longest), key=values.__getitem__)
     source = inputs[index := short[len(short) // 2]]
-    picks = [sorted(each.picks(index) or ()) for each in (row, rows[RANDOM, k])]
+    own = row.picks(index) or []
+    picks = [sorted(own), (rows[RANDOM, k].picks(index) or [])[: len(own)]]
     masks = [np.isin(range(len(source.spans)), each) for each in ([], *picks)]
     whole, without, random = expit(context.batch([index]).log_odds_without([masks])[0]).tolist()
     message = row.message(index)

@@ -143,7 +143,7 @@ class Messages:
             raise TooFew(
                 f"The explainer {rows[0].name} applies to none of the scored documents"
                 f"{' that have a gold label' if rows[0].explains_gold else ''}. Leave it out, or "
-                "raise --limit."
+                "score more documents."
             )
         return rows
 
@@ -225,14 +225,14 @@ class Messages:
         return rival_k(self.k, self.mean_words)
 
 
-def rows_of(scores: Sequence[ExplainerScores]) -> list[Messages]:
+def rows_of(scores: Sequence[ExplainerScores], with_csr: bool = False) -> list[Messages]:
     """The rows of these explainers, of which random is the last; and the other baselines."""
     *explainers, random = scores
     decisions, runtime = random.decisions, random.runtime
     rows = [row for each in explainers for row in Messages.at_each_k(each, runtime.ks)]
     lengths = sorted({*runtime.ks, *(row.rival_k for row in rows if not row.explains_gold)})
     drawn = Messages.at_each_k(random, lengths, baseline=True)
-    if random.lazy:  # The other baselines need a layperson, or documents to learn from.
+    if random.lazy:  # The word list would need documents to learn from.
         return rows + drawn
     offered = set(registry().names("explainers")) - {row.name for row in rows}
     if decisions.task is None and WORD_LIST in offered:
@@ -241,4 +241,4 @@ def rows_of(scores: Sequence[ExplainerScores]) -> list[Messages]:
         listed = ExplainerScores.of(parse_explainer(WORD_LIST), decisions, uncached)
         drawn += Messages.at_each_k(listed, runtime.ks, baseline=True)
     none, every = Messages.fixed(NO_WORDS, 0, decisions), Messages.fixed(ALL_WORDS, None, decisions)
-    return [*rows, none, *drawn, every]
+    return [*rows, none, *drawn, every] if with_csr else rows + drawn

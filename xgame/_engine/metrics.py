@@ -52,15 +52,22 @@ class MetricConfig:
     metric: Any
     measure: Callable[[Trial], Any]
     abilities: MetricAbilities
+    asked: bool = True
+    """If not, it is a default, and its failure leaves the rest of the run as it is."""
 
 
 def parse_metrics(given: Any) -> list[MetricConfig]:
     """From names with options, joined by commas; Metrics; functions; or a dict of them by name."""
     if isinstance(given, Mapping):
-        return [_parse(each, str(name)) for name, each in given.items()]
-    items = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-    parts = [p for item in items for p in (item.split(",") if isinstance(item, str) else [item])]
-    found = [_parse(part) for part in parts]
+        found = [_parse(each, str(name)) for name, each in given.items()]
+    else:
+        items = (
+            list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+        )
+        parts = [
+            p for item in items for p in (item.split(",") if isinstance(item, str) else [item])
+        ]
+        found = [_parse(part) for part in parts]
     if sum(bool(each.abilities.rounds) for each in found) > 1:
         raise UsageError("Only one metric can be taken in rounds. Leave the others out.")
     if len({each.name for each in found}) < len(found):
@@ -89,9 +96,10 @@ def supported(
     metrics: Sequence[MetricConfig] | None, offered: Collection[str]
 ) -> list[MetricConfig]:
     """The metrics, if the model and the data offer all they need. By default, those that apply."""
-    defaults = [found.entry.name for found in registry().entries("metrics") if found.entry.default]
+    defaults = [each.entry.name for each in registry().entries("metrics") if each.entry.default]
     if metrics is None:
-        return [each for each in parse_metrics(defaults) if {*each.abilities.needs} <= {*offered}]
+        found = (replace(each, asked=False) for each in parse_metrics(defaults))
+        return [each for each in found if {*each.abilities.needs} <= {*offered}]
     for each in metrics:
         if missing := [CAPABILITIES.get(n, n) for n in each.abilities.needs if n not in offered]:
             raise UsageError(

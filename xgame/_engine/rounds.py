@@ -127,7 +127,10 @@ def measure(
 
 def announce(metric: MetricConfig, runtime: Runtime, layout: Layout, k: int) -> None:
     """Before any work: say what its rounds will cost, where that matters."""
-    model, copies = runtime.model, metric.abilities.copies
+    model, copies = (
+        runtime.model,
+        metric.abilities.copies_at and metric.abilities.copies_at(max(runtime.ks)),
+    )
     documents = [layout.documents[i] for i in sample_of(layout, k, max(metric.abilities.rounds))]
     if not (copies and documents):
         return
@@ -139,7 +142,7 @@ def announce(metric: MetricConfig, runtime: Runtime, layout: Layout, k: int) -> 
             f"{metric.name.capitalize()} asks {model.name} about {calls} more texts, each a "
             f"request if it is a server. {instead}"
         )
-    elif isinstance(model, BatchedClassifier):
+    elif isinstance(model, BatchedClassifier) and runtime.forecasts:
         inputs = sorted(model.prepare(documents), key=lambda each: each.length)
         typical = inputs[len(inputs) // 2]
         model.logits_with_retry([typical])  # The first call is slow.

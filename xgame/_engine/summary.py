@@ -8,6 +8,7 @@ from typing import Literal
 
 import numpy as np
 
+from xgame._base.errors import UsageError
 from xgame._base.feedback import notice
 from xgame._base.protocols import ALL_WORDS, CLASSIFICATION, FIDELITY, RANDOM, Record
 from xgame._engine.checks import Audit
@@ -57,7 +58,8 @@ def summarize(
     results, comparisons = judge(tallies, decisions.groups, factor, layperson)
     for row, result in zip(rows, results, strict=True):
         _complete(result, context, row, audits.get(row.key, Audit()))
-    by_name = {each.name: each for each in metrics}
+    if len(by_name := {each.name: each for each in metrics}) < len(metrics):
+        raise UsageError("Two metrics give numbers under one name. Leave one out, or rename it.")
     by_metric = {m.name: _add_metric(m, results, context, factor) for m in metrics}
     data, scored = _data(decisions) | {"variance_factor": factor}, decisions.layout.scored
     nouns = (task.model_noun, task.decision_noun) if task else ("classifier", "document")
@@ -110,11 +112,13 @@ def _add_metric(
         row: r for row, r in zip(context.rows, results, strict=True) if row.key in metric.values
     }
     tallies = [Tally(r.name, r.k, r.baseline, r.mean_words, metric.values[r.key]) for r in rows]
-    pairs = compare(tallies, groups, factor)
+    pairs = compare(tallies, groups, factor, metric.abilities.continuous)
 
     def mean(values: Mapping[int, float]) -> MetricValue:
         numbers, indexes = [*values.values()], [*values]
-        interval = list(mean_interval(numbers, groups[indexes], factor))
+        interval = list(
+            mean_interval(numbers, groups[indexes], factor, metric.abilities.continuous)
+        )
         return {
             "value": float(np.mean(numbers)),
             "interval": interval,
@@ -141,6 +145,7 @@ def _complete(result: Result, context: TrialContext, row: Messages, audit: Audit
     neutral = context.trial(row).neutral_hits if row.scores else None
     share = len(row.scores.explained) / len(decisions.inputs) if row.scores else 1
     cost = decisions.explained.cost * share + (row.scores.cost if row.scores else Cost())
+    passes = (cost.rows - cost.fit_rows) / (share * len(decisions.inputs))
     if context.laypeople and decisions.task is None:
         classes = [str(row.answers[i]) for i in row.scored]
         result["balanced_csr"] = balanced_share(context.laypeople.hits(row, guesses), classes)
@@ -158,7 +163,7 @@ def _complete(result: Result, context: TrialContext, row: Messages, audit: Audit
             "audit": dict(audit.measures),
             "seconds": cost.seconds,
             "model_rows": round(cost.rows),
-            "passes": cost.rows / (share * len(decisions.inputs)),
+            "passes": None if config and config.abilities.unwatched else round(passes, 3),
             "target": "gold" if row.explains_gold else "prediction",
             "rank": config.rank if config else None,
             "argues": config is not None and config.argues,

@@ -107,5 +107,6 @@ class ExplainJob:
                 f"The fit of {config.name} must return a fresh explainer and leave itself as it "
                 "was, so that nothing carries over from one fold to the next."
             )
-        effort.cost = Cost(perf_counter() - started, self.model.rows - rows)
+        used = self.model.rows - rows
+        effort.cost = Cost(perf_counter() - started, used, fit_rows=used)
         return replace(config, explainer=fresh, typed=None), effort

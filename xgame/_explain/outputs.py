@@ -16,12 +16,16 @@ class Cost:
 
     seconds: float = 0.0
     rows: float = 0
+    fit_rows: float = 0
+    """Those of the rows that went into fitting an explainer."""
 
     def __add__(self, other: "Cost") -> "Cost":
-        return Cost(self.seconds + other.seconds, self.rows + other.rows)
+        return Cost(
+            self.seconds + other.seconds, self.rows + other.rows, self.fit_rows + other.fit_rows
+        )
 
     def __mul__(self, share: float) -> "Cost":
-        return Cost(self.seconds * share, self.rows * share)
+        return Cost(self.seconds * share, self.rows * share, self.fit_rows * share)
 
 
 @dataclass
@@ -73,7 +77,7 @@ class ExplainerOutput:
             {name: values[place::count] for name, values in self.measures.items()},
             sorted(self.used),
             self.notices,
-            [self.cost.seconds / count, self.cost.rows / count],
+            [self.cost.seconds / count, self.cost.rows / count, self.cost.fit_rows / count],
         ]
         numbers = (each.scores.astype("<f8").tobytes() for each in own.values() if each)
         return json.dumps(head).encode() + b"\n" + b"".join(numbers)

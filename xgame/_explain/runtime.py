@@ -74,11 +74,12 @@ class Runtime:
             shards: Iterable[Shard], sizes: Sequence[int], count: int
         ) -> Iterator[Explained]:
             fitted, effort = learner.fitted
+            cost, effort.cost = effort.cost, Cost()  # Only the first results bear it.
             results = with_forecast(map, replace(job, explainers=[fitted]), shards, sizes, count)
             for result, size in zip(results, sizes, strict=True):
                 output = result.outputs[fitted.scores_id]
                 output.used |= effort.used - {"randomness"}  # It is not fitted again.
-                output.cost += effort.cost * (size / sum(sizes))
+                output.cost += cost * (size / sum(sizes))
                 yield result
 
         return explain_cached(job, inputs, logits, self.cache, compute).outputs[config.name]

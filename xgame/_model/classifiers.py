@@ -26,7 +26,7 @@ class BatchedClassifier(BatchedModel):
             self.labels = [str(label) for label in classifier.labels]
             self.abilities = ClassifierAbilities.of(classifier)
         super().__init__(classifier, name, options, isinstance(classifier, TokenClassifier))
-        self.offers |= {"scores", "classes"}
+        self.offers |= {"scores", "log-odds", "classes"}
         if len(set(self.labels)) < max(2, len(self.labels)):
             raise XgameError(
                 f"The classifier {name} needs two or more distinct labels, but it has "

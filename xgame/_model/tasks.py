@@ -29,7 +29,8 @@ class BatchedTask(BatchedModel):
             self.abilities = TaskAbilities.of(task)
         self.noun = self.abilities.model_noun
         super().__init__(task, name, options, isinstance(task, TokenTask))
-        self.offers |= {"scores"} if self.abilities.has_scores else set()
+        if self.abilities.has_scores:
+            self.offers |= {"scores", "log-odds"} if self.abilities.has_answers else {"scores"}
 
     def with_source(self, source: Any) -> Self:
         return type(self)(source, self.name, self.options).in_precision(self.precision)

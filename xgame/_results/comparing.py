@@ -50,7 +50,9 @@ def judge(
     return [_result(each, groups, noise, layperson, comparisons) for each in tallies], comparisons
 
 
-def compare(tallies: Sequence[Tally], groups: NDArray[np.intp], noise: float) -> list[Comparison]:
+def compare(
+    tallies: Sequence[Tally], groups: NDArray[np.intp], noise: float, continuous: bool = False
+) -> list[Comparison]:
     """Paired comparisons of the rows with equal k, corrected for their number at that k.
 
     A row that picks its own k meets only random and no-words, at its mean length.
@@ -63,7 +65,7 @@ def compare(tallies: Sequence[Tally], groups: NDArray[np.intp], noise: float) ->
             if not shared or (None in (a.k, b.k) and not {a.name, b.name} & {RANDOM, NO_WORDS}):
                 continue
             hits = ([each.hits[i] for i in shared] for each in (a, b))
-            found = paired(next(hits), next(hits), groups[shared], noise)
+            found = paired(next(hits), next(hits), groups[shared], noise, continuous)
             family.append(
                 Comparison(
                     a=a.name,

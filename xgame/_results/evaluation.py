@@ -16,3 +16,5 @@ class Evaluation:
     """Gives a record for each document."""
     seconds: float
     """The part of its time that went into work which the cache keeps."""
+    bounded: tuple[float, int] = (0.0, 0)
+    """Further such time that stops growing with the data, and after how many more documents."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from math import inf
 
 from xgame._base.protocols import FIDELITY, LDS, RANDOM
 from xgame._results.comparing import beats, comparison
@@ -34,7 +35,13 @@ def recommend(
         if r["explainer"] in candidates and r["metrics"][FIDELITY].get("beats_random")
     ]
     # One that was dropped from the later rounds has fewer documents, and is surely behind.
-    sound.sort(key=lambda row: (-row["metrics"][FIDELITY]["documents"], -_fidelity(row)))
+    sound.sort(
+        key=lambda r: (
+            -r["metrics"][FIDELITY]["documents"],
+            -round(_fidelity(r), 6),
+            r["passes"] or inf,
+        )
+    )
     cheaper = choice.cheaper(sound)
     headline = choice.use(sound[0]) if sound else choice.none()
     first = [by_csr["headline"]] * bool(by_csr["headline"])
@@ -72,13 +79,16 @@ class _Choice:
     unit: str
 
     def use(self, row: Result) -> str:
-        rivals = sum(not each["baseline"] for each in self.rows.values()) > 1
+        rivals = [each for each in self.rows.values() if not each["baseline"] and each is not row]
         how = "most" if rivals else "more than random ones"
+        if any(_fidelity(each) > _fidelity(row) + 1e-6 for each in rivals):
+            how += " among those that can be recommended"
         words = "word moves" if self.k == 1 else f"{self.k} words move"
+        cost = f", at {_passes(row)} of the model per {self.unit}" if row["passes"] else ""
         return (
-            f"Use {row['explainer']}: its {words} the model {how}, with a "
-            f"fidelity of {_fidelity(row):.0%} against {_fidelity(self.rows[RANDOM]):.0%} for "
-            f"random words, at {_passes(row)} of the model per {self.unit}."
+            f"Use {row['explainer']}: its {words} the model {how}, with a fidelity of "
+            f"{_fidelity(row):.0%} against {_fidelity(self.rows[RANDOM]):.0%} for random "
+            f"words{cost}."
         )
 
     def none(self) -> str:
@@ -91,7 +101,7 @@ class _Choice:
         elif ahead:
             reason = (
                 f"{listed(ahead)} beat{'s' * (len(ahead) == 1)} random words on fidelity, but must "
-                f"also fail no check, and send at most {self.k} words for every {self.unit}"
+                f"also fail no check, and send its top {self.k} words for every {self.unit}"
             )
         else:
             reason = "none is surely better than random words at finding those that move the model"
@@ -104,7 +114,9 @@ class _Choice:
             low, high = pair["interval"]
             return (-low if pair["a"] == row["explainer"] else high) < NEAR
 
-        cheap = (r for r in sound[1:] if CHEAPER * (r["passes"] or 1) <= (sound[0]["passes"] or 1))
+        cheap = (
+            r for r in sound[1:] if CHEAPER * (r["passes"] or inf) <= (sound[0]["passes"] or 0)
+        )
         return next(filter(near, cheap), None)
 
     def difference(self, row: Result, best: Sequence[str]) -> Iterator[str]:

@@ -45,12 +45,14 @@ def share_interval(hits: ArrayLike, groups: ArrayLike, noise: float = 1) -> tupl
     return min(max(float(low), 0.0), share), max(min(float(high), 1.0), share)
 
 
-def mean_interval(values: ArrayLike, groups: ArrayLike, noise: float = 1) -> tuple[float, float]:
+def mean_interval(
+    values: ArrayLike, groups: ArrayLike, noise: float = 1, continuous: bool = False
+) -> tuple[float, float]:
     """The 95% interval of a mean: Wilson's for values of 0 and 1, and else Student's."""
     values = np.asarray(values, dtype=float)
     return (
         share_interval(values, groups, noise)
-        if _binary(values)
+        if _binary(values) and not continuous
         else _t_test(values, groups, noise).interval
     )
 
@@ -67,18 +69,21 @@ def _t_test(
     mean, error = float(values.mean()), float(np.sqrt((variance + more) * noise)) / len(values)
     t = stats.t(max(count - 1, 1))
     margin = float(t.isf(LEVEL / 2)) * error
-    p = float(2 * t.sf(abs(mean) / error)) if error else float(mean == 0 or count == 1)
+    # Values that agree but for rounding have no difference, however steady it is.
+    p = float(2 * t.sf(abs(mean) / max(error, 1e-9))) if count > 1 or more else 1.0
     return Difference(mean, (mean - margin, mean + margin), p)
 
 
-def paired(a: ArrayLike, b: ArrayLike, groups: ArrayLike, noise: float = 1) -> Difference:
+def paired(
+    a: ArrayLike, b: ArrayLike, groups: ArrayLike, noise: float = 1, continuous: bool = False
+) -> Difference:
     """A paired t test of ``a - b`` over groups.
 
     For values of 0 and 1, one made-up disagreement is added to the variance (after Agresti and
     Min, 2005), so that two rows that always agree still get an interval of some width.
     """
     differences = np.asarray(a, dtype=float) - np.asarray(b, dtype=float)
-    if not _binary(a, b):
+    if continuous or not _binary(a, b):
         return _t_test(differences, groups, noise)
     found = _t_test(differences, groups, noise, more=1)
     low, high = found.interval

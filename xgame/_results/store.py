@@ -7,12 +7,13 @@ import tempfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
 from xgame._base.documents import digest
 from xgame._base.errors import XgameError, describe
+from xgame._base.feedback import remark
 from xgame._base.files import locked, remove_leftovers, write_file, writing
 from xgame._base.protocols import Record
 from xgame._results.documents import Documents
@@ -22,6 +23,9 @@ SUMMARY = "run.json"
 DOCUMENTS = "documents.jsonl.gz"
 _IDENTITY = ("settings", "fingerprints")
 _PARTS = ("format", "classifier", "data", "results", "comparisons", "conclusion", *_IDENTITY)
+_SINCE_0_1 = {("settings", "metrics"), ("fingerprints", "classifier")}
+"""What a run of release 0.1 lacks, or has in another form."""
+_EARLY = "release-0.1"
 
 
 class Taken(XgameError):
@@ -93,6 +97,7 @@ def check_free(folder: Path, identity: Record) -> tuple[Record | None, Documents
         for part in _IDENTITY
         for key, value in as_stored(identity[part]).items()
         if stored is not None and stored[part].get(key) != value
+        if "checksum" in stored or (part, key) not in _SINCE_0_1
     )
     if changed:
         raise Taken(f"{folder} holds a different run (it differs in: {', '.join(changed)}).")
@@ -110,12 +115,18 @@ def write(folder: Path, summary: Record, documents: Documents) -> Record:
         folder.mkdir(parents=True, exist_ok=True)
         with locked(folder):
             stored, kept = check_free(folder, summary)
-            if kept is not None and not kept.repeated_by(documents):
+            early = stored is not None and "checksum" not in stored
+            if (
+                kept
+                and not early
+                and not (kept.repeated_by(documents) and documents.repeated_by(kept))
+            ):
                 raise Taken(f"{folder} holds a different run (its predictions or messages differ).")
             if stored is not None and stored.get("audited") and not summary.get("audited"):
                 raise Taken(f"{folder} holds this run with an audit, which this one lacks.")
-            if stored is not None and "checksum" not in stored:
-                kept = None  # Release 0.1 stored less. Its summary fits the new documents too.
+            if early:
+                _move_aside(folder)
+                kept = None
             summary = summary | {"run": str(folder), "checksum": (kept or documents).checksum()}
             text = json.dumps(summary, indent=2, allow_nan=False) + "\n"
             remove_leftovers(folder)
@@ -123,6 +134,18 @@ def write(folder: Path, summary: Record, documents: Documents) -> Record:
                 write_file(folder / DOCUMENTS, documents.packed)
             write_file(folder / SUMMARY, text)
     return summary
+
+
+def _move_aside(folder: Path) -> None:
+    """Keep a run of release 0.1 in a subfolder. Its repeat stores more, and may correct it."""
+    aside = folder / _EARLY
+    aside = next(p for p in chain([aside], siblings(aside)) if not (p / SUMMARY).exists())
+    aside.mkdir(exist_ok=True)
+    for name in (DOCUMENTS, SUMMARY):
+        write_file(aside / name, (folder / name).read_bytes())
+    for name in (SUMMARY, DOCUMENTS):
+        (folder / name).unlink()
+    remark(f"The run that an earlier xgame left in {folder} is now in {aside}.")
 
 
 def read_summary(folder: Path) -> Record:

@@ -146,7 +146,9 @@ def _fidelity(rows: Sequence[Record], with_csr: bool, signed: bool) -> Table:
         "LDS": lambda row: f"{lds['value']:.2f}" if (lds := row["metrics"].get(LDS)) else "",
         "CSR %": lambda row: _percent(row["csr"]),
         "Checks": _checks,
-        "Passes": lambda row: "" if row["baseline"] else f"{row['passes']:,.0f}",
+        "Passes": lambda row: (
+            "" if row["baseline"] or not row["passes"] else f"{row['passes']:,.0f}"
+        ),
         "Docs": lambda row: f"{own(row)['documents']:,}",
     }
     wanted = {"LDS": signed, "CSR %": with_csr, "Checks": not with_csr, "Docs": len(counts) > 1}

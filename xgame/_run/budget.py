@@ -11,6 +11,7 @@ from xgame._base.feedback import collecting_notices, notice, remark
 
 if TYPE_CHECKING:  # The flags import this file, and --help needs no numpy.
     from xgame._cache.run_cache import RunCache
+    from xgame._results.evaluation import Evaluation
 
 T = TypeVar("T")
 
@@ -41,28 +42,30 @@ class Budget:
 
 
 def within(
-    budget: Budget, cache: "RunCache", most: int, evaluate: Callable[[int], tuple[T, float]]
+    budget: Budget, cache: "RunCache", most: int, evaluate: Callable[[int], tuple[T, "Evaluation"]]
 ) -> T:
     """The result for the largest sample that fits. A run that is repeated keeps its sample.
 
-    ``evaluate(size)`` takes up to ``most`` documents per split, and gives a result with the seconds
-    of the model's work.
+    ``evaluate(size)`` takes up to ``most`` documents per split, and gives a result with its
+    times.
     """
     key = "budget", cache.run
 
-    def attempt(size: int, last: bool) -> tuple[tuple[T, list[str], int] | None, float]:
+    def attempt(
+        size: int, last: bool
+    ) -> tuple[tuple[T, list[str], int] | None, float, tuple[float, int]]:
         if last:
             cache.put(key, size)
         else:
             remark(f"Timing a pilot on {size:,} documents.")
         with collecting_notices(quiet=True) as said:
             try:
-                result, seconds = evaluate(size)
+                result, timed = evaluate(size)
             except TooFew:
                 if size == most:
                     raise
-                return None, 0.0
-        return (result, said, size), seconds
+                return None, 0.0, (0.0, 0)
+        return (result, said, size), timed.seconds, timed.bounded
 
     chosen = cache.get(key)
     found = attempt(chosen, True)[0] if chosen else None
@@ -79,27 +82,32 @@ def within(
     return result
 
 
-def _spend(budget: Budget, most: int, attempt: Callable[[int, bool], tuple[T | None, float]]) -> T:
+def _spend(
+    budget: Budget,
+    most: int,
+    attempt: Callable[[int, bool], tuple[T | None, float, tuple[float, int]]],
+) -> T:
     """The result for the largest number of documents per split that the time allows.
 
     ``attempt(size, last)`` gives a result, or None if the sample is too small to give one, and the
-    seconds of the model's work. A sample holds the smaller ones, so that work is never redone.
+    times of its `Evaluation`. A sample holds the smaller ones, so their work is never redone.
     """
     size, done, last = min(FIRST, most), 0, False
     rests: list[tuple[int, float]] = []
     while True:
         started = perf_counter()
-        result, working = attempt(size, last or size == most)
+        result, working, (bounded, growing) = attempt(size, last or size == most)
         each = working / (size - done)
         if result is None:
             size, done = min(most, 2 * size), size
             continue
-        rests.append((size, perf_counter() - started - working))
+        rests.append((size, perf_counter() - started - working - bounded))
         (before, earlier), (_, rest) = [(0, 0.0), *rests][-2:]
         # The first rounds also pay for starting up, which flattens the slope between them.
         slope = max((rest - earlier) / (size - before), rest / size / 4)
         saving = min(2.0, budget.seconds / 20)
-        more = int((budget.left - saving - rest) / (each + slope))
+        left, extra = budget.left - saving - rest, bounded / (size - done)
+        more = int(max(left / (each + slope + extra), (left - extra * growing) / (each + slope)))
         if last or size == most or more < size / 10:
             return result
         last = len(rests) > 1 and size + more <= 2 * _GROWTH * size

@@ -90,9 +90,9 @@ class RunContext:
         resumable = [identity, place] if folder or budget else None
         cache = RunCache(self._database, resumable) if self._database else None
 
-        def on_sample(size: int) -> tuple[tuple[Layout, Evaluation], float]:
+        def on_sample(size: int) -> tuple[tuple[Layout, Evaluation], Evaluation]:
             found = evaluate(cache, part := Layout.of(dataset, seed, size))
-            return (part, found), found.seconds
+            return (part, found), found
 
         if budget and cache:
             most = max(len(dataset.splits[name].documents) for name in layout.splits)

@@ -7,7 +7,7 @@ from typing import Any, Unpack
 from xgame._base.errors import UsageError
 from xgame._base.feedback import notice
 from xgame._base.options import Keywords, whole_number
-from xgame._base.protocols import FIDELITY, RANDOM, Layperson
+from xgame._base.protocols import RANDOM, Layperson
 from xgame._cache.run_cache import RunCache
 from xgame._data.folds import Layout
 from xgame._data.labels import match_labels
@@ -110,10 +110,9 @@ def evaluate(
             "explainers": [each.name for each in chosen],
             "k": ks,
             "layperson": setup.layperson_name,
+            "metrics": sorted([CSR] * wants_csr + [each.typed for each in metrics]),
             "limit": experiment.limit,
         }
-        if asked and [each.typed for each in asked] != [CSR, FIDELITY]:
-            settings["metrics"] = [each.typed for each in asked]
         if not isinstance(model, BatchedTask):
             settings |= {"labels": model.labels, "label_map": experiment.label_map}
             settings |= {"query_first": model.options.query_first, "scores": _SCORES}
