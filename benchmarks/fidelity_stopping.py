@@ -1,6 +1,6 @@
 """With early stopping, how often is the recommendation wrong, and how often do intervals miss?
 
-    python benchmarks/fidelity_stopping.py [--trials 500] [--words 20,130] [--keep]
+    python benchmarks/fidelity_stopping.py [--trials 500] [--words 20[,N]] [--keep]
 
 A document is a function of which words are hidden, with heavy-tailed effects of single words and
 of pairs. Its terms are orthogonal, so a message's true fidelity has a closed form. An explainer
@@ -121,7 +121,7 @@ def figures(rows: dict[str, Explained], trials: Sequence[tuple[str | None, dict]
 
 @click.command(help=__doc__)
 @click.option("--trials", "count", default=500)
-@click.option("--words", default="20,130", help="The mean lengths of the documents.")
+@click.option("--words", default="20", help="The mean lengths of the documents.")
 @click.option("--keep", is_flag=True, help="Drop no explainer, as in a run that has CSR too.")
 def main(count: int, words: str, keep: bool) -> None:
     print(

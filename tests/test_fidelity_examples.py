@@ -2,6 +2,7 @@
 
 import random
 import runpy
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -33,6 +34,20 @@ def test_peeking_gains_only_on_the_copies_that_it_saw():
     peeking, blind = (by_name(run)[name] for name in names)
     assert fidelity(peeking) > 0.25
     assert fidelity(blind) == pytest.approx(2 / 41.5, abs=0.04)
+
+
+def test_saved_scores_from_another_seed_undo_peeking(cli):
+    Path("texts.txt").write_text("\n".join(reviews(40, length=40)))
+    common = ["--classifier", f"{__file__}:Even", "--data", "texts.txt", "-k", "2"]
+    found = cli("explain", *common, "--explainer", f"{CHEATS}:Peeking", "--json")
+    Path("scores.jsonl").write_text(found.stdout)
+
+    def scored(seed):
+        options = {"metric": "fidelity:documents=40", "seed": seed}
+        return fidelity(play("texts.txt", "saved:file=scores.jsonl", Even(), **options).results[0])
+
+    assert scored(0) > 0.25
+    assert scored(1) == pytest.approx(2 / 41.5, abs=0.04)
 
 
 def test_the_other_cheats_are_not_recommended():
