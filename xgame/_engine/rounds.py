@@ -77,7 +77,8 @@ class Rounds:
             own, other = ([values[each][i] for i in shared] for each in (leader, name))
             return difference_bounds(own, other, groups[shared], level)
 
-        level = LEVEL / len(self._sizes)
+        # The leader is chosen among several, so each rival is one more test.
+        level = LEVEL / len(self._sizes) / max(1, len(candidates) - 1)
         leads = {name: lead_over(name, level)[0] for name in left if name != leader}
         self.behind |= {name for name, least in leads.items() if least > 0}
         # The verdict corrects its test against random for all pairs, so that must hold too.

@@ -10,6 +10,7 @@ from scipy import sparse
 from scipy.special import logsumexp
 
 from xgame._base.documents import Document
+from xgame._base.errors import UsageError
 from xgame._base.protocols import Decision, Tokens
 from xgame._base.words import Spans, align, text_without, word_spans
 
@@ -67,7 +68,8 @@ class Input:
 
     def alignment(self) -> sparse.csr_array:
         """``[tokens, words]`` shares."""
-        assert self.tokens is not None
+        if self.tokens is None:
+            raise UsageError("A black box has no tokens. Choose an explainer that works on words.")
         return align(self.tokens.spans, self.spans)
 
     def as_read(self) -> Document:
