@@ -131,7 +131,7 @@ def test_skewed_predictions_are_no_private_code_and_show_balanced_csr():
     assert by_name(run)["no-words"]["csr"] == pytest.approx(200 / 234)
     assert by_name(run)["no-words"]["balanced_csr"] == 0.5
     assert "equal weight for each class, CSR is 100.0%" in run.conclusion["text"]
-    assert "Balanced" in repr(run)
+    assert "Bal. %" in repr(run)
 
 
 def test_the_neutral_layperson_meets_no_explainer_and_no_scored_document():

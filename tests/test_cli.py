@@ -45,12 +45,15 @@ def test_json_has_the_documented_keys_and_equals_the_stored_run(cli):
 
 def test_table(cli):
     output = cli(*GAME, "-k", "1").stdout
-    row = next(line for line in output.splitlines() if line.startswith("toys:oracle"))
-    assert row.split()[1:9] == ["1", "100.0", "91.2", "to", "100.0", "100.0", "1.0", "yes"]
+    fidelity, csr = (
+        line.split() for line in output.splitlines() if line.startswith("toys:oracle  ")
+    )
+    assert fidelity[1:5] == ["1", "100.0", "100.0\u2013100.0", "yes"]
+    assert csr[1:7] == ["1", "100.0", "91.2\u2013100.0", "100.0", "1.0", "yes"]
     assert all(name in output for name in ("no-words", "random", "all-words", "ACC_L"))
     assert "toys:oracle fails ignores-model" in output
     honest = cli(*GAME, "-k", "1", "--explainer", "leave-one-out").stdout
-    assert "With 1 word per document, leave-one-out conveys" in honest
+    assert "With 1 word per document, leave-one-out conveys" in " ".join(honest.split())
 
 
 def test_no_accuracy_without_labels():

@@ -20,8 +20,8 @@ from xgame.testing import (
     check_layperson,
     parametrize_with_checks,
 )
-from xgame.testing._material import TinyClassifier
 from xgame_laypeople._linear import BagOfWords
+from xgame_torch._testing import TinyClassifier
 
 
 @parametrize_with_checks(
@@ -126,7 +126,7 @@ def test_broken_laypeople(answer, check):
 
 
 def test_the_command_lists_each_check(cli):
-    assert cli("plugins", "check", "topk-grad").stdout.count("passed") == 4
+    assert cli("plugins", "check", "topk-grad").stdout.count("passed") == 5
     assert "Unknown plugin" in cli("plugins", "check", "nothing", code=2).stderr
     Path("mine.py").write_text("def short(words, prediction): return [1]")
     result = CliRunner().invoke(main, ["plugins", "check", "mine.py:short"])

@@ -45,8 +45,8 @@ classes("no subfolder", "mock/model", subfolder="worst")
 classes("adapter", "mock/adapter", revision="v2", subfolder="best")
 place = {"revision": "v2", "subfolder": "best"}
 classes("llm", "llm:mock/writer", labels="good,bad", **place)
-options = xgame.ClassifierOptions()
-attempt("translator", lambda: EncoderDecoder.load("mock/writer", options, "", **place).name)
+options = xgame.ClassifierOptions(**place)
+attempt("translator", lambda: EncoderDecoder.load("mock/writer", options, "").name)
 huggingface_hub.file_download.http_get = full
 classes("full", "mock/large")
 found["environment"] = os.environ.get("DISABLE_SAFETENSORS_CONVERSION")

@@ -40,13 +40,14 @@ def shell(tmp_path_factory):
 
 
 def test_new_plugins_of_each_kind_work_unedited(shell):
-    for kind in ("explainer", "classifier", "layperson"):
+    for kind in ("explainer", "classifier", "layperson", "metric"):
         shell(f"xgame plugins new my-{kind} --kind {kind}")
     assert 'dependencies = ["explanation-game"]' in Path("my-explainer/pyproject.toml").read_text()
-    shell("pip install -q ./my-explainer ./my-classifier ./my-layperson")
-    assert shell("xgame plugins list").stdout.count("[xgame-my-") == 3
-    assert "13 passed" in shell("pytest my-explainer my-classifier my-layperson").stdout
+    shell("pip install -q ./my-explainer ./my-classifier ./my-layperson ./my-metric")
+    assert shell("xgame plugins list").stdout.count("[xgame-my-") == 4
+    assert "19 passed" in shell("pytest my-explainer my-classifier my-layperson my-metric").stdout
     flags = "--classifier my-classifier --explainer my-explainer --layperson my-layperson"
+    flags += " --metric csr,my-metric"
     summary = json.loads(shell(f"xgame evaluate {flags} --json").stdout)
     assert summary["conclusion"]["best"] == ["my-explainer"]
 
@@ -68,8 +69,8 @@ def test_the_tutorial_word_for_word(shell):
             target.write_text(code)
         else:
             printed += shell(code).stdout
-    assert printed.count("passed  long-words") == 4
-    assert "4 passed" in printed
+    assert printed.count("passed  long-words") == 5
+    assert "5 passed" in printed
     assert re.search(r"long-words:shortest=6 +5 ", printed)
     assert "With 5 words per document" in printed
 
@@ -79,8 +80,8 @@ def test_the_examples(shell):
     shell(f"pip install -q {examples}/my_model_plugin {examples}/explainer_plugin")
     table = shell("xgame evaluate --classifier my_model --explainer topk-grad").stdout
     assert "150 documents scored" in table
-    assert "topk-grad conveys" in table
-    assert shell("xgame plugins check xgame-windows").stdout.count("passed") == 4
+    assert table.startswith("Use topk-grad")
+    assert shell("xgame plugins check xgame-windows").stdout.count("passed") == 5
     assert "leave-one-out" in shell(f"python {examples}/wrap_sklearn.py").stdout
 
 

@@ -84,7 +84,7 @@ def test_every_hook(cli, tmp_path):
             out="run",
         )
         assert run.to_dict()["data"]["documents"] == 60
-        assert Backwards.shards == 1
+        assert Backwards.shards == 2  # The explainers, then the copies of fidelity.
         assert by_name(run)["cheat"]["checks"]["honest"] == "failed"
         assert (tmp_path / "run" / "best.txt").read_text() == "['fair']"
         assert by_name(run)["oracle"]["audit"]["size"] == {"documents": 60}

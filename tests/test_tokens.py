@@ -10,7 +10,7 @@ import tiny
 import xgame
 from toys import play, reviews, scores
 from xgame import Document
-from xgame.testing._material import TinyClassifier
+from xgame_torch._testing import TinyClassifier
 
 AWKWARD = ["good", "", "   ", "!!!", "\u200b", "...a\tb\nc\u200bd\xa0e!", "a\ud800b"]
 

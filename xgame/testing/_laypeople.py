@@ -13,7 +13,7 @@ _LESSONS = [
 ]
 _MESSAGES = [message for message, _ in _LESSONS]
 _ODD = [Message(()), Message(("good", "good")), Message(("bad", "good")), Message(("!",), "why?")]
-_ODD += [Message((f"unseen{number}",)) for number in range(20)]
+_ODD += [Message(("bad", "dull")), *(Message((f"unseen{number}",)) for number in range(20))]
 
 
 def _trained(layperson: Layperson) -> Layperson:
