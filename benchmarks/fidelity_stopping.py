@@ -20,6 +20,7 @@ from xgame._base.protocols import FIDELITY, RANDOM
 from xgame._engine.rounds import MARGIN, Rounds
 from xgame._results.comparing import Tally, judge
 from xgame._results.recommendation import recommend
+from xgame._results.statistics import looks_factor
 from xgame_audit._fidelity import COPIES, ROUNDS, adjusted_r2
 
 K, POOL = 5, 6000
@@ -96,8 +97,9 @@ def trial(rows: dict[str, Explained], sample: np.ndarray, keep: bool) -> tuple[s
         rounds.update(values, candidates, groups)
     tallies = [Tally(name, K, name == RANDOM, K, own) for name, own in values.items()]
     results, comparisons = judge(tallies, groups, 1, None)
-    for row in results:  # `judge` files the figures of any values under CSR's keys.
-        found = {"value": row["csr"], "interval": row["csr_interval"]}
+    wider, _ = judge(tallies, groups, looks_factor(len(ROUNDS)), None)
+    for row, own in zip(results, wider, strict=True):  # `judge` uses CSR's keys.
+        found = {"value": row["csr"], "interval": own["csr_interval"]}
         row["metrics"][FIDELITY] = found | {key: row[key] for key in ("documents", "beats_random")}
     by_csr = {"k": K, "headline": "", "best": [], "notes": []}
     chosen = recommend(by_csr, results, comparisons, candidates, "document")["recommended"]

@@ -22,7 +22,7 @@ from xgame._model.inputs import predicted
 from xgame._results.comparing import Tally, beats, compare, judge
 from xgame._results.conclusion import conclude
 from xgame._results.recommendation import recommend
-from xgame._results.statistics import balanced_share, mean_interval
+from xgame._results.statistics import balanced_share, looks_factor, mean_interval
 from xgame._results.types import Comparison, MetricValue, Result
 
 SKEW = 0.15
@@ -116,9 +116,8 @@ def _add_metric(
 
     def mean(values: Mapping[int, float]) -> MetricValue:
         numbers, indexes = [*values.values()], [*values]
-        interval = list(
-            mean_interval(numbers, groups[indexes], factor, metric.abilities.continuous)
-        )
+        wider = factor * looks_factor(len(metric.abilities.rounds))
+        interval = list(mean_interval(numbers, groups[indexes], wider, metric.abilities.continuous))
         return {
             "value": float(np.mean(numbers)),
             "interval": interval,

@@ -102,6 +102,11 @@ def difference_bounds(
     return float(differences.mean()) - margin, float(differences.mean()) + margin
 
 
+def looks_factor(looks: int) -> float:
+    """The factor on a variance that keeps an interval's level over so many looks (Bonferroni)."""
+    return float(stats.norm.isf(LEVEL / 2 / max(1, looks)) / stats.norm.isf(LEVEL / 2)) ** 2
+
+
 def holm(p_values: Sequence[float]) -> list[float]:
     """Holm's correction of p-values for their number."""
     # statsmodels has it too, but collects all garbage at each call, which torch makes slow.
