@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -235,7 +235,7 @@ class Trial:
         Equal computations, such as frozen dataclasses, run once for all trials of the run.
         """
         context = self._context
-        done: dict[int, Floats] = context.once(("computed", computation), dict)
+        done: dict[int, Floats] = context.once(cast(Hashable, computation), dict)
         if new := [i for i in self._indexes if i not in done]:
             config = ExplainerConfig(repr(computation), computation, per_word=False)
             inputs = [context.decisions.inputs[i] for i in new]
