@@ -1,6 +1,7 @@
 """The docs' commands and snippets run word for word, on small stand-ins for what they name."""
 
 import json
+import os
 import re
 import shlex
 import shutil
@@ -55,6 +56,8 @@ def stand_ins(in_empty_folder, bert_folder, monkeypatch):
     write_rows("mail.jsonl", labelled(30, labels=("ham", "spam")))
     rows = (f"{row['text']},{row['label']}\n" for row in labelled(30))
     Path("reviews.csv").write_text("text,label\n" + "".join(rows))
+    shutil.copy("reviews.csv", "test.csv")
+    Path("theirs.py").write_text("from xgame_explainers import LeaveOneOut as Explainer")
     Path("model.py").write_text(
         "import toys\ndef predict(texts):\n"
         "    return [0.5 + sum(map(toys.weight, text.split())) / 5 for text in texts]"
@@ -69,7 +72,7 @@ def stand_ins(in_empty_folder, bert_folder, monkeypatch):
 def test_the_commands_and_snippets_run(page, stand_ins, cli, bert_folder, mock):  # noqa: F811
     text, ran = page.read_text(), 0
     if "RUN" in text:
-        run = toys.play(None, "topk-attention", bert_folder, k=[1, 2], out="RUN")
+        run = toys.play(None, "topk-attention", bert_folder, k=[1, 2], metric=None, out="RUN")
         run.save("RUN1")
         run.save("RUN2")
     names = {
@@ -90,7 +93,11 @@ def test_the_commands_and_snippets_run(page, stand_ins, cli, bert_folder, mock):
                 continue  # Installing and testing, which .ci/run does.
             assert program.endswith("xgame"), line
             words += ["--port", 0] * ("serve" in words)
-            cli(*(each for word in words for each in (glob(word) if "*" in str(word) else [word])))
+            words, target = (words[:-2], words[-1]) if ">" in words else (words, os.devnull)
+            given = (
+                each for word in words for each in (glob(word) if "*" in str(word) else [word])
+            )
+            Path(target).write_text(cli(*given).stdout)
             ran += 1
     assert ran
 
