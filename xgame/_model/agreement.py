@@ -94,7 +94,7 @@ def repeat_tolerance(model: BatchedModel, inputs: Sequence[Input]) -> float:
         notice(
             f"{model.name} answers differently when it is asked again, or in another batch: on "
             f"{(gaps > _MOST_BATCH_NOISE).sum()} of {len(some)} documents, by up to "
-            f"{gaps.max():.2f} in a probability. That noise is in every score. CallContext off its "
+            f"{gaps.max():.2f} in a probability. That noise is in every score. Turn off its "
             "dropout or sampling, and check that it masks padding."
         )
     return _ROUNDING + min(3 * float(log_gaps(first, second).max()), _MOST_NOISE)

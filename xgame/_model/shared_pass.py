@@ -53,7 +53,7 @@ class SharedPass:
         return self._records.get(part or need, [])
 
     def select(self, indexes: Sequence[int]) -> "SharedPass":
-        """The shared of some of the inputs, with whatever is known of them already."""
+        """The pass on some of the inputs, with whatever is known of them already."""
         inputs, logits = [self.inputs[i] for i in indexes], self.logits[list(indexes)]
         part = SharedPass(self.model, inputs, self._pending, logits)
         part._records = {name: [row[i] for i in indexes] for name, row in self._records.items()}

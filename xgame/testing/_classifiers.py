@@ -29,7 +29,7 @@ def same_in_any_batch(model: BatchedModel) -> None:
 
 def same_every_time(model: BatchedModel) -> None:
     first, second = _probabilities(model, DOCUMENTS), _probabilities(model, DOCUMENTS)
-    _agree(first, second, "change from one call to the next. CallContext dropout and sampling off.")
+    _agree(first, second, "change from one call to the next. Turn dropout and sampling off.")
 
 
 def same_when_looked_into(model: BatchedModel) -> None:
