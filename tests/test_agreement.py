@@ -101,7 +101,10 @@ def test_a_classifier_that_varies_gets_a_notice():
 
     for classifier, expected in ((Noisy(), True), (Keywords(), False)):
         notices = play(classifier=classifier).to_dict()["notices"]
-        assert any("answers differently" in text and "Turn off" in text for text in notices) == expected
+        assert (
+            any("answers differently" in text and "Turn off" in text for text in notices)
+            == expected
+        )
 
 
 def test_predict_takes_texts():

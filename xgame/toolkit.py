@@ -13,7 +13,7 @@ from xgame._model.backend import Backend, Trace
 from xgame._model.experiment import Experiment
 from xgame._model.inputs import Input
 from xgame._model.model import BatchedModel
-from xgame._plugins.names import parse_name, referenced
+from xgame._plugins.names import parse_name, referenced, split_items
 from xgame._results.comparing import Tally, judge
 from xgame._results.conclusion import conclude
 from xgame._results.evaluation import Evaluation as Played
@@ -57,6 +57,7 @@ __all__ = [
     "referenced",
     "require",
     "share_interval",
+    "split_items",
     "write_file",
 ]
 __all__ += list(_IN_PLUGINS)

@@ -1,6 +1,6 @@
 """Comprehensiveness and sufficiency, as in ERASER (DeYoung et al. 2020), and decision flips."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.special import softmax
 
 from xgame import Trial, UsageError
-from xgame_audit._shares import SHARES, word_sets
+from xgame_audit._shares import WithCurve, word_sets
 
 Floats = NDArray[np.float64]
 
@@ -60,7 +60,7 @@ def measure(trial: Trial) -> dict[str, Any] | None:
 
 
 @dataclass
-class _ByHiding(ABC):
+class _ByHiding(WithCurve):
     documents: int | None = None
     """How many to measure: by default 100, or 20 for a task."""
 
@@ -75,19 +75,11 @@ class _ByHiding(ABC):
     def _values(self, trial: Trial, places: list[int]) -> Floats:
         """``[places, sets]``."""
 
-    def _table(self, trial: Trial) -> Floats:
-        table = np.full((len(trial.spans), 1 if trial.k is None else 1 + len(SHARES)), np.nan)
+    def _fill(self, table: Floats, trial: Trial) -> None:
         if places := _first(trial, self.documents):
             table[places] = trial.shared(
                 (type(self), trial, len(places)), lambda: self._values(trial, places)
             )
-        return table
-
-    def measure(self, trial: Trial) -> Floats:
-        return self._table(trial)[:, 0]
-
-    def curve(self, trial: Trial) -> dict[float, Floats]:
-        return dict(zip(SHARES, self._table(trial).T[1:], strict=False))
 
 
 class Comprehensiveness(_ByHiding):

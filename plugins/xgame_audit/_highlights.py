@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from sklearn.metrics import auc, precision_recall_curve
 
 from xgame import Trial
-from xgame_audit._shares import SHARES, word_sets
+from xgame_audit._shares import WithCurve, word_sets
 
 
 def _marked(trial: Trial, place: int) -> NDArray[np.bool_]:
@@ -20,24 +20,16 @@ def _marked(trial: Trial, place: int) -> NDArray[np.bool_]:
     return marked
 
 
-class Plausibility:
+class Plausibility(WithCurve):
     """Token F1 with the marked words, on the documents that have some."""
 
     needs = ("highlights",)
 
-    def _table(self, trial: Trial) -> NDArray[np.float64]:
-        table = np.full((len(trial.spans), 1 if trial.k is None else 1 + len(SHARES)), np.nan)
+    def _fill(self, table: NDArray[np.float64], trial: Trial) -> None:
         for place in range(len(table)):
             if (marked := _marked(trial, place)).any():
                 sets = word_sets(trial, place)
                 table[place] = 2 * (sets & marked).sum(axis=1) / (sets.sum(axis=1) + marked.sum())
-        return table
-
-    def measure(self, trial: Trial) -> NDArray[np.float64]:
-        return self._table(trial)[:, 0]
-
-    def curve(self, trial: Trial) -> dict[float, NDArray[np.float64]]:
-        return dict(zip(SHARES, self._table(trial).T[1:], strict=False))
 
 
 def measure(trial: Trial) -> dict[str, Any] | None:

@@ -1,4 +1,6 @@
-"""The sets of words along a metric's curve."""
+"""Metrics of a message that also have a curve over the top shares of the words."""
+
+from abc import ABC, abstractmethod
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,3 +21,20 @@ def word_sets(trial: Trial, place: int) -> NDArray[np.bool_]:
     percents = () if trial.k is None else [round(100 * share) for share in SHARES]
     tops = [(100 * ranks < percent * len(weights)) & (weights > 0) for percent in percents]
     return np.array([np.isin(np.arange(len(weights)), trial.picks[place]), *tops])
+
+
+class WithCurve(ABC):
+    @abstractmethod
+    def _fill(self, table: NDArray[np.float64], trial: Trial) -> None:
+        """Set the rows of ``[decisions, sets]`` that it applies to."""
+
+    def _table(self, trial: Trial) -> NDArray[np.float64]:
+        table = np.full((len(trial.spans), 1 if trial.k is None else 1 + len(SHARES)), np.nan)
+        self._fill(table, trial)
+        return table
+
+    def measure(self, trial: Trial) -> NDArray[np.float64]:
+        return self._table(trial)[:, 0]
+
+    def curve(self, trial: Trial) -> dict[float, NDArray[np.float64]]:
+        return dict(zip(SHARES, self._table(trial).T[1:], strict=False))

@@ -1,6 +1,6 @@
 """Finds the explainers for a translator: xgame's own, and those that take a `View`."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from importlib.metadata import entry_points
 from typing import Any
 
@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from xgame import Batch, Selection, UsageError, XgameError
-from xgame.toolkit import blaming, parse_name
+from xgame.toolkit import blaming, parse_name, split_items
 from xgame_translation._view import View
 
 
@@ -64,11 +64,7 @@ class ViewExplainer:
 def named(given: Any) -> dict[str, Any]:
     """By the name to show, what `xgame.evaluate` takes as an explainer."""
     if not isinstance(given, Mapping):
-        several = isinstance(given, Iterable) and not isinstance(given, str)
-        items = list(given) if several else [given] * (given is not None)
-        parts = [
-            p for e in items for p in (map(str.strip, e.split(",")) if isinstance(e, str) else [e])
-        ]
+        parts = split_items(given)
         given = {
             e if isinstance(e, str) else getattr(e, "__name__", type(e).__name__): e for e in parts
         }

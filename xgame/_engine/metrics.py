@@ -15,7 +15,7 @@ from xgame._base.feedback import progress
 from xgame._base.protocols import CAPABILITIES
 from xgame._engine.messages import RowKey
 from xgame._engine.trials import Trial, TrialContext
-from xgame._plugins.names import lookup, split_options, typed_options
+from xgame._plugins.names import lookup, split_items, split_options, typed_options
 from xgame._plugins.registry import registry
 
 CSR = "csr"
@@ -61,13 +61,7 @@ def parse_metrics(given: Any) -> list[MetricConfig]:
     if isinstance(given, Mapping):
         found = [_parse(each, str(name)) for name, each in given.items()]
     else:
-        items = (
-            list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-        )
-        parts = [
-            p for item in items for p in (item.split(",") if isinstance(item, str) else [item])
-        ]
-        found = [_parse(part) for part in parts]
+        found = [_parse(each) for each in split_items(given)]
     if sum(bool(each.abilities.rounds) for each in found) > 1:
         raise UsageError("Only one metric can be taken in rounds. Leave the others out.")
     if len({each.name for each in found}) < len(found):

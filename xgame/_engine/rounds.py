@@ -23,7 +23,7 @@ from xgame._engine.trials import TrialContext
 from xgame._explain.forecast import LONG, in_words
 from xgame._explain.runtime import Runtime
 from xgame._model.classifiers import BatchedClassifier
-from xgame._results.statistics import LEVEL, difference_bounds
+from xgame._results.statistics import LEVEL, least_lead
 
 MARGIN = 0.03
 """The choice is settled once no rival can be further ahead of the leader than this."""
@@ -72,17 +72,17 @@ class Rounds:
             return
         leader = max(left, key=lambda name: float(np.mean(list(values[name].values()))))
 
-        def lead_over(name: str, level: float) -> tuple[float, float]:
+        def lead_over(name: str, level: float) -> float:
             shared = sorted(values[leader].keys() & values[name].keys())
             own, other = ([values[each][i] for i in shared] for each in (leader, name))
-            return difference_bounds(own, other, groups[shared], level)
+            return least_lead(own, other, groups[shared], level)
 
         # The leader is chosen among several, so each rival is one more test.
         level = LEVEL / len(self._sizes) / max(1, len(candidates) - 1)
-        leads = {name: lead_over(name, level)[0] for name in left if name != leader}
+        leads = {name: lead_over(name, level) for name in left if name != leader}
         self.behind |= {name for name, least in leads.items() if least > 0}
         # The verdict corrects its test against random for all pairs, so that must hold too.
-        beats_random = lead_over(RANDOM, LEVEL / 2 / max(3, comb(len(values), 2)))[0] > 0
+        beats_random = lead_over(RANDOM, LEVEL / 2 / max(3, comb(len(values), 2))) > 0
         self._settled = beats_random and all(least > -MARGIN for least in leads.values())
 
 

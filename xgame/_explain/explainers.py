@@ -22,7 +22,7 @@ from xgame._base.protocols import (
 from xgame._cache import fingerprints
 from xgame._model.batch import HIDING, Batch, Explainer
 from xgame._model.model import BatchedModel
-from xgame._plugins.names import lookup, split_options, typed_options
+from xgame._plugins.names import lookup, split_items, split_options, typed_options
 from xgame._plugins.registry import registry
 
 _One = str | Explainer | Callable[..., Any]
@@ -138,9 +138,7 @@ class RequestedExplainers:
         if isinstance(given, Mapping):
             named = [(str(name), each) for name, each in given.items()]
         else:
-            several = isinstance(given, Iterable) and not isinstance(given, str)
-            items = list(given) if several else [] if given is None else [given]
-            named = [(_name_of(part), part) for item in items for part in _split_commas(item)]
+            named = [(_name_of(each), each) for each in split_items(given)]
         self._all = ("all", "all") in named
         self._configs: dict[str, ExplainerConfig] = {}
         sources: dict[str, Any] = {}
@@ -212,10 +210,6 @@ def parse_explainer(given: Any, name: str | None = None) -> ExplainerConfig:
     return ExplainerConfig(
         name, target, rank, hide, count, *((spec, given) if isinstance(given, str) else ())
     )
-
-
-def _split_commas(item: Any) -> list[Any]:
-    return [part.strip() for part in item.split(",")] if isinstance(item, str) else [item]
 
 
 def _name_of(given: Any) -> str:

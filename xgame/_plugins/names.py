@@ -5,7 +5,7 @@ import inspect
 import pkgutil
 import re
 import sys
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import reduce
 from pathlib import Path
@@ -30,6 +30,14 @@ def split_options(typed: str) -> tuple[str, dict[str, str]]:
     if len(options) < len(pairs):
         raise UsageError(f"{typed!r} sets one option twice. Keep one of the two.")
     return name, options
+
+
+def split_items(given: Any) -> list[Any]:
+    """From None, one thing or several, where a text may join names by commas."""
+    several = isinstance(given, Iterable) and not isinstance(given, str)
+    items = list(given) if several else [] if given is None else [given]
+    parts = ([*map(str.strip, e.split(","))] if isinstance(e, str) else [e] for e in items)
+    return [part for each in parts for part in each]
 
 
 def is_reference(name: str) -> bool:

@@ -90,16 +90,14 @@ def paired(
     return Difference(found.mean, (max(low, -1.0), min(high, 1.0)), found.p)
 
 
-def difference_bounds(
-    a: ArrayLike, b: ArrayLike, groups: ArrayLike, level: float
-) -> tuple[float, float]:
-    """One-sided bounds of the mean of ``a - b``. Each fails with the chance ``level``."""
+def least_lead(a: ArrayLike, b: ArrayLike, groups: ArrayLike, level: float) -> float:
+    """A lower bound of the mean of ``a - b``, which fails with the chance ``level``."""
     differences = np.asarray(a, dtype=float) - np.asarray(b, dtype=float)
     if len(np.unique(groups)) < 2:
-        return -np.inf, np.inf
+        return -np.inf
     variance, count = _spread(differences, groups)
     margin = float(stats.t(count - 1).isf(level) * np.sqrt(variance)) / len(differences)
-    return float(differences.mean()) - margin, float(differences.mean()) + margin
+    return float(differences.mean()) - margin
 
 
 def looks_factor(looks: int) -> float:
