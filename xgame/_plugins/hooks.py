@@ -91,6 +91,12 @@ class Hooks:
         raise NotImplementedError
 
     @hookspec
+    def xgame_plotters(self) -> Iterable[Entry]:
+        """``target(run, name)``, which returns the matplotlib Figure for `Run.figure`. The first
+        whose ``accepts``, if it has one, takes the name is used."""
+        raise NotImplementedError
+
+    @hookspec
     def xgame_executors(self) -> Iterable[Entry]:
         """A class whose ``map(work, shards)`` yields ``work(shard)`` for each shard, in order.
         It may have ``close()``. ``work`` can be pickled, and has the user's ``device``."""

@@ -47,10 +47,14 @@ class RunContext:
         budget: Any = None,
         cache: bool = True,
         out: str | os.PathLike[str] | bool | None = None,
+        name: str | None = None,
         workers: int | None = None,
         ray: str | None = None,
         executor: Any = None,
     ) -> None:
+        if name is not None and not (isinstance(name, str) and name.strip()):
+            raise UsageError(f"--name takes a text, such as 'BERT on SST-2', not {name!r}.")
+        self._name = name and " ".join(name.split())
         self._budget = None if budget is None else Budget.of(budget)
         self._out, self._stack = out, ExitStack()
         self.mapper = _mapper(executor, workers, ray, self._stack)
@@ -99,7 +103,8 @@ class RunContext:
             layout, found = within(budget, cache, most, on_sample)
         else:
             found = evaluate(cache, layout)
-        summary = {"format": store.FORMAT, "run": None, **found.summary, "versions": _versions()}
+        summary: Record = {"format": store.FORMAT, "run": None, "name": self._name}
+        summary |= {**found.summary, "versions": _versions()}
         summary["data"] = _sizes(dataset, layout) | found.summary.get("data", {})
         documents = Documents.of(found.documents())  # The engine's own refer to the model.
         run = Run(summary | identity | {"notices": self._notices}, documents)

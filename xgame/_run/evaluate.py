@@ -22,6 +22,7 @@ from xgame._results.evaluation import Evaluation
 from xgame._results.run import Run
 from xgame._run.budget import Budget
 from xgame._run.context import RunContext
+from xgame._run.shared_model import SharedModel
 
 _USUAL_LAYPERSON = "vectors"
 _SCORES = {"output": "log-odds of the predicted class", "pooling": "sum of a word's tokens"}
@@ -32,7 +33,7 @@ def evaluate(
     data: Any = None,
     explainers: Explainers = None,
     *,
-    k: int | Iterable[int] = 5,
+    k: int | str | Iterable[int] = 5,
     layperson: str | Layperson | type[Layperson] = "vectors",
     metric: Metrics = None,
     task: str | Callable[..., Any] | None = None,
@@ -40,6 +41,7 @@ def evaluate(
     budget: str | float | Budget | None = None,
     cache: bool = True,
     out: str | os.PathLike[str] | bool | None = None,
+    name: str | None = None,
     workers: int | None = None,
     ray: str | None = None,
     executor: Any = None,
@@ -52,7 +54,7 @@ def evaluate(
             wraps.
         data: a path, a list of texts or Documents, a table, or a dict of these by split.
         explainers: names, Explainers or functions; or a dict of them, by the name to show.
-        k: how many words a message may hold; several make a sweep.
+        k: how many words a message may hold; several make a sweep. A text is read as ``-k`` is.
         layperson: a name or a Layperson. A task may have a default of its own.
         metric: names, Metrics or functions; or a dict of them by name. By default csr and
             fidelity, as far as they apply.
@@ -61,6 +63,7 @@ def evaluate(
         budget: seconds, or a text such as "5m". As many documents are used as fit into it.
         cache: whether to reuse results from the disk, and keep new ones there.
         out: the run folder to write; True for a new one under ``xgame-runs``.
+        name: what reports, tables and figures call the run. It changes no result.
         workers: the number of Ray actors that share the model's work.
         ray: the address of a Ray cluster. Without it, ``workers`` run on this machine.
         executor: in place of Ray, the name of a plugin's executor, or an object with ``map``.
@@ -69,7 +72,7 @@ def evaluate(
     """
     ks = _ks(k)
     with RunContext(
-        budget=budget, cache=cache, out=out, workers=workers, ray=ray, executor=executor
+        budget=budget, cache=cache, out=out, name=name, workers=workers, ray=ray, executor=executor
     ) as context:
         # Whatever can be refused quickly is refused before a model loads.
         requested = RequestedExplainers(explainers)
@@ -78,7 +81,11 @@ def evaluate(
         if not wants_csr and layperson != _USUAL_LAYPERSON:
             notice("The layperson has no effect without csr in --metric.")
         reader = _layperson(layperson) if wants_csr and layperson != _USUAL_LAYPERSON else None
-        experiment = Experiment(classifier, data, task=task, **options)
+        experiment = (
+            classifier._experiment(data, task, options)
+            if isinstance(classifier, SharedModel)
+            else Experiment(classifier, data, task=task, **options)
+        )
         dataset, layout = experiment.dataset, Layout.of(experiment.dataset, experiment.seed)
         model, gold = experiment.model, {}
         if isinstance(model, BatchedTask):
@@ -97,12 +104,12 @@ def evaluate(
             notice(f"There is no CSR, since {model.name} gives a layperson nothing to guess.")
             wants_csr = False
         reader = reader or _layperson(layperson) if wants_csr else None
-        name = (
+        reader_name = (
             layperson
             if isinstance(layperson, str)
             else getattr(reader, "name", type(reader).__name__)
         )
-        setup = Setup(chosen, reader, name if reader else None, metrics, gold, audit)
+        setup = Setup(chosen, reader, reader_name if reader else None, metrics, gold, audit)
         settings = {
             "classifier": model.name,
             "details": model.abilities.details,
@@ -130,6 +137,11 @@ def _layperson(given: Any) -> Layperson:
     return found
 
 
-def _ks(k: int | Iterable[int]) -> list[int]:
-    given: list[object] = list(k) if isinstance(k, Iterable) and not isinstance(k, str) else [k]
+def _ks(k: int | str | Iterable[int]) -> list[int]:
+    if isinstance(k, str):  # All words is a baseline of every run.
+        parts = [part for part in map(str.strip, k.split(",")) if part != "all"]
+        if not parts or not all(part.isdecimal() for part in parts):
+            raise UsageError(f"-k takes whole numbers, as in -k 5 or -k 1,3,5, not {k!r}.")
+        k = map(int, parts)
+    given: list[object] = list(k) if isinstance(k, Iterable) else [k]
     return sorted({whole_number("k", each, 0) for each in given or [k]})

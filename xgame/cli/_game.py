@@ -34,6 +34,7 @@ _task_flag = click.option(
 @_task_flag
 @flags.sample_flags
 @click.option("--audit", is_flag=True, help="Add the costlier checks, and measures beside CSR.")
+@click.option("--name", metavar="NAME", help="What reports, tables and figures call the run.")
 @flags.run_flags
 @flags.column_flags
 @click.option("--label-map", metavar="0=neg,1=pos", help="The classifier's name for each label.")
