@@ -2,7 +2,7 @@
 
     xgame evaluate --metric fidelity --explainer examples/fidelity_cheat.py:Peeking,grad-norm
 
-Only `Peeking` can be recommended for it. docs/audit.md has the figures, and the defence.
+None of them is recommended. docs/audit.md has the figures.
 """
 
 from dataclasses import dataclass

@@ -9,6 +9,7 @@ import pytest
 
 import xgame
 from conftest import ROOT
+from test_fidelity import Linear, noisy, texts
 from toys import FILLER, by_name, play, reviews
 
 CHEATS = ROOT / "examples/fidelity_cheat.py"
@@ -34,6 +35,27 @@ def test_peeking_gains_only_on_the_copies_that_it_saw():
     peeking, blind = (by_name(run)[name] for name in names)
     assert fidelity(peeking) > 0.25
     assert fidelity(blind) == pytest.approx(2 / 41.5, abs=0.04)
+    assert peeking["checks"]["overfits-fidelity"] == "failed"
+    fresh = peeking["findings"]["overfits-fidelity"]["fresh"]
+    assert fresh == pytest.approx(2 / 41.5, abs=0.04)
+    assert run.conclusion["recommended"] is None
+
+
+def test_an_honest_explainer_behind_a_peeking_one_is_recommended():
+    names = [f"{CHEATS}:Peeking", "leave-one-out"]
+    run = play(texts(200, 30), names, Linear(), k=3, metric="fidelity")
+    peeking, honest = (by_name(run)[name] for name in names)
+    assert fidelity(peeking) > fidelity(honest) + 0.05
+    assert run.conclusion["recommended"] == "leave-one-out"
+    assert "fails overfits-fidelity" in run.conclusion["text"]
+    assert "overfits-fidelity" not in honest["checks"]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_an_honest_leader_from_outside_is_confirmed(seed):
+    run = play(texts(40), {"own": noisy(0.3)}, Linear(), k=3, metric="fidelity", seed=seed)
+    assert run.results[0]["checks"]["overfits-fidelity"] == "passed"
+    assert run.conclusion["recommended"] == "own"
 
 
 def test_saved_scores_from_another_seed_undo_peeking(cli):
@@ -52,8 +74,8 @@ def test_saved_scores_from_another_seed_undo_peeking(cli):
 
 def test_the_other_cheats_are_not_recommended():
     names = [f"{CHEATS}:{name}" for name in ("Overlong", "Abstaining", "Uneven", "Entangled")]
-    texts = reviews(30, length=8) + reviews(30, length=30)
-    run = play(texts, names, Even(), metric="fidelity:documents=60")
+    data = reviews(30, length=8) + reviews(30, length=30)
+    run = play(data, names, Even(), metric="fidelity:documents=60")
     rows = by_name(run)
     assert all(fidelity(rows[name]) > fidelity(rows[names[-1]]) for name in names[:-1])
     assert run.conclusion["recommended"] is None
@@ -82,8 +104,8 @@ class Either:
 
 def test_where_either_word_is_enough_the_explainer_that_sends_both_is_recommended(planted, capsys):
     generator, task = random.Random(0), planted["EITHER"]
-    texts = [xgame.Document(" ".join(generator.sample(FILLER, 10)), label="a") for _ in range(120)]
-    documents = list(planted["plant"](texts, Either.labels, task, generator))
+    plain = [xgame.Document(" ".join(generator.sample(FILLER, 10)), label="a") for _ in range(120)]
+    documents = list(planted["plant"](plain, Either.labels, task, generator))
     run = play(documents, "leave-one-out,lime:samples=64", Either(), k=3, metric="csr,fidelity")
     planted["report"](task, run)
     printed = capsys.readouterr().out

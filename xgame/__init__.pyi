@@ -10,6 +10,7 @@ from ._base.feedback import notice as notice
 from ._base.options import ClassifierKeywords as ClassifierKeywords
 from ._base.options import ClassifierOptions as ClassifierOptions
 from ._base.options import ColumnKeywords as ColumnKeywords
+from ._base.options import DataKeywords as DataKeywords
 from ._base.options import DataOptions as DataOptions
 from ._base.options import Keywords as Keywords
 from ._base.protocols import Classifier as Classifier

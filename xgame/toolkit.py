@@ -5,7 +5,7 @@ from typing import Any
 
 from xgame._base.documents import digest
 from xgame._base.errors import TooFew, blaming, require
-from xgame._base.feedback import collecting_notices, printable, progress
+from xgame._base.feedback import collecting_notices, printable, progress, remark
 from xgame._base.files import write_file
 from xgame._base.words import align
 from xgame._data.folds import Layout
@@ -17,7 +17,7 @@ from xgame._plugins.names import parse_name, referenced, split_items
 from xgame._results.comparing import Tally, judge
 from xgame._results.conclusion import conclude
 from xgame._results.evaluation import Evaluation as Played
-from xgame._results.statistics import share_interval
+from xgame._results.statistics import least_lead, share_interval
 from xgame._run.arena import Arena
 
 Task = Experiment
@@ -51,10 +51,12 @@ __all__ = [
     "conclude",
     "digest",
     "judge",
+    "least_lead",
     "parse_name",
     "printable",
     "progress",
     "referenced",
+    "remark",
     "require",
     "share_interval",
     "split_items",

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 from rich.console import Console
 from rich.table import Table
@@ -65,7 +65,7 @@ def diagnose(
     run: Run | Place | None = None,
     out: Place | bool | None = None,
     overwrite: bool = False,
-    **options: Any,
+    **options: Unpack[xgame.Keywords],
 ) -> Diagnosis:
     """Test whether a classifier's attention explains it. See ``xgame attention --help``."""
     if options.get("precision", "fp32") != "fp32":

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import fields
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -38,7 +38,7 @@ def train(
     device: str | None = None,
     batch_size: int | None = None,
     overwrite: bool = False,
-    **options: Any,
+    **options: Unpack[xgame.ColumnKeywords],
 ) -> dict[str, Any]:
     """Train a classifier into the folder ``out``, and return what ``xgame train --json`` prints.
 
@@ -53,7 +53,7 @@ def train(
             raise UsageError("Give either batch_size or the model's :batch=, and not both.")
         model = f"{model}:batch={batch_size}"
     recipe, place = recipe_for(model), choose_device(device)
-    job = TrainingJob(model, data, Path(out), vectors, seed, place, overwrite, options)
+    job = TrainingJob(model, data, Path(out), vectors, seed, place, overwrite, dict(options))
     with lock_folder(job.folder):
         return recipe.train(job) if isinstance(recipe, CustomTraining) else _classifier(recipe, job)
 

@@ -1,16 +1,20 @@
 """`evaluate` and `explain` for a translator: those of xgame, with the defaults of translation."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, Unpack
 
 import xgame
 from xgame import ClassifierOptions, Run, UsageError, XgameError
 from xgame.toolkit import collecting_notices
 from xgame_translation import _explainers, _task
 from xgame_translation._guesser import TokenGuesser
+
+
+class _Keywords(xgame.ClassifierKeywords, xgame.ColumnKeywords):
+    """The options for the model and the data, less the seed."""
 
 
 @dataclass(frozen=True)
@@ -23,7 +27,7 @@ class _Loader:
         return _task.load(source, options, self.prefix)
 
 
-def _loading(options: dict[str, Any]) -> dict[str, Any]:
+def _loading(options: Mapping[str, Any]) -> dict[str, Any]:
     """The options that are about the model."""
     if options.get("label_map") is not None:
         raise UsageError("The option label_map does not apply to a translator. Drop it.")
@@ -40,7 +44,7 @@ def explain(
     k: int = 5,
     prefix: str | None = None,
     seed: int = 0,
-    **options: Any,
+    **options: Unpack[_Keywords],
 ) -> list[dict[str, Any]]:
     """For each explainer: the translation of one sentence, and each token's scores and message."""
     if k < 0 or seed < 0 or not xgame.split_words(text):
@@ -98,7 +102,7 @@ def evaluate(
     workers: int | None = None,
     ray: str | None = None,
     executor: Any = None,
-    **options: Any,
+    **options: Unpack[_Keywords],
 ) -> Run:
     """Score how well explainers convey a translator's decisions. See `xgame.evaluate`."""
     ks = sorted({*(k if isinstance(k, Iterable) else [k])} - {0})
@@ -122,11 +126,11 @@ def evaluate(
         workers=workers,
         ray=ray,
         executor=executor,
-        **options | _columns(data, options),
+        **{**options, **_columns(data, options)},
     )
 
 
-def _columns(data: Any, options: dict[str, Any]) -> dict[str, Any]:
+def _columns(data: Any, options: Mapping[str, Any]) -> dict[str, Any]:
     """Only the sources are read. A column named source is the text, unless another is named."""
     columns = {"query_column": "none", "label_column": "none"}
     for name in (name for name in columns if options.get(name) not in (None, "none")):

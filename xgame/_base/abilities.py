@@ -146,3 +146,6 @@ class MetricAbilities(_Abilities):
     round, until no explainer can be over 3 points ahead of the leader."""
     copies_at: Callable[[int], int] | None = None
     """From k: how many rows it gives the model for each document of its rounds. For forecasts."""
+    confirm: Callable[..., Any] | None = None
+    """A check of the Trial of an explainer from outside xgame, once that leads in a round. It
+    returns a Finding, which stands as "overfits-" and the metric's name."""

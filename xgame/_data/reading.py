@@ -5,12 +5,12 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import fields, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 from xgame._base.documents import Document
 from xgame._base.errors import UsageError, XgameError, blaming
 from xgame._base.feedback import notice
-from xgame._base.options import DataOptions, sort_options
+from xgame._base.options import DataKeywords, DataOptions, sort_options
 from xgame._data.dataset import Columns, Dataset, Source, Split
 from xgame._data.labels import clean_labels, rename_labels
 from xgame._data.sampling import sample
@@ -22,7 +22,7 @@ _COLUMN_OPTIONS = ("text_column", "query_column", "label_column", "group_column"
 _FILE_OPTIONS = ("encoding", "separator", "header", "sheet")
 
 
-def read_data(source: Any = None, **options: Any) -> Dataset:
+def read_data(source: Any = None, **options: Unpack[DataKeywords]) -> Dataset:
     """Read a source as `evaluate` would. The result has ``splits``, each with its ``documents``.
 
     Its ``describe()`` says how they were found. Without a source, this is the bundled sample of

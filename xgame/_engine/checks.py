@@ -1,15 +1,18 @@
 """Calls the plugins' checks, and their measures of ``--audit``, on each explainer."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from xgame._base.errors import XgameError, blaming
 from xgame._base.feedback import notice, progress
-from xgame._engine.messages import RowKey
+from xgame._engine.messages import Messages, RowKey
 from xgame._engine.trials import Trial, TrialContext
 from xgame._plugins.registry import registry
+
+_State = Literal["passed", "failed", "not-run"]
+_STATES: dict[bool | None, _State] = {True: "passed", False: "failed", None: "not-run"}
 
 
 @dataclass(frozen=True)
@@ -28,8 +31,19 @@ class Finding:
 class Audit:
     """What was found of one row, by the name of the check or the measure."""
 
-    findings: Mapping[str, Finding] = field(default_factory=dict)
+    findings: dict[str, Finding] = field(default_factory=dict)
     measures: Mapping[str, dict[str, Any]] = field(default_factory=dict)
+
+    @property
+    def states(self) -> dict[str, _State]:
+        return {name: _STATES[finding.passed] for name, finding in self.findings.items()}
+
+
+def candidates(rows: Sequence[Messages], audits: Mapping[RowKey, Audit], k: int) -> set[str]:
+    """The explainers that may be recommended: at most k words for all, and no check failed."""
+    failed = {name for (name, _), audit in audits.items() if "failed" in audit.states.values()}
+    entered = (row for row in rows if row.k == k and not (row.baseline or row.explains_gold))
+    return {row.name for row in entered if row.complete and max(row.lengths) <= k} - failed
 
 
 def run_checks(context: TrialContext) -> dict[RowKey, Audit]:
@@ -38,7 +52,7 @@ def run_checks(context: TrialContext) -> dict[RowKey, Audit]:
     with progress("Checking", len(trials)) as advance:
         for trial in trials:
             checks = () if trial.baseline else registry().names("checks")
-            findings = {name: _check(name, trial) for name in checks}
+            findings = {name: check(name, trial) for name in checks}
             measures = registry().names("measures") if trial.thorough else ()
             taken = {name: found for name in measures if (found := _measure(name, trial))}
             audits[trial.name, trial.k] = Audit(findings, taken)
@@ -46,12 +60,14 @@ def run_checks(context: TrialContext) -> dict[RowKey, Audit]:
     return audits
 
 
-def _check(name: str, trial: Trial) -> Finding:
+def check(name: str, trial: Trial, function: Callable[[Trial], Any] | None = None) -> Finding:
+    """The finding of the function, or else of the plugins' check with this name."""
     try:
         with blaming(f"The check {name}"):
-            found = registry().find("checks", name).load()(trial)
+            found = (function or registry().find("checks", name).load())(trial)
             finding = found if isinstance(found, Finding) else Finding(found)
-            return Finding(finding.passed, finding.text, _as_json(finding.figures))
+            passed = None if finding.passed is None else bool(finding.passed)
+            return Finding(passed, finding.text, _as_json(finding.figures))
     except XgameError as error:  # The run's results are worth keeping.
         notice(f"The check {name} could not run on {trial.name}. {error}")
         return Finding(None, str(error))

@@ -84,10 +84,10 @@ def evaluate_explainers(setup: Setup, runtime: Runtime, layout: Layout) -> Evalu
     # Metrics: CSR and the checks that build on it; the one that stops early; and the others.
     context.train_laypeople()
     audits, measured = checks.run_checks(context), list[Measured]()
-    started, candidates = perf_counter(), partial(summary.candidates, audits=audits, k=k)
+    started = perf_counter()
     if sequential:
         with _unless_it_fails(sequential, setup):
-            context, measured = rounds.measure(sequential, context, k, candidates)
+            context, measured = rounds.measure(sequential, context, k, audits)
     open_documents = max(sequential.abilities.rounds) - layout.scored if sequential else 0
     bounded = perf_counter() - started, max(0, open_documents)
     for metric in (each for each in setup.metrics if each is not sequential):

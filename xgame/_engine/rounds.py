@@ -1,7 +1,7 @@
 """Early stopping: a costly metric scores ever more documents, until the choice is settled."""
 
-from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 from math import comb
@@ -16,8 +16,9 @@ from xgame._base.protocols import RANDOM
 from xgame._base.words import word_spans
 from xgame._data.folds import Indexes, Layout
 from xgame._engine import metrics
+from xgame._engine.checks import Audit, candidates, check
 from xgame._engine.decisions import Decisions
-from xgame._engine.messages import ExplainerScores, Messages, rows_of
+from xgame._engine.messages import ExplainerScores, Messages, RowKey, rows_of
 from xgame._engine.metrics import Measured, MetricConfig
 from xgame._engine.trials import TrialContext
 from xgame._explain.forecast import LONG, in_words
@@ -70,7 +71,7 @@ class Rounds:
         if not left or RANDOM not in values:
             self._settled = not candidates - self.behind
             return
-        leader = max(left, key=lambda name: float(np.mean(list(values[name].values()))))
+        leader = max(left, key=lambda name: _mean(values[name]))
 
         def lead_over(name: str, level: float) -> float:
             shared = sorted(values[leader].keys() & values[name].keys())
@@ -109,10 +110,11 @@ def measure(
     metric: MetricConfig,
     context: TrialContext,
     k: int,
-    candidates: Callable[[Sequence[Messages]], set[str]],
+    audits: Mapping[RowKey, Audit],
 ) -> tuple[TrialContext, list[Measured]]:
     """The values of the last round. Rows that are explained lazily grow with the rounds."""
     decisions, sizes, measured = context.decisions, metric.abilities.rounds, list[Measured]()
+    confirmed: defaultdict[str, set[int]] = defaultdict(set)
     rounds = Rounds(sample_of(decisions.layout, k, max(sizes)), sizes)
     for documents in rounds:
         sample = decisions.of_documents(documents)
@@ -122,8 +124,28 @@ def measure(
             context = replace(context, rows=rows_of(scores))
         measured = metrics.measure(metric, context, sample)
         values = {name: own for (name, at), own in measured[0].values.items() if at == k}
-        rounds.update(values, candidates(context.rows), decisions.groups)
+        rows = {row.name: row for row in context.rows if row.k == k}
+        left = (candidates(context.rows, audits, k) - rounds.behind) & values.keys()
+        for name in sorted(left, key=lambda each: (-_mean(values[each]), each)):
+            new = replace(rows[name], only=frozenset(sample) - confirmed[name])
+            confirmed[name].update(sample)
+            if not _overfits(metric, context, new, audits[name, k]):
+                break
+        rounds.update(values, candidates(context.rows, audits, k), decisions.groups)
     return context, measured
+
+
+def _overfits(metric: MetricConfig, context: TrialContext, leader: Messages, audit: Audit) -> bool:
+    """Whether a leader from outside xgame fails the metric's own check, which joins its audit."""
+    if not (metric.abilities.confirm and leader.scored and leader.config) or leader.config.built_in:
+        return False
+    name = f"overfits-{metric.name}"
+    audit.findings[name] = check(name, context.trial(leader), metric.abilities.confirm)
+    return audit.findings[name].passed is False
+
+
+def _mean(values: Values) -> float:
+    return float(np.mean(list(values.values())))
 
 
 def announce(metric: MetricConfig, runtime: Runtime, layout: Layout, k: int) -> None:

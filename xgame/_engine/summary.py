@@ -4,14 +4,13 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Literal
 
 import numpy as np
 
 from xgame._base.errors import UsageError
 from xgame._base.feedback import notice
 from xgame._base.protocols import ALL_WORDS, CLASSIFICATION, FIDELITY, RANDOM, Record
-from xgame._engine.checks import Audit
+from xgame._engine.checks import Audit, candidates
 from xgame._engine.decisions import Decisions
 from xgame._engine.example import example
 from xgame._engine.messages import Messages, RowKey
@@ -28,21 +27,6 @@ from xgame._results.types import Comparison, MetricValue, Result
 SKEW = 0.15
 """Predictions are skewed if their commonest class has this much more than an even share."""
 _PRECISION_SAMPLE = 20
-_State = Literal["passed", "failed", "not-run"]
-
-
-def candidates(rows: Sequence[Messages], audits: Mapping[RowKey, Audit], k: int) -> set[str]:
-    """The explainers that may be recommended: at most k words for all, and no check failed."""
-    failed = {name for (name, _), audit in audits.items() if "failed" in _states(audit).values()}
-    entered = (row for row in rows if row.k == k and not (row.baseline or row.explains_gold))
-    return {row.name for row in entered if row.complete and max(row.lengths) <= k} - failed
-
-
-def _states(audit: Audit) -> dict[str, _State]:
-    passed = {name: finding.passed for name, finding in audit.findings.items()}
-    return {
-        name: "not-run" if p is None else "passed" if p else "failed" for name, p in passed.items()
-    }
 
 
 def summarize(
@@ -157,7 +141,7 @@ def _complete(result: Result, context: TrialContext, row: Messages, audit: Audit
             ),
             "empty_messages": float(np.mean(np.equal(row.lengths, 0))),
             "neutral_csr": None if neutral is None else float(np.mean(neutral)),
-            "checks": result["checks"] | _states(audit),
+            "checks": result["checks"] | audit.states,
             "findings": {name: {**f.figures, "text": f.text} for name, f in audit.findings.items()},
             "audit": dict(audit.measures),
             "seconds": cost.seconds,

@@ -23,7 +23,7 @@ from xgame._cache import fingerprints
 from xgame._model.batch import HIDING, Batch, Explainer
 from xgame._model.model import BatchedModel
 from xgame._plugins.names import lookup, split_items, split_options, typed_options
-from xgame._plugins.registry import registry
+from xgame._plugins.registry import DISTRIBUTION, registry
 
 _One = str | Explainer | Callable[..., Any]
 Explainers = _One | Iterable[_One] | Mapping[str, _One] | None
@@ -75,6 +75,13 @@ class ExplainerConfig:
         files = [fingerprints.of_file(value) for value in options.values()]
         known = own is not None or base in registry().names("explainers")
         return known, [self.scores_id, own, code, self.options, files, self.training_hash]
+
+    @property
+    def built_in(self) -> bool:
+        """Whether its scores are made by code that comes with xgame."""
+        base, own = split_options(self.spec or "")[0], registry().entries("explainers")
+        listed = any(each.entry.name == base and each.package == DISTRIBUTION for each in own)
+        return listed and not self.abilities.unwatched
 
     @property
     def scores_id(self) -> str:

@@ -63,11 +63,12 @@ def _check_reference(model: BatchedModel, inputs: Sequence[Input]) -> None:
     own = model.retry_on_oom(asked, some)
     if np.isnan(own).all():
         return
-    model = model.in_precision("fp32")
-    ours = softmax(model.logits_with_retry(some), axis=1)
+    exact = model.in_precision("fp32")
+    ours = softmax(exact.logits_with_retry(some), axis=1)
+    model.repeats = bool(np.allclose(ours, own, rtol=_ROUNDING / 3, atol=0))
     if (gaps := _gaps(ours, own)).max() <= _ROUNDING:
         return
-    by_batch = _gaps(ours, softmax(_alone(model, some), axis=1)).max()
+    by_batch = _gaps(ours, softmax(_alone(exact, some), axis=1)).max()
     if (
         gaps.max()
         > _ROUNDING + 2 * min(by_batch, _MOST_BATCH_NOISE) + 3 * _gaps(own, asked()).max()
@@ -87,6 +88,8 @@ def repeat_tolerance(model: BatchedModel, inputs: Sequence[Input]) -> float:
 
     It gives a notice for a classifier whose answers vary by more than rounding.
     """
+    if model.repeats and model.precision == "fp32":
+        return _ROUNDING
     some = [inputs[i] for i in sample(inputs)]
     first, second = model.logits_with_retry(some), _alone(model, some)
     gaps = _gaps(softmax(first, axis=1), softmax(second, axis=1))

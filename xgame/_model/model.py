@@ -66,6 +66,8 @@ class BatchedModel(ABC):
         """How many rows it has been given so far."""
         self.refusals: dict[Document, str] = {}
         """Why it gave no prediction for a text, by the document as it read it."""
+        self.repeats = False
+        """Whether it is known to give the same answers alone as in a batch, in fp32."""
         self._halvings = 0
 
     @abstractmethod

@@ -15,6 +15,8 @@ from xgame._base.errors import XgameError, blaming, describe, unknown
 from xgame._base.feedback import notice
 from xgame._plugins.hooks import Entry, Hooks, hookimpl
 
+DISTRIBUTION = "explanation-game"
+
 KINDS = {
     "readers": "reader",
     "classifiers": "classifier",
@@ -70,7 +72,7 @@ class Registry:
         self._manager.add_hookspecs(Hooks)
         self._packages: dict[str, str] = {}
         self._entries: dict[str, list[Registered]] = {}
-        self._register("xgame", "explanation-game", _Core)
+        self._register("xgame", DISTRIBUTION, _Core)
         for point in sorted(entry_points(group="xgame"), key=lambda point: point.value):
             self._register(point.value, point.dist.name if point.dist else point.module, point)
         for number, plugin in enumerate(plugins):

@@ -1,5 +1,6 @@
 """The group of all commands, the plugins' too."""
 
+import gc
 import io
 import os
 import sys
@@ -38,6 +39,7 @@ class _Commands(click.Group):
             formatter.write_dl(sorted(lines.items()))
 
     def invoke(self, ctx: click.Context) -> Any:
+        gc.set_threshold(100_000)  # At the usual 700, collections slow the import of torch down.
         for stream in (sys.stdout, sys.stderr):
             if isinstance(stream, io.TextIOWrapper):
                 stream.reconfigure(errors="backslashreplace")
