@@ -48,6 +48,7 @@ from ._results.types import Conclusion as Conclusion
 from ._results.types import MetricComparison as MetricComparison
 from ._results.types import MetricValue as MetricValue
 from ._results.types import Result as Result
+from ._results.types import Target as Target
 from ._results.types import Word as Word
 from ._run.evaluate import evaluate as evaluate
 from ._run.explain import Explanation as Explanation

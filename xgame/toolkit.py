@@ -4,9 +4,10 @@ import pkgutil
 from typing import Any
 
 from xgame._base.documents import digest
-from xgame._base.errors import TooFew, blaming, require
+from xgame._base.errors import OtherTask, TooFew, blaming, require
 from xgame._base.feedback import collecting_notices, printable, progress, remark
 from xgame._base.files import write_file
+from xgame._base.units import count_of, k_text
 from xgame._base.words import align
 from xgame._data.folds import Layout
 from xgame._model.backend import Backend, Trace
@@ -40,6 +41,7 @@ __all__ = [
     "Experiment",
     "Input",
     "Layout",
+    "OtherTask",
     "Played",
     "Tally",
     "Task",
@@ -49,8 +51,10 @@ __all__ = [
     "blaming",
     "collecting_notices",
     "conclude",
+    "count_of",
     "digest",
     "judge",
+    "k_text",
     "least_lead",
     "parse_name",
     "printable",

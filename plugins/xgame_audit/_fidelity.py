@@ -1,13 +1,13 @@
 """Fidelity and the LDS. docs/fidelity.md gives their definitions and limits."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import rankdata
 
 from xgame import Batch, Document, Finding, TokenClassifier, TokenTask, Trial, UsageError
-from xgame.toolkit import digest, least_lead, remark
+from xgame.toolkit import count_of, digest, least_lead, remark
 
 Floats = NDArray[np.float64]
 
@@ -31,13 +31,16 @@ class _Copies:
     rate: float
     start: int
     stop: int
+    share: float | None = None
+    """If messages hold this share of the words, a long document needs more than ``stop``."""
 
     def hidden(self, document: Document, words: int) -> NDArray[np.bool_]:
         """``[copies, words]``."""
+        stop = max(self.stop, PER_WORD * count_of(self.share or 0, words))
         generator = np.random.default_rng(
             digest("fidelity", self.seed, document.text, document.query)
         )
-        return generator.random((self.stop, words))[self.start :] < self.rate
+        return generator.random((stop, words))[self.start :] < self.rate
 
     def explain(self, batch: Batch) -> list[Floats]:
         return batch.log_odds_without(
@@ -88,7 +91,7 @@ class Fidelity:
         """
         seed = trial.seed if self.seed is None else self.seed
         if not isinstance(trial.classifier, TokenClassifier | TokenTask):
-            more = len(trial.picks) * self.copies_at(trial.rival_k)
+            more = sum(self.copies_at(count_of(trial.rival_k, len(e))) for e in trial.spans)
             remark(f"To confirm the lead of {trial.name}, the model gets {more:,} more texts.")
         shared, fresh = (
             np.array(self._values(trial, each)["fidelity"])
@@ -109,17 +112,22 @@ class Fidelity:
 
     def _values(self, trial: Trial, seed: int) -> dict[str, list[float]]:
         k = trial.rival_k
+        every = (
+            _Copies(seed, self.rate, 0, self.copies, k)
+            if k < 1
+            else _Copies(seed, self.rate, 0, self.copies_at(int(k)))
+        )
         # The first copies are the same whatever k is, and so are computed once.
-        stops = sorted({self.copies, self.copies_at(k)})
-        parts = [_Copies(seed, self.rate, *each) for each in zip([0, *stops], stops, strict=False)]
+        first = _Copies(seed, self.rate, 0, self.copies)
+        parts = [first] if every == first else [first, replace(every, start=self.copies)]
         responses = map(np.concatenate, zip(*map(trial.compute, parts), strict=True))
         signed = any((each < 0).any() for each in trial.scores)
         fidelity, lds = [], []
-        for document, scores, picks, f in zip(
-            trial.documents, trial.scores, trial.picks, responses, strict=True
+        for document, scores, picks, size, f in zip(
+            trial.documents, trial.scores, trial.picks, trial.sizes, responses, strict=True
         ):
-            hidden = _Copies(seed, self.rate, 0, stops[-1]).hidden(document, len(scores))
-            tells = len(scores) > k and f.std() > _ROUNDING
+            hidden = every.hidden(document, len(scores))
+            tells = size > count_of(k, len(scores)) and f.std() > _ROUNDING
             fidelity.append(adjusted_r2(hidden[:, picks], f) if tells else np.nan)
             lds.append(spearman(~hidden @ scores, f) if tells else np.nan)
         return {"fidelity": fidelity, "lds": lds} if signed else {"fidelity": fidelity}

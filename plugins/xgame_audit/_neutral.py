@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xgame import Batch, Trial
-from xgame.toolkit import digest
+from xgame.toolkit import count_of, digest
 
 _DRAWS, _FEWEST_DRAWS, _MOST_MESSAGES = 10, 2, 40_000
 _MOST_FAVOUR = 5
@@ -29,7 +29,7 @@ class _RandomPicks:
     def __init__(self, seed: int) -> None:
         self._seed = seed
 
-    def __call__(self, batch: Batch, k: int) -> list[list[list[int]]]:
+    def __call__(self, batch: Batch, k: float) -> list[list[list[int]]]:
         """Draws for each decision, about equally many for each class.
 
         Random words say little, so from skewed examples it would guess the commonest class for all.
@@ -37,7 +37,7 @@ class _RandomPicks:
         classes, lengths = batch.predictions.tolist(), [len(each) for each in batch.spans]
         sizes = Counter(classes)
         # A long document needs more draws, or most of its words would never be seen.
-        wanted = max(_DRAWS, 2 * float(np.mean(lengths)) / k)
+        wanted = max(_DRAWS, 2 * (1 if k < 1 else float(np.mean(lengths))) / k)
         usual = max(_FEWEST_DRAWS, min(wanted, _MOST_MESSAGES / len(batch)))
         drawn = []
         rows = zip(batch.documents, batch.positions, classes, lengths, strict=True)
@@ -45,8 +45,9 @@ class _RandomPicks:
             favour = min(_MOST_FAVOUR, len(batch) / len(sizes) / sizes[index])
             # The last number sets these draws apart from every explainer's.
             content = digest(self._seed, document.text, document.query)
-            generator = np.random.default_rng([content, k, 1])
+            count = count_of(k, length)
+            generator = np.random.default_rng([content, count, 1])
             draws = max(1, int(usual * favour + generator.random()))
             lots = generator.random((position + 1, draws, length))[-1]
-            drawn.append(lots.argsort(axis=1)[:, :k].tolist())
+            drawn.append(lots.argsort(axis=1)[:, :count].tolist())
         return drawn

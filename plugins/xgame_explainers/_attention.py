@@ -1,4 +1,4 @@
-"""Explainers that read attention weights. Their scores have no sign."""
+"""Explainers that read attention weights. Only the knockout has a sign."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -94,3 +94,14 @@ class GradientAttention:
                 row += (reader + row) @ relevance
             rows.append(row)
         return batch.to_words(rows)
+
+
+class Knockout:
+    """``A * (dA - sum(A * dA))``, the gradient at a token's attention logits, summed over layers,
+    heads and queries: to first order, what is lost if nothing attends to it."""
+
+    needs = ("attention-knockouts",)
+    reliable_signs = True
+
+    def explain(self, batch: Batch) -> Sequence[ArrayLike]:
+        return batch.to_words([each.sum(axis=(0, 1)) for each in batch.attention_knockouts()])

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from xgame import Batch, UsageError
-from xgame_explainers import _paths, _sampling
+from xgame_explainers import _layers, _paths, _sampling
 from xgame_explainers._gradients import InputTimesGradient
 from xgame_explainers._occlusion import LeaveOneOut
 
@@ -34,12 +34,22 @@ METHODS: dict[str, Any] = {
     "ShapleyValueSampling": _sampling.ShapleyValueSampling,
     "Lime": _sampling.Lime,
     "KernelShap": _sampling.KernelShap,
+    "LayerGradientXActivation": _layers.LayerGradientXActivation,
+    "LayerIntegratedGradients": _layers.LayerIntegratedGradients,
+    "LayerConductance": _layers.LayerConductance,
+    "InternalInfluence": _layers.InternalInfluence,
+    "LayerGradientShap": _layers.LayerGradientShap,
+    "LayerActivation": _layers.LayerActivation,
 }
 _NO_RULES = "has no rules for GELU, layer norm or attention, so on a transformer it"
 _ONLY_RELU = "changes only ReLU layers, so on most transformers it equals the plain gradient"
 REFUSED = {
     "DeepLift": f"{_NO_RULES} equals input times gradient (topk-grad)",
     "DeepLiftShap": f"{_NO_RULES} equals input times gradient (topk-grad)",
+    "LayerDeepLift": f"{_NO_RULES} equals LayerGradientXActivation",
+    "LayerDeepLiftShap": f"{_NO_RULES} equals LayerGradientXActivation",
+    "LayerLRP": f"{_NO_RULES} cannot run",
+    "LayerGradCam": "is made for the convolutions of image models",
     "LRP": f"{_NO_RULES} cannot run",
     "GuidedBackprop": _ONLY_RELU,
     "Deconvolution": _ONLY_RELU,
@@ -63,6 +73,7 @@ class CaptumMethod:
         baseline: str | None = None,
         window: int | None = None,
         noise: float | None = None,
+        layer: int | None = None,
     ) -> None:
         names = {_key(name): name for name in (*METHODS, *REFUSED)} | {"smoothgrad": "NoiseTunnel"}
         name = names.get(_key(method), method)
@@ -72,12 +83,13 @@ class CaptumMethod:
         kind = METHODS[name]
         taken = [f.name for f in dataclasses.fields(kind)] if dataclasses.is_dataclass(kind) else []
         given: dict[str, Any] = {"samples": samples, "steps": steps, "baseline": baseline}
-        given |= {"window": window, "noise": noise}
+        given |= {"window": window, "noise": noise, "layer": layer}
         options = {key: value for key, value in given.items() if value is not None}
         for key in options.keys() - set(taken):
             raise UsageError(f"{name} has no option {key}. It has: {', '.join(taken) or 'none'}.")
         self._method = METHODS[name](**options)
         self.needs = getattr(self._method, "needs", ())
+        self.layers = getattr(self._method, "layers", None)
 
     def explain(self, batch: Batch) -> Any:
         return self._method.explain(batch)

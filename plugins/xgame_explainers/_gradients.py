@@ -1,4 +1,4 @@
-"""Explainers that read the gradient g of the prediction's log-odds at the word embeddings e."""
+"""Explainers that read the gradient g of the prediction's log-odds. e is a word embedding."""
 
 from collections.abc import Sequence
 
@@ -28,3 +28,17 @@ class GradientNorm:
 
     def explain(self, batch: Batch) -> Sequence[ArrayLike]:
         return batch.to_words([np.linalg.norm(g, axis=1) for g in batch.gradients()])
+
+
+class LayerGradient:
+    """``h . g``, summed over the outputs h of all layers but the last.
+
+    These are the class activation tokens of Qiang et al. (2022), without their attention weights.
+    """
+
+    needs = ("layer-attributions",)
+    reliable_signs = True
+
+    def explain(self, batch: Batch) -> Sequence[ArrayLike]:
+        layers = batch.layer_attributions()
+        return batch.to_words([each[: max(1, len(each) - 1)].sum(axis=0) for each in layers])

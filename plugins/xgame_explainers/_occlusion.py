@@ -18,6 +18,8 @@ class LeaveOneOut:
     screen: int | None = None
     """Test only this many words: those with the largest |e . gradient|. The rest get 0."""
 
+    reliable_signs = True
+
     def __post_init__(self) -> None:
         at_least(1, screen=self.screen)
         self.needs = [] if self.screen is None else ["gradients"]

@@ -8,6 +8,8 @@ _ONE_PASS = [
     ("topk-attention", "attention:Attention", "Attention from the token that the head reads."),
     ("attention-rollout", "attention:Rollout", "Attention, followed through all layers."),
     ("grad-attention", "attention:GradientAttention", "Rollout, weighted by gradients."),
+    ("layer-grad", "gradients:LayerGradient", "Hidden state times gradient, over the layers."),
+    ("attention-knockout", "attention:Knockout", "What is lost if nothing attends to the word."),
 ]
 _OTHERS = [
     ("erasure", "attention:Erasure", "Erases the most attended word, k times."),
@@ -24,7 +26,15 @@ _OTHERS = [
 # The other methods are the explainers above under Captum's names.
 _CAPTUM = [
     f"captum:method={method}"
-    for method in ("Saliency", "GradientShap", "NoiseTunnel", "Occlusion", "ShapleyValueSampling")
+    for method in (
+        "Saliency",
+        "GradientShap",
+        "NoiseTunnel",
+        "Occlusion",
+        "ShapleyValueSampling",
+        "LayerGradientXActivation",
+        "LayerIntegratedGradients",
+    )
 ]
 
 

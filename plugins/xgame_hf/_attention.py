@@ -1,7 +1,7 @@
 """Reads attention weights layer by layer. The layers are found by what they return."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -14,6 +14,8 @@ from xgame_hf._state import quietly, restoring
 
 Call = Callable[..., Any]
 """Runs the model on some rows, with further keyword arguments."""
+STEERED = "xgame_steered"
+"""The name of our own implementation of attention."""
 
 
 @contextmanager
@@ -37,8 +39,10 @@ def _configs(values: Iterable[Any]) -> list[Any]:
     return [config for each in found for config in (each, *_configs(list(vars(each).values())))]
 
 
-eager = partial(implementation, name="eager")
-"""The one implementation that returns its weights."""
+def eager(model: Any) -> AbstractContextManager[None]:
+    """An implementation that returns its weights."""
+    returns_them = model.config._attn_implementation in ("eager", STEERED)
+    return nullcontext() if returns_them else implementation(model, "eager")
 
 
 @dataclass(frozen=True)
@@ -55,9 +59,8 @@ class AttentionHooks:
     def offers(self) -> list[str]:
         if self.model.config.is_encoder_decoder:
             return ["attention", "erasing"]
-        return ["attention", "erasing", "attention-maps"] + ["attention-gradients"] * bool(
-            self.sources
-        )
+        backward = ["attention-gradients", "attention-knockouts"] if self.sources else []
+        return ["attention", "erasing", "attention-maps", *backward]
 
     def run(self, call: Call, observe: Callable[[Tensor], None]) -> Any:
         """The model's output. Each layer's weights go to ``observe``, and are not kept."""

@@ -1,10 +1,11 @@
 """Gives a transformer attention of our choosing, through the library's attention interface."""
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import partial
+from itertools import repeat
 from typing import Any
 
 import torch
@@ -13,7 +14,7 @@ from transformers import AttentionInterface, AttentionMaskInterface
 from transformers.masking_utils import eager_mask
 
 from xgame import Tokens, UsageError
-from xgame_hf._attention import implementation
+from xgame_hf._attention import STEERED, implementation
 from xgame_hf._probes import fault
 from xgame_hf._stack import find_stack, starting_at, watching_input
 from xgame_torch import Steering
@@ -22,7 +23,6 @@ Edit = Callable[[nn.Module, Tensor, Tensor, Tensor], Tensor]
 """From a module, its ``[rows, tokens, heads, width]`` output, its weights and its
 ``[rows, heads, tokens, width]`` values, to the output that is to stand."""
 
-_NAME = "xgame_steered"
 _edits: ContextVar[Iterator[Edit | None]] = ContextVar("edits")
 
 
@@ -38,18 +38,28 @@ def _attend(
     return output, weights
 
 
-AttentionInterface.register(_NAME, _attend)
-AttentionMaskInterface.register(_NAME, eager_mask)
+AttentionInterface.register(STEERED, _attend)
+AttentionMaskInterface.register(STEERED, eager_mask)
 
 
 @contextmanager
-def _editing(model: Any, edits: Sequence[Edit | None]) -> Iterator[None]:
+def _editing(model: Any, edits: Iterable[Edit | None]) -> Iterator[None]:
     token = _edits.set(iter(edits))
     try:
-        with implementation(model, _NAME):
+        with implementation(model, STEERED):
             yield
     finally:
         _edits.reset(token)
+
+
+def showing_values(model: Any, show: Callable[[Tensor], None]) -> AbstractContextManager[None]:
+    """Inside this, ``show`` gets the values of each attention in turn."""
+
+    def edit(_: nn.Module, output: Tensor, __: Tensor, values: Tensor) -> Tensor:
+        show(values)
+        return output
+
+    return _editing(model, repeat(edit))
 
 
 def attention_modules(classifier: Any, tokens: Tokens) -> list[nn.Module]:

@@ -2,7 +2,8 @@
 
 import inspect
 from abc import abstractmethod
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -14,13 +15,14 @@ from torch.nn.functional import pad
 
 from xgame import Document, Tokens, UsageError, notice
 from xgame_hf._attention import AttentionHooks, find_attention_hooks
+from xgame_hf._layers import Layers, find_layers
 from xgame_hf._parts import core_of
 from xgame_hf._probes import PROBES, fault, gives, least_length, same, why_no_gradients
 from xgame_hf._read_token import find_read_token
 from xgame_hf._state import quietly, restoring, sparse_modules, staying_sparse, using_tokenizer
-from xgame_hf._steering import Steerer, attention_modules
+from xgame_hf._steering import Steerer, attention_modules, showing_values
 from xgame_hf._tokens import identity, length_limit
-from xgame_torch import LOCK, ModuleClassifier, Observer, Rows, Steering, frozen
+from xgame_torch import LOCK, ModuleClassifier, Observer, Rows, Steering, Tap, frozen
 
 
 class Transformer(ModuleClassifier):
@@ -54,6 +56,8 @@ class Transformer(ModuleClassifier):
         """Shorter inputs are padded to this length."""
         self._attention_hooks: AttentionHooks | None = None
         self._reads = "first"
+        self._layers: Layers | None = None
+        self.depth = 0
 
     @abstractmethod
     def plain(self, document: Document) -> Sequence[float] | None:
@@ -169,6 +173,7 @@ class Transformer(ModuleClassifier):
         if why := why_no_gradients(self, tokens):
             self.offers = ()
             notice(f"{self.name} offers no gradients ({why}).")
+        self._find_layers(tokens, gradients=not why)
         if attention and (self._sparse or self._least):
             notice(f"{self.name} offers no attention (it is not between all of a text's tokens).")
         elif attention:
@@ -178,11 +183,34 @@ class Transformer(ModuleClassifier):
                     self.core, partial(self.call, rows), len(tokens.ids)
                 )
         if self._attention_hooks is not None:
+            backward = {"attention-gradients", "attention-knockouts"}
             usable = [
-                each for each in self._attention_hooks.offers if not (why and "gradients" in each)
+                each for each in self._attention_hooks.offers if not why or each not in backward
             ]
+            if (
+                "attention-maps" in usable
+                and len(attention_modules(self, tokens)) == self.depth > 0
+            ):
+                usable.append("attention-values")
             self.offers = [*self.offers, *usable]
             self._reads = find_read_token(self.core.base_model, lambda: self.forward([tokens]))
+
+    def _find_layers(self, tokens: Tokens, gradients: bool) -> None:
+        run = partial(self.forward, [tokens])
+        self._layers = find_layers(self.core, run, len(tokens.ids))
+        if self._layers is not None:
+            self.depth = self._layers.depth
+            backward = ["hidden-gradients", "layer-attributions"] * gradients
+            self.offers = [*self.offers, "hidden-states", *backward]
+
+    @contextmanager
+    def tapping(self, tap: Tap) -> Iterator[None]:
+        with LOCK, ExitStack() as stack:
+            if tap.states and self._layers:
+                stack.enter_context(self._layers.editing(tap.states))
+            if tap.values:
+                stack.enter_context(showing_values(self.core, tap.values))
+            yield
 
     def steering(
         self, tokens: Sequence[Tokens], layer: int = -1, heads: Sequence[int] | None = None

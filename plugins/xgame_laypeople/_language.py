@@ -121,7 +121,8 @@ class LanguageModel:
 
     def _shown(self, message: Message) -> Document:
         generator = random.Random(ascii((self._seed, message.words)))
-        cloud = ", ".join(generator.sample(message.words, len(message.words))) or "(none)"
+        items, between = (message.units, " | ") if message.units else (message.words, ", ")
+        cloud = between.join(generator.sample(items, len(items))) or "(none)"
         if self._prompt is None and message.query is not None:
             return Document(f"{cloud}\nQuery: {message.query}")
         return Document(cloud, message.query)

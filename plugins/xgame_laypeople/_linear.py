@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from functools import partial
-from itertools import chain
+from itertools import chain, pairwise
 from typing import Self
 
 import numpy as np
@@ -26,14 +26,15 @@ def query_words(message: Message) -> Sequence[str]:
 
 def _terms(message: Message) -> Sequence[str]:
     """What is counted. A term with a space in it cannot be mistaken for a word."""
+    pairs = [f"pair {a} {b}" for unit in message.units for a, b in pairwise(split_words(unit))]
     if message.query is None:
-        return message.words
+        return [*message.words, *pairs] if pairs else message.words
     query = query_words(message)
     sent = set(message.words)
     related = [f"{'both' if word in sent else 'query-only'} {word}" for word in query]
     shared = len(sent.intersection(query))
     tallies = [f"shared {min(shared, 5)}", f"unshared {min(len(set(query)) - shared, 8)}"]
-    return [*message.words, *(f"query {word}" for word in query), *related, *tallies]
+    return [*message.words, *pairs, *(f"query {word}" for word in query), *related, *tallies]
 
 
 def vectorizer(rows: Iterable[Iterable[str]]) -> CountVectorizer:
@@ -45,6 +46,7 @@ def vectorizer(rows: Iterable[Iterable[str]]) -> CountVectorizer:
 class BagOfWords:
     """Logistic regression on the counts of the message's words.
 
+    Inside a phrase or sentence it also counts pairs of neighbours.
     With a query it also counts the query's words, which of them the message holds, and how
     many. The strength of the penalty is chosen by cross-validation inside the training data.
     """
@@ -57,7 +59,7 @@ class BagOfWords:
     ) -> Self:
         # In an order of their own, so that the given one changes neither folds nor rounding.
         members = np.unique([0] * len(messages) if groups is None else groups, return_inverse=True)
-        keys = [(each.words, each.query or "") for each in messages]
+        keys = [(each.words, each.query or "", each.units) for each in messages]
         rows = list(zip(members[1].tolist(), keys, predictions, strict=True))
         order = sorted(range(len(rows)), key=rows.__getitem__)
         folds = (np.arange(len(order)) if groups is None else members[1][order]) % INNER_FOLDS

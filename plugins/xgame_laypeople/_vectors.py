@@ -38,7 +38,9 @@ class Vectors(BagOfWords):
         sent, asked = [each.words for each in messages], [query_words(each) for each in messages]
         if learning:
             self._pairs = any(each.query is not None for each in messages)
-        if learning and not self._pairs:  # The terms are the words.
+        if (
+            learning and not self._pairs and not any(each.units for each in messages)
+        ):  # The terms are the words.
             counter, words = self._vectorizer, terms.rows
         else:
             counter = vectorizer([*sent, *asked])

@@ -4,12 +4,14 @@ from ._base import Observer as Observer
 from ._base import choose_device as choose_device
 from ._base import shuffle_weights as shuffle_weights
 from ._fingerprint import fingerprint_of as fingerprint_of
+from ._fingerprint import weights_fingerprint_of as weights_fingerprint_of
 from ._log_odds import log_odds as log_odds
 from ._offsets import recover_tokens as recover_tokens
 from ._own import TorchClassifier as TorchClassifier
 from ._patches import LOCK as LOCK
 from ._patches import fp32_head as fp32_head
 from ._patches import frozen as frozen
+from ._recording import Tap as Tap
 from ._rows import Rows as Rows
 from ._rows import padded as padded
 from ._seeds import seeded as seeded

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from xgame import Document, Tokens, UsageError
-from xgame_torch._fingerprint import fingerprint_of
+from xgame_torch._fingerprint import fingerprint_of, weights_fingerprint_of
 from xgame_torch._patches import LOCK, fp32_head, frozen, injecting
 from xgame_torch._rows import Rows
 
@@ -138,3 +138,6 @@ class ModuleClassifier(ABC):
     def fingerprint(self) -> str | None:
         """A hash of the module, the labels and the settings, if one can be trusted."""
         return fingerprint_of(self.model, [self.labels, self.settings()])
+
+    def weights_fingerprint(self) -> str | None:
+        return weights_fingerprint_of(self.model)

@@ -41,6 +41,16 @@ def fingerprint_of(model: nn.Module, settings: Any) -> str | None:
     return total.hexdigest()[:16]
 
 
+def weights_fingerprint_of(model: nn.Module) -> str | None:
+    """A hash of the parameters' values, whatever their names, order and precision."""
+    with LOCK:
+        parts = (_bytes(weight.detach().to(torch.bfloat16)) for weight in model.parameters())
+        hashes = [part and hashlib.sha256(part).hexdigest() for part in parts]
+    if not hashes or None in hashes:
+        return None
+    return hashlib.sha256("".join(sorted(set(map(str, hashes)))).encode()).hexdigest()[:16]
+
+
 def _of_model(model: nn.Module) -> Iterator[str | memoryview | None]:
     """What to hash. None stands for something that cannot be read."""
     if any(getattr(nn.modules.module, f"_global_{kind}", None) for kind in _HOOKS):

@@ -2,7 +2,8 @@
 
 import re
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
 from xgame import Document, Tokens
+from xgame_torch._recording import Tap
 
 
 def state_of(classifier: Any) -> list[Any]:
@@ -34,8 +36,11 @@ class TinyClassifier:
     labels = ("negative", "neutral", "positive")
     offers = (
         *("gradients", "differentiable", "erasing"),
-        *("attention", "attention-maps", "attention-gradients"),
+        *("attention", "attention-maps", "attention-gradients", "attention-knockouts"),
+        *("attention-values", "hidden-states", "hidden-gradients", "layer-attributions"),
     )
+    depth = 2
+    _tap = Tap()
     pad_id, mask_id = 0, 1
 
     def __init__(self) -> None:
@@ -74,9 +79,20 @@ class TinyClassifier:
             weights = (queries @ keys.mT).masked_fill(~kept[:, None, None], -torch.inf).softmax(3)
             if observe is not None:
                 observe(weights, torch.eye(1, kept.shape[1]).expand_as(kept))
+            if self._tap.values:
+                self._tap.values(values)
             states = torch.tanh(states / 4 + 2 * (weights @ values).transpose(1, 2).flatten(2))
+            states = self._tap.states(states) if self._tap.states else states
         logits: Tensor = 4 * self.head(states[:, 0])
         return logits
+
+    @contextmanager
+    def tapping(self, tap: Tap) -> Iterator[None]:
+        self._tap = tap
+        try:
+            yield
+        finally:
+            del self._tap
 
     def predict(self, documents: Sequence[Document]) -> Any:
         with torch.no_grad():

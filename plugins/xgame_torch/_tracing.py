@@ -1,24 +1,26 @@
 """Looks inside one pass of a model: its gradients and its attention."""
 
-from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
+from itertools import count
 from time import perf_counter
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
+from torch import Tensor, nn
 
 from xgame import XgameError
 from xgame.toolkit import BatchedModel, Input, Trace
 from xgame_torch._log_odds import log_odds
+from xgame_torch._recording import Recorder, Tap, to_numpy
 
 Casting = Callable[[], AbstractContextManager[Any]]
 """Gives the context in which a forward pass has the model's precision."""
-_BACKWARD = {"gradients", "attention-gradients"}
+_BACKWARD = {"gradients", "hidden-gradients", "layer-attributions"}
+_BACKWARD |= {"attention-gradients", "attention-knockouts"}
 
 
 def _tokens(inputs: Sequence[Input]) -> list[Any]:
@@ -38,10 +40,6 @@ def _gradients(enabled: bool = True) -> Iterator[None]:
     """Set the gradient mode, whatever mode the caller is in."""
     with torch.inference_mode(False), torch.set_grad_enabled(enabled):
         yield
-
-
-def _numpy(tensor: Tensor) -> NDArray[np.float32]:
-    return tensor.detach().float().cpu().numpy()
 
 
 def _gradient(model: BatchedModel, odds: Tensor, embeddings: Tensor) -> Tensor:
@@ -68,34 +66,14 @@ def trace(
         with model.blaming(), torch.no_grad():
             plain = _forward(model, casting, inputs).cpu().double().numpy()
         return Trace(model.checked(plain, inputs), {})
-    tokens = _tokens(inputs)
-    lengths = [len(each.ids) for each in tokens]
-    layers: dict[str, list[NDArray[np.float32]]] = defaultdict(list)
-    readers = []
-
-    def observe(weights: Tensor, reader: Tensor) -> None:
-        plain = weights.detach().float()
-        readers.append(reader)
-        if "attention" in needs:
-            with torch.autocast(plain.device.type, enabled=False):
-                rows = torch.einsum("bq,bhqt->bht", reader.to(plain), plain)
-            layers["attention"].append(_numpy(rows))
-        if "attention-maps" in needs:
-            layers["attention-maps"].append(_numpy(plain.mean(1)))
-        if "attention-gradients" in needs:
-            weights.register_hook(
-                lambda gradient: layers["attention-gradients"].insert(
-                    0, _numpy((gradient * plain).clamp(min=0).mean(1))
-                )
-            )
-
-    records = {}
-    backward = bool(_BACKWARD.intersection(needs))
+    tokens, recorder = _tokens(inputs), Recorder(needs, model.abilities.depth)
+    lengths, records = [len(each.ids) for each in tokens], {}
+    backward = any(need.partition(":")[0] in _BACKWARD for need in needs)
     with model.blaming(), _gradients(backward):
         embeddings = model.source.embed(tokens).detach().requires_grad_() if backward else None
-        watcher = observe if set(needs) - {"gradients"} else None
-        output = _forward(model, casting, inputs, embeddings, watcher)
-        logits = model.checked(_numpy(output).astype(float), inputs)
+        with _tapping(model, recorder.tap):
+            output = _forward(model, casting, inputs, embeddings, recorder.observer)
+        logits = model.checked(to_numpy(output).astype(float), inputs)
         started = perf_counter()
         if embeddings is not None:
             if classes is None:
@@ -103,20 +81,17 @@ def trace(
                 classes = np.array(
                     [c if e.decided_class is None else e.decided_class for e, c in likeliest]
                 )
-            odds = log_odds(output, classes)
-            gradient = _gradient(model, odds, embeddings)
+            gradient = _gradient(model, log_odds(output, classes), embeddings)
             for name, tensor in (("embeddings", embeddings), ("gradients", gradient)):
-                records[name] = [row[:n] for row, n in zip(_numpy(tensor), lengths, strict=True)]
+                records[name] = [row[:n] for row, n in zip(to_numpy(tensor), lengths, strict=True)]
         seconds = perf_counter() - started
-    for name in set(needs) - {"gradients"}:
-        if not layers[name]:
-            raise XgameError(f"{model.name} offers {name!r} but gave none.")
-        records[name] = []
-        for i, n in enumerate(lengths):
-            rows = slice(None if name == "attention" else n)
-            records[name].append(np.stack([layer[i, rows, :n] for layer in layers[name]]))
-        records["readers"] = [row[:n] for row, n in zip(_numpy(readers[-1]), lengths, strict=True)]
-    return Trace(logits, records, seconds)
+    for name in recorder.missing():
+        raise XgameError(f"{model.name} offers {name!r} but gave none.")
+    return Trace(logits, records | recorder.records(lengths), seconds)
+
+
+def _tapping(model: BatchedModel, tap: Tap | None) -> AbstractContextManager[Any]:
+    return model.abilities.tapping(tap) if tap and model.abilities.tapping else nullcontext()
 
 
 class Differentiable:
@@ -161,6 +136,31 @@ class Differentiable:
             return self._embed(replaced)
         return self.embeddings.masked_fill(is_word[..., None].to(self.embeddings.device), 0)
 
+    def through(self, layer: int) -> tuple[Callable[[Tensor, Tensor], Tensor], nn.Module]:
+        """For Captum's layer methods: a function like this one, and the module to give them.
+
+        The output of that layer goes through the module. The function keeps its graph, so call it
+        with no more than `batch_size` rows, all of one document. Needs "hidden-gradients".
+        """
+        module, model = nn.Identity(), self._model
+
+        def forward(embeddings: Tensor, rows: Tensor) -> Tensor:
+            inputs, calls = [self._inputs[row] for row in rows.tolist()], count()
+            wanted = layer % model.abilities.depth
+            tap = Tap(lambda states: module(states) if next(calls) == wanted else states)
+            with model.blaming(), _tapping(model, tap):
+                output = _forward(model, self._casting, inputs, embeddings)
+                model.checked(to_numpy(output).astype(float), inputs)
+            return log_odds(output, self._classes[rows.tolist()])
+
+        return forward, module
+
+    @property
+    def batch_size(self) -> int:
+        """How many copies of its longest document are within the batch limit."""
+        rows, tokens = self._model.limits()
+        return max(1, min(rows, tokens // self.embeddings.shape[1]))
+
     def __call__(self, embeddings: Tensor, rows: Tensor) -> Tensor:
         """``[copies]`` log-odds from ``[copies, tokens, width]`` embeddings."""
         wanted = embeddings.requires_grad and torch.is_grad_enabled()
@@ -174,7 +174,7 @@ class Differentiable:
             with self._model.blaming(), _gradients(wanted):
                 leaf = embeddings.detach()[batch, :length].to(self.embeddings.dtype)
                 output = _forward(self._model, self._casting, some, leaf.requires_grad_(wanted))
-                self._model.checked(_numpy(output).astype(float), some)
+                self._model.checked(to_numpy(output).astype(float), some)
                 values = log_odds(output, classes[batch])
                 if gradients is not None:
                     gradients[batch, :length] = _gradient(self._model, values, leaf).to(gradients)

@@ -132,7 +132,7 @@ def evaluate(
 
 def _columns(data: Any, options: Mapping[str, Any]) -> dict[str, Any]:
     """Only the sources are read. A column named source is the text, unless another is named."""
-    columns = {"query_column": "none", "label_column": "none"}
+    columns: Any = {"query_column": "none", "label_column": "none"}
     for name in (name for name in columns if options.get(name) not in (None, "none")):
         xgame.notice(f"--{name.replace('_', '-')} has no effect: only the sources are read.")
     reading = {name: options[name] for name in options.keys() - _loading(options).keys()}

@@ -68,7 +68,8 @@ def _train(recipe: TranslatorRecipe, job: TrainingJob) -> dict[str, Any]:
     given: dict[str, Any] = {k: v for k, v in job.options.items() if v not in (None, ())}
     if given.get("label_column", "none") != "none" or "label_map" in given:
         raise UsageError("A translator learns from no labels. Drop --label-column and label_map.")
-    columns = {"text_column": "source", "query_column": "target", "label_column": "none"} | given
+    columns: Any = {"text_column": "source", "query_column": "target", "label_column": "none"}
+    columns |= given
     dataset = xgame.read_data(job.data, seed=seed, **columns)
     dataset.announce()
     splits = _splits(dataset)

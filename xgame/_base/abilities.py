@@ -5,13 +5,14 @@ records, and takes the default for any that is missing.
 """
 
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, fields
 from typing import Any, Literal, Self
 
 from numpy.typing import ArrayLike
 
 from xgame._base.documents import Document
-from xgame._base.protocols import Classifier, Decision, Tokens
+from xgame._base.protocols import Decision, Tokens
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,16 @@ class ModelAbilities(_Abilities):
     """How many times ``forward`` runs the model for each input."""
     twin: Callable[[int], Any] | None = None
     """For the audit: from a seed, a copy whose weights have forgotten their training."""
+    weights_fingerprint: Callable[[], str | None] | None = None
+    """Gives a hash of its weights alone, the same on any machine and with any library version."""
+    depth: int = 0
+    """The number of its layers, for the hidden states and attention values."""
+    tapping: Callable[[Any], AbstractContextManager[Any]] | None = None
+    """From a ``xgame_torch.Tap``: a context in which ``forward`` shows it each layer."""
+    most_tokens: Callable[[Collection[str]], int | None] | None = None
+    """From the needs of an explainer: the longest input for which they fit in memory."""
+    with_query_first: Callable[[], Any] | None = None
+    """For a model that reads a pair as one sequence: one that puts the query first."""
 
 
 @dataclass(frozen=True)
@@ -61,8 +72,6 @@ class ClassifierAbilities(ModelAbilities):
     reference: Callable[[Sequence[Document]], Sequence[ArrayLike | None]] | None = None
     """For a wrapper: the probabilities that the wrapped object gives by itself, or None for a
     row. xgame refuses a wrapper that disagrees."""
-    with_query_first: Callable[[], Classifier] | None = None
-    """For a model that reads a pair as one sequence: a classifier that puts the query first."""
 
 
 @dataclass(frozen=True)
@@ -82,6 +91,9 @@ class TaskAbilities(ModelAbilities):
     """The layperson to use when none is given."""
     has_answers: bool = True
     """Whether a layperson has something to guess. If not, a run has no CSR."""
+    why_no_csr: str = "it gives a layperson nothing to guess"
+    explains_query: bool = False
+    """It is given each document with its text and query swapped."""
     has_scores: bool = True
     """Whether it can score a text with words hidden. If not, a run has no fidelity."""
     default_explainers: Sequence[str] | None = None
@@ -102,8 +114,17 @@ class ExplainerAbilities(_Abilities):
 
     needs: Collection[str] = ()
     """The capabilities that it uses. They decide what the shared pass records."""
+    layers: Sequence[int] | None = None
+    """Those whose hidden states, gradients or attention values it needs. By default, all."""
     fit: Callable[..., Any] | None = None
     """Given a Batch of the training documents alone, returns a fresh, fitted explainer."""
+    learns_from: int | None = None
+    """Its ``fit`` reads no more than this many of the first decisions."""
+    by_unit: bool = False
+    """It scores whole units, as any that hides things does. Otherwise it scores words, and a
+    unit gets their sum."""
+    reliable_signs: bool = False
+    """Its signs usually tell for from against, so `explain` shows it first."""
     depends_on_k: bool | Literal["largest"] = False
     """It reads ``batch.k``, and is run once for each k. With "largest" it runs for the largest k
     alone, and its top scores serve the smaller ones."""
@@ -145,7 +166,7 @@ class MetricAbilities(_Abilities):
     """For a costly metric on which higher is better: how many documents to score, round by
     round, until no explainer can be over 3 points ahead of the leader."""
     copies_at: Callable[[int], int] | None = None
-    """From k: how many rows it gives the model for each document of its rounds. For forecasts."""
+    """For forecasts: from a message's length, how many rows the model gets for a document."""
     confirm: Callable[..., Any] | None = None
     """A check of the Trial of an explainer from outside xgame, once that leads in a round. It
     returns a Finding, which stands as "overfits-" and the metric's name."""

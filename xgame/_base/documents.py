@@ -23,6 +23,12 @@ class Document:
     """The ``[start, end)`` character spans that people marked; None where not available."""
     group: str | None = None
     """Documents of one group stay together in folds and count as one in intervals."""
+    target: str | None = None
+    """What to explain in place of the model's own decision: a class, or what its task takes."""
+    phrases: tuple[tuple[int, int], ...] | None = None
+    sentences: tuple[tuple[int, int], ...] | None = None
+    paragraphs: tuple[tuple[int, int], ...] | None = None
+    """Its own character spans for these units. Words outside them are never hidden or picked."""
 
 
 def digest(*parts: object) -> int:

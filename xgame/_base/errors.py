@@ -19,6 +19,14 @@ class UsageError(XgameError):
     exit_code = 2
 
 
+class OtherTask(UsageError):
+    """A classifier's loader found a model of this ``task``. Without --task, it is loaded as one."""
+
+    def __init__(self, message: str, task: str = "") -> None:
+        super().__init__(message)
+        self.task = task
+
+
 class TooFew(XgameError):
     """The documents are too few, or too alike, to play the game on. More might do."""
 

@@ -42,6 +42,11 @@ CAPABILITIES = OF_DATA | {
     "attention": "attention weights",
     "attention-maps": "attention between all tokens of one encoder or decoder",
     "attention-gradients": "gradients of the attention between all tokens",
+    "attention-knockouts": "gradients of the attention",
+    "attention-values": "the values of its attention",
+    "hidden-states": "the outputs of its layers",
+    "hidden-gradients": "gradients at the outputs of its layers",
+    "layer-attributions": "gradients at the outputs of its layers",
     "erasing": "a way to zero a token and mask it from attention",
     "mask-token": "a mask token",
 }
@@ -137,6 +142,15 @@ class Decision:
     """What the layperson may see beside the message and the query, such as the earlier output."""
     target: Any = None
     """JSON values from which the task knows which decision to score."""
+    text: str | None = None
+    """What it is about, to show: an entity, an answer, or a sentence of a generated text."""
+    span: tuple[int, int] | None = None
+    """Where that stands in the document. Its words are never hidden or picked. A `Task` gets it
+    moved to its place in each copy; a `TokenTask` finds it by the spans of the tokens."""
+    hides_span: bool = False
+    """Its words may be hidden after all. Their tokens are then masked, and never deleted."""
+    offset: int | None = None
+    """Where the text starts in the model's output, if it is not in the document."""
 
 
 @runtime_checkable
@@ -193,6 +207,8 @@ class Message:
     query: str | None = None
     context: tuple[str, ...] = ()
     """That of the `Decision`. It also ends the query, for laypeople that read only that."""
+    units: tuple[str, ...] = ()
+    """Where phrases, sentences or paragraphs are picked: each whole, lower-cased and sorted."""
 
 
 @runtime_checkable

@@ -1,5 +1,6 @@
-"""Words: the one unit that every tokenizer's output is mapped onto."""
+"""Words: what every tokenizer's output is mapped onto."""
 
+from collections.abc import Iterator
 from itertools import accumulate, pairwise
 
 import numpy as np
@@ -72,16 +73,37 @@ def align(tokens: Spans, words: Spans) -> sparse.csr_array:
 
 def text_without(text: str, words: Spans, hidden: NDArray[np.bool_]) -> str:
     """The text less its hidden words. The neighbours of a hidden word never fuse into one."""
+    return "".join(gap + text[start:end] for gap, start, end in _kept(text, words, hidden))
+
+
+def span_without(
+    text: str, words: Spans, hidden: NDArray[np.bool_], span: tuple[int, int]
+) -> tuple[int, int]:
+    """Where what is left of a span stands in `text_without`. It is empty if nothing is left."""
+    length, before, places = 0, 0, []
+    for gap, start, end in _kept(text, words, hidden):
+        shift = length + len(gap) - start
+        length = end + shift
+        if start < span[1] and span[0] < end:
+            places += [max(start, span[0]) + shift, min(end, span[1]) + shift]
+        before = length if end <= span[0] else before
+    return (places[0], places[-1]) if places else (before, before)
+
+
+def _kept(text: str, words: Spans, hidden: NDArray[np.bool_]) -> Iterator[tuple[str, int, int]]:
+    """Each run of words that are not hidden: the white space to put before it, and its span."""
     if not hidden.any():
-        return text
-    spans = words.tolist()
-    kept = np.flatnonzero(~hidden).tolist()
-    pieces = [text[slice(*spans[i])] for i in kept[:1]]
-    for before, after in pairwise(kept):
-        word = text[slice(*spans[after])]
-        gaps = (text[spans[i][1] : spans[i + 1][0]] for i in range(before, after))
-        gap = next((gap for gap in gaps if gap), "")
-        if not gap and after > before + 1 and len(word_spans(pieces[-1] + word)) < 2:
-            gap = " "
-        pieces += [gap, word]
-    return "".join(pieces)
+        yield "", 0, len(text)
+        return
+    padded = np.concatenate([[True], hidden, [True]])
+    edges = np.flatnonzero(padded[1:] != padded[:-1]).tolist()
+    for number, (first, past) in enumerate(zip(edges[::2], edges[1::2], strict=True)):
+        gap = ""
+        if number:
+            last = edges[2 * number - 1] - 1
+            gaps = (text[words[i, 1] : words[i + 1, 0]] for i in range(last, first))
+            gap = next(filter(None, gaps), "")
+            neighbours = (text[words[i, 0] : words[i, 1]] for i in (last, first))
+            if not gap and len(word_spans("".join(neighbours))) < 2:
+                gap = " "
+        yield gap, int(words[first, 0]), int(words[past - 1, 1])

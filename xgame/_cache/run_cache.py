@@ -23,7 +23,9 @@ def _hashed(*parts: object) -> bytes:
 
 def document_key(document: Document) -> bytes:
     """Of all that an explainer can see of a document."""
-    return _hashed(document.text, document.query, document.highlights, document.group)
+    more = [document.target, document.phrases, document.sentences, document.paragraphs]
+    more = [] if more == [None] * len(more) else more  # A stored run's fingerprint rests on this.
+    return _hashed(document.text, document.query, document.highlights, document.group, *more)
 
 
 def input_key(source: Input) -> bytes:
@@ -31,6 +33,7 @@ def input_key(source: Input) -> bytes:
     hashed = hashlib.blake2b(document_key(source.document), digest_size=16)
     decision = source.decision and to_json([source.decision])
     hashed.update(repr((source.decided_class, source.position, decision)).encode())
+    hashed.update(source.unit.encode() + source.spans.tobytes())
     if (tokens := source.tokens) is not None:
         for values in (tokens.ids, tokens.spans, *tokens.extras.values()):
             hashed.update(values.tobytes())

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from xgame._base.errors import XgameError, blaming
 from xgame._base.feedback import notice, progress
+from xgame._base.units import K
 from xgame._engine.messages import Messages, RowKey
 from xgame._engine.trials import Trial, TrialContext
 from xgame._plugins.registry import registry
@@ -39,11 +40,11 @@ class Audit:
         return {name: _STATES[finding.passed] for name, finding in self.findings.items()}
 
 
-def candidates(rows: Sequence[Messages], audits: Mapping[RowKey, Audit], k: int) -> set[str]:
+def candidates(rows: Sequence[Messages], audits: Mapping[RowKey, Audit], k: K) -> set[str]:
     """The explainers that may be recommended: at most k words for all, and no check failed."""
     failed = {name for (name, _), audit in audits.items() if "failed" in audit.states.values()}
     entered = (row for row in rows if row.k == k and not (row.baseline or row.explains_gold))
-    return {row.name for row in entered if row.complete and max(row.lengths) <= k} - failed
+    return {row.name for row in entered if row.complete and row.within_k} - failed
 
 
 def run_checks(context: TrialContext) -> dict[RowKey, Audit]:

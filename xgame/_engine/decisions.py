@@ -39,6 +39,7 @@ class Decisions:
             kept, inputs, explained = answered(model.name, inputs, explained)
             layout, sources, by_document = layout.keeping(kept), inputs, [[e] for e in inputs]
         self.layout, self.inputs, self.explained = layout, inputs, explained
+        self.unit = sources[0].unit
         self.sources = sources
         """An input per document."""
         self.owners = np.repeat(np.arange(len(sources)), [len(own) for own in by_document])
@@ -53,7 +54,8 @@ class Decisions:
         self.folds, self.groups = self.document_folds[self.owners], layout.groups[self.owners]
         self._name = model.name
         if (self.folds == TRAIN).all():
-            raise TooFew(f"{model.name} gives no output. Check the model and the data.")
+            noun = self.task.decision_noun if self.task else "decision"
+            raise TooFew(f"{model.name} gives no {noun} to explain. Check the model and the data.")
         # Training and sampling follow this order, so the order of the file changes nothing.
         hashes = np.array([content_hash(each, runtime.seed) for each in layout.documents], "uint64")
         self.order = np.argsort(hashes[self.owners], kind="stable")

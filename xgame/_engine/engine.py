@@ -9,6 +9,7 @@ from time import perf_counter
 from xgame._base.errors import XgameError
 from xgame._base.feedback import notice
 from xgame._base.protocols import RANDOM, Layperson
+from xgame._base.units import WORD
 from xgame._data.folds import Layout
 from xgame._engine import checks, metrics, records, rounds, summary
 from xgame._engine.csr import Laypeople
@@ -16,9 +17,10 @@ from xgame._engine.decisions import Decisions
 from xgame._engine.messages import ExplainerScores, rows_of
 from xgame._engine.metrics import Measured, MetricConfig
 from xgame._engine.trials import TrialContext
-from xgame._explain.explainers import ExplainerConfig, parse_explainer
+from xgame._explain.explainers import ExplainerConfig, fitting_in_memory, parse_explainer
 from xgame._explain.runtime import Runtime
 from xgame._model.agreement import checked_inputs
+from xgame._model.inputs import suggest_sentences
 from xgame._results.conclusion import deciding_k
 from xgame._results.evaluation import Evaluation
 
@@ -37,6 +39,7 @@ class Setup:
     gold_labels: Mapping[str, str | None] | None = None
     """The classifier's name for each label of the data."""
     audit: bool = False
+    unit: str = WORD
 
     @property
     def sequential(self) -> MetricConfig | None:
@@ -48,18 +51,28 @@ class Setup:
         """Whether only the documents of its rounds need to be explained."""
         return self.layperson is None and list(self.metrics) == [self.sequential]
 
+    @property
+    def training_documents(self) -> int | None:
+        """How many the explainers that learn can use, with some to spare; None for all."""
+        wanted = [each.abilities.learns_from or 0 for each in self.explainers if each.learns]
+        return None if 0 in wanted else 2 * max(wanted, default=0)
+
 
 def evaluate_explainers(setup: Setup, runtime: Runtime, layout: Layout) -> Evaluation:
     """Documents -> decisions -> word scores -> messages -> metrics."""
-    started, explainers = perf_counter(), [*setup.explainers, parse_explainer(RANDOM)]
-    k, sequential = deciding_k(runtime.ks), setup.sequential
+    started, sequential, unit = perf_counter(), setup.sequential, setup.unit
+    k = deciding_k(runtime.ks, unit)
 
     # Documents.
-    if sequential and setup.lazy and not any(each.learns for each in explainers):
-        layout = rounds.only_sample(sequential, layout, k)
+    if sequential and setup.lazy and (training := setup.training_documents) is not None:
+        layout = rounds.only_sample(sequential, layout, k, unit, training)
     if sequential:
-        rounds.announce(sequential, runtime, layout, k)
-    sources = checked_inputs(runtime.model, layout.documents)
+        rounds.announce(sequential, runtime, layout, k, unit)
+    sources = checked_inputs(runtime.model, layout.documents, unit)
+    suggest_sentences(sources)
+    longest = max(each.length for each in sources)
+    explainers = fitting_in_memory(setup.explainers, runtime.model, longest)
+    explainers.append(parse_explainer(RANDOM))
 
     # Decisions.
     by_document, cost = runtime.decide(sources)

@@ -4,23 +4,29 @@ import numpy as np
 from scipy.special import expit
 
 from xgame._base.protocols import RANDOM, Record
+from xgame._base.units import K
 from xgame._engine.metrics import Measured
 from xgame._engine.trials import TrialContext
+from xgame._results.types import target_of
 
 _SHORT = 60
 
 
-def example(context: TrialContext, fidelity: Measured, name: str, k: int) -> Record:
+def example(context: TrialContext, fidelity: Measured, name: str, k: K) -> Record:
     """Of the short documents that fidelity scored, the one with the median value."""
     rows = {row.key: row for row in context.rows}
     row, values, inputs = rows[name, k], fidelity.values[name, k], context.decisions.inputs
-    longest = max(_SHORT, min(len(inputs[i].spans) for i in values))
-    short = sorted((i for i in values if len(inputs[i].spans) <= longest), key=values.__getitem__)
+    longest = max(_SHORT, min(len(inputs[i].word_spans) for i in values))
+    short = sorted(
+        (i for i in values if len(inputs[i].word_spans) <= longest), key=values.__getitem__
+    )
     source = inputs[index := short[len(short) // 2]]
     own = row.picks(index) or []
     picks = [sorted(own), (rows[RANDOM, k].picks(index) or [])[: len(own)]]
     masks = [np.isin(range(len(source.spans)), each) for each in ([], *picks)]
-    whole, without, random = expit(context.batch([index]).log_odds_without([masks])[0]).tolist()
+    batch = context.batch([index])
+    scores = batch.log_odds_without([masks])[0]
+    whole, without, random = expit(scores).tolist() if batch.offers("log-odds") else [None] * 3
     message = row.message(index)
     return {
         "explainer": name,
@@ -28,8 +34,10 @@ def example(context: TrialContext, fidelity: Measured, name: str, k: int) -> Rec
         "text": source.document.text,
         "query": source.document.query,
         "words": source.spans[picks[0]].tolist(),
-        "message": list(message.words if message else ()),
+        "message": list(message.units or message.words if message else ()),
         "answer": context.decisions.answers[index],
+        "target": target_of(context.decisions.made[index]),
+        "scores": dict(zip(("whole", "without", "random"), scores.tolist(), strict=True)),
         "guess": context.guesses(row).get(index),
         "probability": whole,
         "probability_without": without,

@@ -9,6 +9,7 @@ import numpy as np
 
 from xgame._base.errors import TooFew, XgameError
 from xgame._base.protocols import ALL_WORDS, NO_WORDS, WORD_LIST, Message
+from xgame._base.units import WORD, K, count_of
 from xgame._data.folds import TRAIN
 from xgame._engine.decisions import Decisions
 from xgame._explain.explainers import ExplainerConfig, parse_explainer
@@ -18,7 +19,7 @@ from xgame._explain.scores import WordScores, compose
 from xgame._plugins.registry import registry
 from xgame._results.comparing import rival_k
 
-RowKey = tuple[str, int | None]
+RowKey = tuple[str, K | None]
 """The name and the k of a row."""
 
 
@@ -46,7 +47,9 @@ class ExplainerScores:
         """
         inputs, logits = decisions.inputs, decisions.logits
         learners = {
-            fold: FoldExplainer(runtime, config, [inputs[i] for i in train], logits[train])
+            fold: FoldExplainer(
+                runtime, replace(config, fold=fold), [inputs[i] for i in train], logits[train]
+            )
             for fold, train, _ in (decisions.splits() if config.learns else ())
         }
         folds: list[int | None] = [*learners] or [None]
@@ -60,12 +63,12 @@ class ExplainerScores:
                 frozenset(),
                 True,
             )
-        outputs = {
-            fold: decisions.explained.outputs[config.name]
-            if fold is None
-            else runtime.explain_fitted(learners[fold], inputs, logits)
-            for fold in folds
-        }
+        found = (
+            runtime.explain_fitted([*learners.values()], inputs, logits)
+            if learners
+            else [decisions.explained.outputs[config.name]]
+        )
+        outputs = dict(zip(folds, found, strict=True))
         return cls(config, decisions, runtime, outputs, learners, frozenset(range(len(inputs))))
 
     @staticmethod
@@ -85,7 +88,9 @@ class ExplainerScores:
                     output.merge(found[each.config.name], new, count)
                 elif own := [i for i in new if decisions.folds[i] == fold]:
                     some = [inputs[i] for i in own], decisions.logits[own]
-                    output.merge(runtime.explain_fitted(each.learners[fold], *some), own, count)
+                    output.merge(
+                        runtime.explain_fitted([each.learners[fold]], *some)[0], own, count
+                    )
         return [replace(e, explained=e.explained | {*new}) if e in going else e for e in every]
 
     @property
@@ -123,7 +128,7 @@ class Messages:
     """
 
     name: str
-    k: int | None
+    k: K | None
     """None if it picks its own number of words."""
     decisions: Decisions
     scores: ExplainerScores | None
@@ -131,13 +136,15 @@ class Messages:
     baseline: bool = False
     only: frozenset[int] | None = None
     """If given, it is scored on no other decisions."""
+    as_long_as: "Messages | None" = None
+    """If given, its messages have as many words as that row's, however many units that takes."""
 
     @classmethod
     def at_each_k(
-        cls, scores: ExplainerScores, ks: Sequence[int], baseline: bool = False
+        cls, scores: ExplainerScores, ks: Sequence[K], baseline: bool = False
     ) -> list[Self]:
         """A row per k, or one in all for an explainer that picks its own number of words."""
-        lengths: Sequence[int | None] = [None] if scores.selects() else ks
+        lengths: Sequence[K | None] = [None] if scores.selects() else ks
         rows = [cls(scores.config.name, k, scores.decisions, scores, baseline) for k in lengths]
         if not rows[0].scored:
             raise TooFew(
@@ -172,7 +179,7 @@ class Messages:
     def word_scores(self, index: int, fold: int | None = None, draw: int = 0) -> WordScores | None:
         """None where it does not apply."""
         if self.scores is None:
-            return WordScores(np.ones(len(self.decisions.inputs[index].spans)))
+            return WordScores(np.sign(self.decisions.inputs[index].sizes, dtype=float))
         if index not in self.scores.explained or (
             self.explains_gold and self.answers[index] is None
         ):
@@ -190,8 +197,11 @@ class Messages:
     def message(
         self, index: int, fold: int | None = None, draw: int = 0, ordered: bool = False
     ) -> Message | None:
-        picks = self.picks(index, fold, draw)
-        return None if picks is None else compose(self.decisions.inputs[index], picks, ordered)
+        picks, source, most = self.picks(index, fold, draw), self.decisions.inputs[index], None
+        if self.as_long_as:
+            picks = None if (other := self.as_long_as.picks(index)) is None else picks
+            most = int(source.sizes[other or []].sum())
+        return None if picks is None else compose(source, picks, ordered, most)
 
     @cached_property
     def scored(self) -> list[int]:
@@ -212,17 +222,30 @@ class Messages:
 
     @cached_property
     def lengths(self) -> list[int]:
-        """The number of words in each scored message."""
+        """The number of units in each scored message."""
         return [len(self.picks(i) or ()) for i in self.scored]
 
     @property
-    def mean_words(self) -> float:
+    def mean_units(self) -> float:
         return float(np.mean(self.lengths))
 
+    @cached_property
+    def mean_words(self) -> float:
+        if self.decisions.unit == WORD:
+            return self.mean_units
+        inputs = self.decisions.inputs
+        return float(np.mean([inputs[i].sizes[self.picks(i) or []].sum() for i in self.scored]))
+
     @property
-    def rival_k(self) -> int:
+    def rival_k(self) -> K:
         """The k at which it is set against random."""
-        return rival_k(self.k, self.mean_words)
+        return rival_k(self.k, self.mean_units)
+
+    @property
+    def within_k(self) -> bool:
+        """Whether no message holds more than k units."""
+        limits = (count_of(self.k or 0, len(self.decisions.inputs[i].spans)) for i in self.scored)
+        return all(length <= most for length, most in zip(self.lengths, limits, strict=True))
 
 
 def rows_of(scores: Sequence[ExplainerScores], with_csr: bool = False) -> list[Messages]:

@@ -10,6 +10,7 @@ from xgame._data.folds import TRAIN
 from xgame._engine.messages import Messages
 from xgame._engine.metrics import Measured
 from xgame._engine.trials import TrialContext
+from xgame._results.types import target_of
 
 _ByDecision = dict[Messages, dict[str, dict[int, float]]]
 
@@ -51,7 +52,7 @@ def _of_one_class(context: TrialContext, i: int, measured: _ByDecision) -> Recor
                 "k": row.k,
                 "scores": scores and scores.scores.tolist(),
                 "picks": scores and sorted(row.picks(i) or ()),
-                "message": list(message.words),
+                "message": list(message.units or message.words),
                 "guess": context.guesses(row).get(i),
             }
             | ({"metrics": metrics} if metrics else {})
@@ -87,6 +88,9 @@ def _of_decisions(context: TrialContext, own: Sequence[int], measured: _ByDecisi
     return {
         **(describe([decisions.made[i] for i in own]) if describe else {}),
         "output": [decisions.answers[i] for i in own],
+        "targets": [
+            {**target_of(decisions.made[i]), "score": float(decisions.logits[i, 1])} for i in own
+        ],
         "scores": scores,
         "explanations": explanations,
     }

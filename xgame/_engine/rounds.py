@@ -9,10 +9,11 @@ from time import perf_counter
 
 import numpy as np
 
-from xgame._base.documents import content_hash
+from xgame._base.documents import Document, content_hash
 from xgame._base.errors import TooFew
 from xgame._base.feedback import remark
 from xgame._base.protocols import RANDOM
+from xgame._base.units import WORD, K, count_of, k_text, unit_numbers
 from xgame._base.words import word_spans
 from xgame._data.folds import Indexes, Layout
 from xgame._engine import metrics
@@ -24,6 +25,7 @@ from xgame._engine.trials import TrialContext
 from xgame._explain.forecast import LONG, in_words
 from xgame._explain.runtime import Runtime
 from xgame._model.classifiers import BatchedClassifier
+from xgame._model.inputs import Input
 from xgame._results.statistics import LEVEL, least_lead
 
 MARGIN = 0.03
@@ -33,14 +35,14 @@ Values = Mapping[int, float]
 """By the index of the decision."""
 
 
-def sample_of(layout: Layout, k: int, size: int) -> list[int]:
-    """Scored documents with more than k words, in a seeded order in which any first part is fair.
+def sample_of(layout: Layout, k: K, size: int, unit: str = WORD) -> list[int]:
+    """Scored documents with more than k units, in a seeded order in which any first part is fair.
 
     Copies are left out, and each group has a turn before any has its next.
     """
     hashes = {content_hash(layout.documents[i], layout.seed): i for i in range(layout.scored)}
     shuffled = (hashes[key] for key in sorted(hashes))
-    long_enough = (i for i in shuffled if len(word_spans(layout.documents[i].text)) > k)
+    long_enough = (i for i in shuffled if _more_than(k, layout.documents[i], unit))
     turns, taken = {}, Counter[int]()
     for i in long_enough:
         turns[i] = taken[layout.groups[i]]
@@ -48,6 +50,11 @@ def sample_of(layout: Layout, k: int, size: int) -> list[int]:
         if len(taken) == size:
             break
     return list(islice(sorted(turns, key=turns.__getitem__), size))
+
+
+def _more_than(k: K, document: Document, unit: str) -> bool:
+    count = unit_numbers(document, word_spans(document.text), unit).max(initial=-1) + 1
+    return bool(count > count_of(k, count))
 
 
 class Rounds:
@@ -87,35 +94,50 @@ class Rounds:
         self._settled = beats_random and all(least > -MARGIN for least in leads.values())
 
 
-def only_sample(metric: MetricConfig, layout: Layout, k: int) -> Layout:
-    """The layout of the documents that the rounds may score."""
-    sample = sorted(_nonempty(sample_of(layout, k, max(metric.abilities.rounds)), k))
-    documents = [layout.documents[i] for i in sample]
-    return replace(layout, documents=documents, scored=len(sample), splits=layout.splits[:1])
+def only_sample(metric: MetricConfig, layout: Layout, k: K, unit: str, training: int = 0) -> Layout:
+    """The layout of the documents that the rounds may score, and of some more to learn from."""
+    size = max(metric.abilities.rounds) + (0 if layout.training else training)
+    if not (sample := sorted(sample_of(layout, k, size, unit))):
+        raise _too_short(k, unit)
+    others = layout.documents[layout.scored :]
+    others = sorted(others, key=lambda each: content_hash(each, layout.seed))[:training]
+    documents = [*(layout.documents[i] for i in sample), *others]
+    splits = layout.splits[: 1 + bool(others)]
+    return replace(layout, documents=documents, scored=len(sample), splits=splits)
 
 
-def first(metric: MetricConfig, decisions: Decisions, k: int) -> list[int]:
+def _sample(metric: MetricConfig, decisions: Decisions, k: K) -> list[int]:
+    """The documents of all rounds. Each has a decision."""
+    silent = len(decisions.sources) - len(owners := set(decisions.owners.tolist()))
+    size = max(metric.abilities.rounds)
+    drawn = sample_of(decisions.layout, k, size + silent, decisions.unit)
+    return [i for i in drawn if i in owners][:size]
+
+
+def first(metric: MetricConfig, decisions: Decisions, k: K) -> list[int]:
     """The decisions of the first round."""
-    sample = sample_of(decisions.layout, k, max(metric.abilities.rounds))
-    return decisions.of_documents(_nonempty(sample, k)[: metric.abilities.rounds[0]])
+    if not (sample := _sample(metric, decisions, k)):
+        raise _too_short(k, decisions.unit)
+    return decisions.of_documents(sample[: metric.abilities.rounds[0]])
 
 
-def _nonempty(sample: list[int], k: int) -> list[int]:
-    if not sample:
-        raise TooFew(f"No document has more than {k} words, so every message holds all. Lower -k.")
-    return sample
+def _too_short(k: K, unit: str) -> TooFew:
+    return TooFew(
+        f"No document has more than {k_text(k, unit)}, so every message holds all. Lower -k"
+        f"{'' if unit == WORD else ', or choose a shorter --unit'}."
+    )
 
 
 def measure(
     metric: MetricConfig,
     context: TrialContext,
-    k: int,
+    k: K,
     audits: Mapping[RowKey, Audit],
 ) -> tuple[TrialContext, list[Measured]]:
     """The values of the last round. Rows that are explained lazily grow with the rounds."""
     decisions, sizes, measured = context.decisions, metric.abilities.rounds, list[Measured]()
     confirmed: defaultdict[str, set[int]] = defaultdict(set)
-    rounds = Rounds(sample_of(decisions.layout, k, max(sizes)), sizes)
+    rounds = Rounds(_sample(metric, decisions, k), sizes)
     for documents in rounds:
         sample = decisions.of_documents(documents)
         scores = list(dict.fromkeys(row.scores for row in context.rows if row.scores))
@@ -148,15 +170,15 @@ def _mean(values: Values) -> float:
     return float(np.mean(list(values.values())))
 
 
-def announce(metric: MetricConfig, runtime: Runtime, layout: Layout, k: int) -> None:
+def announce(metric: MetricConfig, runtime: Runtime, layout: Layout, k: K, unit: str) -> None:
     """Before any work: say what its rounds will cost, where that matters."""
-    model, copies = (
-        runtime.model,
-        metric.abilities.copies_at and metric.abilities.copies_at(max(runtime.ks)),
-    )
-    documents = [layout.documents[i] for i in sample_of(layout, k, max(metric.abilities.rounds))]
-    if not (copies and documents):
+    model, sample = runtime.model, sample_of(layout, k, max(metric.abilities.rounds), unit)
+    if not (metric.abilities.copies_at and sample):
         return
+    documents = [layout.documents[i] for i in sample]
+    lengths = (len(Input.of(each, None, unit).spans) for each in documents)
+    counts = [metric.abilities.copies_at(count_of(max(runtime.ks), n)) for n in lengths]
+    copies = round(float(np.mean(counts)))
     sizes = sorted({min(len(documents), metric.abilities.rounds[end]) for end in (0, -1)})
     instead = "Results in the cache are reused. To leave it out, use --metric csr."
     if not model.white_box:

@@ -41,22 +41,28 @@ def summarize(
     tallies = [_tally(context, row) for row in rows]
     results, comparisons = judge(tallies, decisions.groups, factor, layperson)
     for row, result in zip(rows, results, strict=True):
+        result["mean_words"], result["mean_units"] = row.mean_words, row.mean_units
         _complete(result, context, row, audits.get(row.key, Audit()))
     if len(by_name := {each.name: each for each in metrics}) < len(metrics):
         raise UsageError("Two metrics give numbers under one name. Leave one out, or rename it.")
     by_metric = {m.name: _add_metric(m, results, context, factor) for m in metrics}
     data, scored = _data(decisions) | {"variance_factor": factor}, decisions.layout.scored
     nouns = (task.model_noun, task.decision_noun) if task else ("classifier", "document")
-    conclusion = conclude(results, comparisons, ks, bool(data["skewed"]), nouns)
+    conclusion = conclude(results, comparisons, ks, bool(data["skewed"]), nouns, decisions.unit)
     if FIDELITY in by_metric:
         eligible = candidates(rows, audits, conclusion["k"])
-        conclusion = recommend(conclusion, results, by_metric[FIDELITY], eligible, nouns[1])
+        words = nouns[1], decisions.unit, "gradients" in model.offers
+        conclusion = recommend(conclusion, results, by_metric[FIDELITY], eligible, *words)
     elif laypeople is None:
         conclusion["headline"] = "No explainer is recommended, since that takes --metric fidelity."
         conclusion["text"] = " ".join([conclusion["headline"], *conclusion["notes"]])
+    if task and not task.has_answers:
+        conclusion["notes"].append(f"There is no CSR for this {nouns[0]}: {task.why_no_csr}.")
+        conclusion["text"] += f" {conclusion['notes'][-1]}"
     chosen = conclusion["recommended"]
     return {
         "task": task.kind if task else CLASSIFICATION,
+        "unit": decisions.unit,
         **({"legend": list(task.legend)} if task and task.legend else {}),
         "classifier": {
             "name": model.name,
@@ -83,7 +89,8 @@ def _tally(context: TrialContext, row: Messages) -> Tally:
     silent = context.decisions.task is not None and row.name != ALL_WORDS
     compared = not row.explains_gold if row.scores else silent
     by_decision = dict(zip(row.scored, hits, strict=False))
-    return Tally(row.name, row.k, row.baseline, row.mean_words, by_decision, compared)
+    random = context.random_hits(row)
+    return Tally(row.name, row.k, row.baseline, row.mean_units, by_decision, compared, random)
 
 
 def _add_metric(
@@ -95,7 +102,7 @@ def _add_metric(
     rows = {
         row: r for row, r in zip(context.rows, results, strict=True) if row.key in metric.values
     }
-    tallies = [Tally(r.name, r.k, r.baseline, r.mean_words, metric.values[r.key]) for r in rows]
+    tallies = [Tally(r.name, r.k, r.baseline, r.mean_units, metric.values[r.key]) for r in rows]
     pairs = compare(tallies, groups, factor, metric.abilities.continuous)
 
     def mean(values: Mapping[int, float]) -> MetricValue:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 from xgame._base.documents import Document
 from xgame._base.errors import XgameError
 from xgame._base.feedback import progress
-from xgame._base.protocols import CLASSIFICATION, Classifier, Layperson
+from xgame._base.protocols import CLASSIFICATION, RANDOM, Classifier, Layperson
+from xgame._base.units import WORD, K
 from xgame._data.folds import TRAIN
 from xgame._engine.csr import Laypeople
 from xgame._engine.decisions import Decisions
@@ -63,6 +64,15 @@ class TrialContext:
                 self.guesses(row)
                 advance(1)
 
+    def random_hits(self, row: Messages) -> dict[int, float] | None:
+        """For units longer than words: the hits from random ones, cut to the row's lengths."""
+        if not self.laypeople or row.baseline or row.explains_gold or self.decisions.unit == WORD:
+            return None
+        random = next(each for each in self.rows if each.name == RANDOM)
+        drawn = replace(random, k=None, only=frozenset(row.scored), as_long_as=row)
+        hits = self.laypeople.hits(drawn, self.laypeople.guesses(drawn))
+        return dict(zip(drawn.scored, hits.tolist(), strict=True))
+
     def trial(self, row: Messages) -> "Trial":
         return self.once((row, "trial"), partial(Trial, self, row))
 
@@ -85,9 +95,11 @@ class Trial:
         self._scores: ExplainerScores = row.scores
         decisions, runtime = context.decisions, context.runtime
         self.name: str = row.name
-        self.k: int | None = row.k
-        """None if it picks its own number of words."""
-        self.rival_k: int = row.rival_k
+        self.k: K | None = row.k
+        """Below 1, a share of each document. None if it picks its own number of words."""
+        self.unit: str = decisions.unit
+        """With a longer one, the "words" below are whole units."""
+        self.rival_k: K = row.rival_k
         """The k at which it is set against random words: its own, or its mean length."""
         self.baseline: bool = row.baseline
         self.task: str = decisions.task.kind if decisions.task else CLASSIFICATION
@@ -131,6 +143,11 @@ class Trial:
         return [each.spans for each in self._each(self._context.decisions.inputs)]
 
     @cached_property
+    def sizes(self) -> list[int]:
+        """How many of those words can be hidden and picked."""
+        return [int((e.sizes > 0).sum()) for e in self._each(self._context.decisions.inputs)]
+
+    @cached_property
     def scores(self) -> list[Floats]:
         """Each word's score, as the explainer gave it."""
         return [each.scores for i in self._indexes if (each := self._row.word_scores(i))]
@@ -157,7 +174,7 @@ class Trial:
         return registry().find("metrics", _NEUTRAL).load()(self) if offered else None
 
     def hits_of(
-        self, choose: Callable[[Batch, int], Sequence[Sequence[Sequence[int]]]]
+        self, choose: Callable[[Batch, Any], Sequence[Sequence[Sequence[int]]]]
     ) -> NDArray[Any]:
         """The hits of a layperson that learnt from other messages than the explainer's.
 
@@ -234,15 +251,10 @@ class Trial:
         It runs as an explainer does, on the workers, and with a ``fingerprint()`` from the cache.
         Equal computations, such as frozen dataclasses, run once for all trials of the run.
         """
-        context = self._context
-        done: dict[int, Floats] = context.once(cast(Hashable, computation), dict)
-        if new := [i for i in self._indexes if i not in done]:
-            config = ExplainerConfig(repr(computation), computation, per_word=False)
-            inputs = [context.decisions.inputs[i] for i in new]
-            found = context.runtime.explain([config], inputs, context.decisions.logits[new])
-            results = zip(new, found.outputs[config.name].at(None), strict=True)
-            done.update((i, each.scores) for i, each in results if each)
-        return [done[i] for i in self._indexes]
+        inputs, logits = self._context.decisions.inputs, self._context.decisions.logits
+        return self._context.runtime.compute(
+            computation, self._each(inputs), logits[self._indexes]
+        )[0]
 
     def shared(self, key: Hashable, make: Callable[[], T]) -> T:
         """The result of ``make()``, made once for all trials of the run."""
@@ -308,7 +320,7 @@ class _Repeat:
 
         def run(explainers: Sequence[ExplainerConfig]) -> dict[str, ExplainerOutput]:
             if learner is not None:
-                return {config.name: runtime.explain_fitted(learner, inputs, known)}
+                return {config.name: runtime.explain_fitted([learner], inputs, known)[0]}
             return runtime.explain([replace(e, draws=1) for e in explainers], inputs, known).outputs
 
         def together() -> dict[str, ExplainerOutput]:

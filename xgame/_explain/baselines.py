@@ -8,6 +8,8 @@ from xgame._model.batch import Batch
 class Random:
     """Uniform scores in (0, 1], so the top k are a draw without replacement."""
 
+    by_unit = True
+
     def explain(self, batch: Batch) -> list[ArrayLike]:
         # The decisions of one document share a generator, so each takes its own stretch of it.
         rows = zip(batch.generators, batch.words, batch.positions, strict=True)

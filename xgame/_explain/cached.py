@@ -49,7 +49,7 @@ def explain_cached(
         stored.save(result, part, fresh)
     for text in chain(whole.notices, *(output.notices for output in whole.outputs.values())):
         notice(text)
-    return replace(whole, outputs={e.name: whole.outputs[e.scores_id] for e in job.explainers})
+    return replace(whole, outputs={e.key: whole.outputs[e.scores_id] for e in job.explainers})
 
 
 def _plan(

@@ -19,9 +19,11 @@ from xgame._base.protocols import (
     RANDOM,
     WORD_LIST,
 )
+from xgame._base.units import K
 from xgame._cache import fingerprints
 from xgame._model.batch import HIDING, Batch, Explainer
 from xgame._model.model import BatchedModel
+from xgame._model.shared_pass import record_name
 from xgame._plugins.names import lookup, split_items, split_options, typed_options
 from xgame._plugins.registry import DISTRIBUTION, registry
 
@@ -52,6 +54,10 @@ class ExplainerConfig:
     """A hash of what it learns from."""
     per_word: bool = True
     """If not, it is a metric's own computation, and may give any number of values."""
+    fold: int | None = None
+    """Tells apart the fitted copies of one explainer."""
+    hides: bool = False
+    """It hid units while it learnt, and so scores whole units."""
 
     def __reduce__(self) -> Any:
         if self.typed:
@@ -86,7 +92,18 @@ class ExplainerConfig:
     @property
     def scores_id(self) -> str:
         """Equal for explainers that give the same scores."""
-        return f"named {self.name}" if self.spec is None else f"built {self.spec}"
+        own = f"named {self.name}" if self.spec is None else f"built {self.spec}"
+        return own if self.fold is None else f"{own}, fold {self.fold}"
+
+    @property
+    def key(self) -> str:
+        """Under which its output stands."""
+        return self.name if self.fold is None else self.scores_id
+
+    @property
+    def records(self) -> set[str]:
+        """Its needs, as the shared pass takes them."""
+        return {record_name(need, self.abilities.layers) for need in self.needs}
 
     @property
     def argues(self) -> bool:
@@ -119,7 +136,7 @@ class ExplainerConfig:
     def learns(self) -> bool:
         return self.abilities.fit is not None
 
-    def ks_to_run(self, ks: Sequence[int]) -> dict[int | None, int | None]:
+    def ks_to_run(self, ks: Sequence[K]) -> dict[K | None, K | None]:
         """The k that it is asked with, by the k that the answer is for; None is for every k."""
         if self.abilities.depends_on_k == "largest":
             return {None: max(ks)}
@@ -160,6 +177,10 @@ class RequestedExplainers:
             if each != "all":
                 self._configs[name] = parse_explainer(each, name)
 
+    @property
+    def given(self) -> bool:
+        return self._all or bool(self._configs)
+
     def supported_by(
         self, model: BatchedModel, offers: Iterable[str] = ()
     ) -> list[ExplainerConfig]:
@@ -174,6 +195,9 @@ class RequestedExplainers:
                     f"The explainer {config.name} needs {lacking}, which {owner} does not offer. "
                     f"These explainers would work: {working}."
                 )
+            depth = model.abilities.depth
+            for layer in (n for n in config.abilities.layers or () if not -depth <= n < depth):
+                raise UsageError(f"There is no layer {layer}. Choose from 0 to {depth - 1}.")
         task = model.abilities if isinstance(model.abilities, TaskAbilities) else TaskAbilities()
         chosen = dict(self._configs)
         if self._all or not chosen:
@@ -185,6 +209,20 @@ class RequestedExplainers:
             )
             chosen |= {each.name: each for each in more if each.name not in chosen}
         return list(chosen.values()) or [parse_explainer(RANDOM if self._all else FOR_BLACK_BOXES)]
+
+
+def fitting_in_memory(
+    explainers: Sequence[ExplainerConfig], model: BatchedModel, length: int
+) -> list[ExplainerConfig]:
+    """Those that the model can run on an input of this many tokens. The others are named."""
+    limits = [(model.abilities.most_tokens or (lambda _: None))(e.needs) for e in explainers]
+    kept = [e for e, most in zip(explainers, limits, strict=True) if not most or length <= most]
+    if names := ", ".join(each.name for each in explainers if each not in kept):
+        said = f"On a text of {length:,} tokens, {model.name} has too little memory for {names}"
+        if not kept:
+            raise XgameError(f"{said}. Use shorter texts, or leave-one-out with --unit sentence.")
+        notice(f"{said}. Left out.")
+    return kept
 
 
 def parse_explainer(given: Any, name: str | None = None) -> ExplainerConfig:

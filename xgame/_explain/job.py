@@ -1,7 +1,7 @@
 """Runs explainers on one shard of inputs, with one shared pass."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from time import perf_counter
 
@@ -9,16 +9,18 @@ import numpy as np
 
 from xgame._base.errors import XgameError, blaming, excerpt
 from xgame._base.feedback import collecting_notices
+from xgame._base.units import WORD, K, count_of
 from xgame._explain.explainers import ExplainerConfig
 from xgame._explain.outputs import Cost, Explained, ExplainerOutput
-from xgame._explain.scores import WORDLESS, WordScores, checked
-from xgame._model.batch import Batch, CallContext, Explainer
+from xgame._explain.scores import WORDLESS, WordScores, by_unit, checked
+from xgame._model.batch import Batch, CallContext, Explainer, Hides
 from xgame._model.inputs import Input
 from xgame._model.model import BatchedModel, Floats
 from xgame._model.shared_pass import BACKWARD, SharedPass
 
 Shard = tuple[list[Input], Floats | None, tuple[str, ...]]
 """One batch of inputs, their logits if those are known, and the ``scores_id`` that are wanted."""
+Compute = Callable[[Explainer, Sequence[Input], Floats, str], tuple[list[Floats], Cost]]
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ class ExplainJob:
 
     model: BatchedModel
     explainers: Sequence[ExplainerConfig]
-    ks: Sequence[int]
+    ks: Sequence[K]
     seed: int
 
     @property
@@ -46,7 +48,7 @@ class ExplainJob:
 
     def _explain(self, inputs: list[Input], known: Floats | None, ids: Sequence[str]) -> Explained:
         explainers = [self.distinct[name] for name in ids]
-        needs = {need for config in explainers for need in config.needs}
+        needs = {need for config in explainers for need in config.records}
         shared = SharedPass(self.model, inputs, needs, known)
         with collecting_notices(quiet=True) as notices:
             logits = shared.complete()
@@ -65,43 +67,65 @@ class ExplainJob:
             for k, asked in config.ks_to_run(self.ks).items():
                 for draw in range(config.draws):
                     call = CallContext(
-                        self.seed, asked, config.hide, draw, output.measures, output.used
+                        self.seed, None, config.hide, draw, output.measures, output.used
                     )
                     found: dict[int, WordScores | None] = {}
-                    for part in self.model.plan([inputs[i] for i in worded]):
-                        indexes = sorted(worded[place] for place in part)
-                        results = self._call(config, shared.select(indexes), call)
+                    for count, indexes in self._parts(inputs, worded, asked):
+                        results = self._call(config, shared.select(indexes), replace(call, k=count))
                         found |= dict(zip(indexes, results, strict=True))
                     output.scores[k, draw] = [found.get(i, WORDLESS) for i in range(len(inputs))]
         backward = shared.seconds["backward"] if config.needs & BACKWARD else 0.0
         output.cost = Cost(perf_counter() - started + backward, self.model.rows - rows)
         return output
 
+    def _parts(
+        self, inputs: Sequence[Input], indexes: Sequence[int], k: K | None
+    ) -> Iterator[tuple[int | None, list[int]]]:
+        """The batches, each with the one length that its messages may have."""
+        counts = {i: None if k is None else count_of(k, len(inputs[i].spans)) for i in indexes}
+        for count in dict.fromkeys(counts.values()):
+            own = [i for i in indexes if counts[i] == count]
+            for part in self.model.plan([inputs[i] for i in own]):
+                yield count, sorted(own[place] for place in part)
+
     def _call(
         self, config: ExplainerConfig, shared: SharedPass, call: CallContext
     ) -> list[WordScores | None]:
+        def explain(batch: Batch) -> object:
+            results = config.explainer.explain(batch)
+            return list(results) if isinstance(results, Iterator) else results
+
         first = excerpt(shared.inputs[0].document.text)
         with (
             blaming(f"On the batch that starts with {first!r}, the explainer {config.name}"),
             self.model.backend.explaining() if self.model.white_box else nullcontext(),
         ):
-            results = config.explainer.explain(Batch(shared, call))
-            results = list(results) if isinstance(results, Iterator) else results
-        return checked(config.name, results, shared.inputs, config.per_word)
+            results, shown = _by_word_or_unit(explain, config, shared, call)
+        found = checked(config.name, results, shown.inputs, config.per_word)
+        if not config.per_word:
+            return found
+        pairs = zip(shared.inputs, found, strict=True)
+        return [each and by_unit(source, each, shown is not shared) for source, each in pairs]
 
     def fit(
-        self, config: ExplainerConfig, inputs: Sequence[Input], logits: Floats
+        self, config: ExplainerConfig, inputs: Sequence[Input], logits: Floats, compute: Compute
     ) -> tuple[ExplainerConfig, ExplainerOutput]:
         """The explainer after it has learnt from these inputs alone, and what that cost."""
         effort, started, rows = ExplainerOutput(), perf_counter(), self.model.rows
-        call = CallContext(self.seed, hide=config.hide, used=effort.used)
 
-        def learn() -> object:
-            assert config.abilities.fit is not None
-            with blaming(f"Fitting the explainer {config.name}"):
-                return config.abilities.fit(Batch(SharedPass(self.model, inputs, (), logits), call))
+        def counted(computation: Explainer, some: Sequence[Input], known: Floats) -> list[Floats]:
+            """Its rows count as this fit's, wherever and whenever they were run."""
+            before, (values, cost) = self.model.rows, compute(computation, some, known, config.hide)
+            self.model.rows = before + round(cost.rows)
+            return values
 
-        fresh = self.model.retry_on_oom(learn, inputs)
+        call = CallContext(self.seed, hide=config.hide, used=effort.used, compute=counted)
+        shared, learn = SharedPass(self.model, inputs, (), logits), config.abilities.fit
+        assert learn is not None
+        with blaming(f"Fitting the explainer {config.name}"):
+            fresh, shown = self.model.retry_on_oom(
+                lambda: _by_word_or_unit(learn, config, shared, call), inputs
+            )
         if fresh is config.explainer or not isinstance(fresh, Explainer):
             raise XgameError(
                 f"The fit of {config.name} must return a fresh explainer and leave itself as it "
@@ -109,4 +133,17 @@ class ExplainJob:
             )
         used = self.model.rows - rows
         effort.cost = Cost(perf_counter() - started, used, fit_rows=used)
-        return replace(config, explainer=fresh, typed=None), effort
+        return replace(config, explainer=fresh, typed=None, hides=shown is shared), effort
+
+
+def _by_word_or_unit(
+    work: Callable[[Batch], object], config: ExplainerConfig, shared: SharedPass, call: CallContext
+) -> tuple[object, SharedPass]:
+    """The work's result, and what it was shown: words, or if it hides any, whole units."""
+    call = replace(call, layers=config.abilities.layers)
+    whole = config.hides or config.abilities.by_unit or not config.per_word
+    if not whole and any(each.unit != WORD for each in shared.inputs):
+        with suppress(Hides):
+            words = shared.by_word()
+            return work(Batch(words, replace(call, by_word=True))), words
+    return work(Batch(shared, call)), shared

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from xgame._base.units import K
 from xgame._explain.scores import WordScores
 from xgame._model.model import Floats
 
@@ -32,7 +33,7 @@ class Cost:
 class ExplainerOutput:
     """One explainer's output for some documents."""
 
-    scores: dict[tuple[int | None, int], list[WordScores | None]] = field(default_factory=dict)
+    scores: dict[tuple[K | None, int], list[WordScores | None]] = field(default_factory=dict)
     """By k (None if it does not matter) and draw: an item per document."""
     measures: dict[str, list[float]] = field(default_factory=dict)
     used: set[str] = field(default_factory=set)
@@ -40,7 +41,7 @@ class ExplainerOutput:
     cost: Cost = field(default_factory=Cost)
     """Its own work, without the forward pass that makes the predictions."""
 
-    def at(self, k: int | None, draw: int = 0) -> list[WordScores | None]:
+    def at(self, k: K | None, draw: int = 0) -> list[WordScores | None]:
         return self.scores[(None, draw) if (None, draw) in self.scores else (k, draw)]
 
     def merge(self, part: "ExplainerOutput", indexes: Sequence[int], size: int) -> None:

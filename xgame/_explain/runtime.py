@@ -1,10 +1,11 @@
 """What the engine asks for decisions and word scores. Batches, cache and workers are behind it."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 from xgame._base.documents import digest
+from xgame._base.units import K
 from xgame._cache.predictions import verified
 from xgame._cache.run_cache import RunCache, input_key
 from xgame._explain import precision
@@ -14,7 +15,9 @@ from xgame._explain.explainers import ExplainerConfig
 from xgame._explain.forecast import Mapper, with_forecast
 from xgame._explain.job import ExplainJob, Shard
 from xgame._explain.outputs import Cost, Explained, ExplainerOutput
+from xgame._explain.scores import WORDLESS
 from xgame._model.agreement import repeat_tolerance
+from xgame._model.batch import Explainer
 from xgame._model.inputs import Input, predicted
 from xgame._model.model import CLOSE, BatchedModel, Floats
 from xgame._model.tasks import BatchedTask
@@ -23,12 +26,13 @@ from xgame._model.tasks import BatchedTask
 @dataclass(frozen=True)
 class Runtime:
     model: BatchedModel
-    ks: Sequence[int]
+    ks: Sequence[K]
     seed: int
     cache: RunCache | None = None
     mapper: Mapper = map
     forecasts: bool = False
     """Whether to say how long a long run will take."""
+    _computed: dict[object, dict[bytes, tuple[Floats, Cost]]] = field(default_factory=dict)
 
     def decide(self, sources: Sequence[Input]) -> tuple[list[list[Input]], Cost]:
         """For each document, an input per decision. A classifier's one comes with its logits."""
@@ -63,26 +67,47 @@ class Runtime:
         )
         return explain_cached(job, inputs, logits, self.cache, compute)
 
+    def compute(
+        self, computation: Explainer, inputs: Sequence[Input], logits: Floats, hide: str = "delete"
+    ) -> tuple[list[Floats], Cost]:
+        """Any number of values for each input, and their cost. None is computed twice."""
+        done, keys = self._computed.setdefault((computation, hide), {}), [*map(input_key, inputs)]
+        if new := list({key: i for i, key in enumerate(keys) if key not in done}.values()):
+            config = ExplainerConfig(repr(computation), computation, hide=hide, per_word=False)
+            found = self.explain([config], [inputs[i] for i in new], logits[new])
+            output = found.outputs[config.name]
+            for i, each in zip(new, output.at(None), strict=True):
+                done[keys[i]] = (each or WORDLESS).scores, output.cost * (1 / len(new))
+        return [done[key][0] for key in keys], sum((done[key][1] for key in keys), Cost())
+
     def explain_fitted(
-        self, learner: "FoldExplainer", inputs: Sequence[Input], logits: Floats | None = None
-    ) -> ExplainerOutput:
-        """The word scores of an explainer that learns. It stays in this process."""
-        config = learner.described if self.cache else learner.config
-        job = ExplainJob(self.model, [config], self.ks, self.seed)
+        self,
+        learners: Sequence["FoldExplainer"],
+        inputs: Sequence[Input],
+        logits: Floats | None = None,
+    ) -> list[ExplainerOutput]:
+        """The word scores of explainers that learn, from one pass. They stay in this process."""
+        configs = [each.described if self.cache else each.config for each in learners]
+        job = ExplainJob(self.model, configs, self.ks, self.seed)
 
         def compute(
             shards: Iterable[Shard], sizes: Sequence[int], count: int
         ) -> Iterator[Explained]:
-            fitted, effort = learner.fitted
-            cost, effort.cost = effort.cost, Cost()  # Only the first results bear it.
-            results = with_forecast(map, replace(job, explainers=[fitted]), shards, sizes, count)
-            for result, size in zip(results, sizes, strict=True):
-                output = result.outputs[fitted.scores_id]
-                output.used |= effort.used - {"randomness"}  # It is not fitted again.
-                output.cost += cost * (size / sum(sizes))
+            efforts = {fitted.scores_id: effort for fitted, effort in (e.fitted for e in learners)}
+            costs = {name: effort.cost for name, effort in efforts.items()}
+            for effort in efforts.values():
+                effort.cost = Cost()  # Only the first results bear it.
+            work = replace(job, explainers=[each.fitted[0] for each in learners])
+            for result, size in zip(
+                with_forecast(map, work, shards, sizes, count), sizes, strict=True
+            ):
+                for name, output in result.outputs.items():
+                    output.used |= efforts[name].used - {"randomness"}  # It is not fitted again.
+                    output.cost += costs[name] * (size / sum(sizes))
                 yield result
 
-        return explain_cached(job, inputs, logits, self.cache, compute).outputs[config.name]
+        outputs = explain_cached(job, inputs, logits, self.cache, compute).outputs
+        return [outputs[each.key] for each in configs]
 
 
 @dataclass(frozen=True)
@@ -97,7 +122,7 @@ class FoldExplainer:
     @cached_property
     def fitted(self) -> tuple[ExplainerConfig, ExplainerOutput]:
         job = ExplainJob(self.runtime.model, [], self.runtime.ks, self.runtime.seed)
-        return job.fit(self.config, self.inputs, self.logits)
+        return job.fit(self.config, self.inputs, self.logits, self.runtime.compute)
 
     @cached_property
     def described(self) -> ExplainerConfig:

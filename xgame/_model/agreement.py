@@ -1,6 +1,8 @@
 """Checks on a few of the user's documents that xgame's answers are the classifier's own."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy.special import log_softmax, softmax
@@ -8,6 +10,7 @@ from scipy.special import log_softmax, softmax
 from xgame._base.documents import Document, content_hash
 from xgame._base.errors import XgameError, excerpt
 from xgame._base.feedback import notice
+from xgame._base.units import WORD
 from xgame._model.classifiers import BatchedClassifier
 from xgame._model.inputs import Input
 from xgame._model.model import BatchedModel, Floats
@@ -20,6 +23,7 @@ _MOST_NOISE = 0.5
 """A log-probability that moves by more has changed, however noisy the model is."""
 _MOST_BATCH_NOISE = 0.02
 """What the company of other rows may change in a probability, for weights of low precision."""
+_PASSED: WeakKeyDictionary[object, set[object]] = WeakKeyDictionary()
 
 
 def sample(inputs: Sequence[Input], size: int = SAMPLE) -> list[int]:
@@ -40,10 +44,21 @@ def _gaps(a: Floats, b: Floats) -> Floats:
     return np.asarray(np.nan_to_num(abs(a - b)).max(axis=1))
 
 
-def checked_inputs(model: BatchedModel, documents: Sequence[Document]) -> list[Input]:
-    """The documents as inputs, once the model is known to give its own answers for them."""
-    inputs = model.prepare(documents)
-    _check_reference(model, inputs)
+def checked_inputs(
+    model: BatchedModel, documents: Sequence[Document], unit: str = WORD, once: bool = False
+) -> list[Input]:
+    """The documents as inputs, once the model is known to give its own answers for them.
+
+    With ``once``, a loaded classifier is not checked again on inputs like those that passed.
+    """
+    inputs = model.prepare(documents, unit)
+    kinds = {(e.document.query is None, e.truncated, e.length.bit_length()) for e in inputs}
+    passed: set[object] = set()
+    with suppress(TypeError):  # Not every object can be a weak key.
+        passed = _PASSED.setdefault(model.source, passed) if once else passed
+    if not kinds <= passed:
+        _check_reference(model, inputs)
+        passed |= kinds
     return inputs
 
 

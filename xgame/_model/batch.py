@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Protocol, runtime_checkable
@@ -16,9 +16,10 @@ from xgame._base.documents import Document, content_hash
 from xgame._base.errors import UsageError
 from xgame._base.feedback import notice
 from xgame._base.protocols import CAPABILITIES, Classifier, Decision, Selection, Tokens
+from xgame._base.units import WORD
 from xgame._model.inputs import Input, decisions_of, log_odds, predicted, tokens_of
 from xgame._model.model import Floats
-from xgame._model.shared_pass import SharedPass
+from xgame._model.shared_pass import SharedPass, record_name
 
 Arrays = list[NDArray[np.float32]]
 
@@ -37,13 +38,22 @@ class CallContext:
     measures: dict[str, list[float]] = field(default_factory=dict)
     used: set[str] = field(default_factory=set)
     """What it asked for: "classifier" (more than the predicted class), and "randomness"."""
+    layers: Sequence[int] | None = None
+    by_word: bool = False
+    """It is shown words in place of longer units, until it hides any."""
+    compute: Callable[[Any, Sequence[Input], Floats], list[Floats]] | None = None
+
+
+class Hides(BaseException):
+    """An explainer that was shown words hides some, and so must be shown whole units."""
 
 
 class Batch:
     """Some documents, and a lazy, memoised view of the classifier on them.
 
     Lists have an item per decision, and a classifier makes one per document. An explainer never
-    meets padding, a word that the model truncated, or a document without words.
+    meets padding, a word that the model truncated, or a document without words. With a longer
+    unit, the "words" of an explainer that hides things are whole units.
     """
 
     def __init__(self, shared: SharedPass, call: CallContext) -> None:
@@ -70,6 +80,11 @@ class Batch:
     def k(self) -> int | None:
         """The length of the message, for an explainer with ``depends_on_k``."""
         return self._call.k
+
+    @property
+    def unit(self) -> str:
+        """What messages are made of: "word", "phrase", "sentence" or "paragraph"."""
+        return self._inputs[0].unit if self._inputs else WORD
 
     @property
     def documents(self) -> list[Document]:
@@ -160,6 +175,44 @@ class Batch:
         """
         return self._recorded("attention-gradients")
 
+    def attention_knockouts(self) -> Arrays:
+        """``[layers, heads, tokens]``: the gradient at a token's attention logits, summed.
+
+        Needs "attention-knockouts".
+        """
+        return self._recorded("attention-knockouts")
+
+    def attention_products(self) -> Arrays:
+        """``[layers, heads, tokens]``: the attention to a token times its gradient, likewise.
+
+        Needs "attention-knockouts".
+        """
+        return self._recorded("attention-knockouts", "attention-products")
+
+    def attention_values(self) -> Arrays:
+        """``[layers, heads, tokens, width]`` values of its ``layers``.
+
+        Needs "attention-values"."""
+        return self._recorded("attention-values")
+
+    def hidden_states(self) -> Arrays:
+        """``[layers, tokens, width]`` outputs of its ``layers``. Needs "hidden-states"."""
+        return self._recorded("hidden-states")
+
+    def hidden_gradients(self) -> Arrays:
+        """The gradients of the log-odds at those outputs. Needs "hidden-gradients"."""
+        return self._recorded("hidden-gradients")
+
+    def layer_attributions(self) -> Arrays:
+        """``[layers, tokens]``: each layer's output times its gradient.
+
+        Needs "layer-attributions"."""
+        return self._recorded("layer-attributions")
+
+    def layer_gradient_norms(self) -> Arrays:
+        """``[layers, tokens]``: the lengths of those gradients. Needs "layer-attributions"."""
+        return self._recorded("layer-attributions", "layer-gradient-norms")
+
     def readers(self) -> Arrays:
         """``[tokens]`` weights that mark the token, or tokens, that the head reads.
 
@@ -218,6 +271,7 @@ class Batch:
 
         The lists of words stay whole. ``needs`` are recorded in the same pass as the prediction.
         """
+        needs = [record_name(need, self._call.layers) for need in needs]
         inputs = [
             self._hiding(each, np.asarray(mask)[None], how or self._call.hide)[0]
             for each, mask in zip(self._inputs, masks, strict=True)
@@ -234,6 +288,16 @@ class Batch:
         Only the batch that ``fit`` gets can exceed the limit.
         """
         return self._model.plan(self._inputs)
+
+    def compute(self, computation: Explainer) -> list[Floats]:
+        """In ``fit``: what ``computation.explain(batch)`` gives for each decision, as in a Trial.
+
+        It runs on the workers and from the cache, and once for all folds.
+        """
+        if self._call.compute is None:
+            raise UsageError("Batch.compute serves an explainer's fit alone.")
+        self._before_hiding()
+        return self._call.compute(computation, self._inputs, self._pass.logits)
 
     def report(self, name: str, values: ArrayLike) -> None:
         """Record a figure per document, such as an approximation's error, with the results."""
@@ -255,8 +319,13 @@ class Batch:
             )
         return np.where(np.isnan(logits), -np.log(logits.shape[1]), logits)
 
-    def _hiding(self, each: Input, masks: ArrayLike, how: str) -> list[Input]:
+    def _before_hiding(self) -> None:
+        if self._call.by_word:
+            raise Hides
         self._call.used.add("classifier")
+
+    def _hiding(self, each: Input, masks: ArrayLike, how: str) -> list[Input]:
+        self._before_hiding()
         if capability := HIDING[how]:
             self._need(capability)
         rows = np.asarray(masks, dtype=bool)
@@ -266,7 +335,7 @@ class Batch:
 
     def _recorded(self, need: str, part: str | None = None) -> Arrays:
         self._need(need)
-        return list(self._pass.get(need, part))
+        return list(self._pass.get(record_name(need, self._call.layers), part))
 
     def _need(self, capability: str) -> None:
         self._call.used.add("classifier")

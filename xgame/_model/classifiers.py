@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from xgame._base.abilities import ClassifierAbilities
-from xgame._base.errors import XgameError, blaming, excerpt
+from xgame._base.errors import XgameError, blaming, excerpt, unknown
 from xgame._base.options import ClassifierOptions
 from xgame._base.protocols import Classifier, NoPrediction, TokenClassifier
 from xgame._model.inputs import Input, tokens_of
@@ -40,6 +40,20 @@ class BatchedClassifier(BatchedModel):
         return self.source.forward(tokens_of(inputs), *embeddings_and_observe)
 
     def decided(self, inputs: Sequence[Input]) -> list[Input]:
+        found = self.predicting(inputs)
+        for i, each in enumerate(found):
+            if (target := each.document.target) is not None:
+                found[i] = replace(each, decided_class=self._index(target))
+        return found
+
+    def _index(self, label: str) -> int:
+        folded = [each.casefold() for each in self.labels]
+        if label not in self.labels and folded.count(label.casefold()) != 1:
+            raise unknown("target", label, self.labels)
+        return self.labels.index(label) if label in self.labels else folded.index(label.casefold())
+
+    def predicting(self, inputs: Sequence[Input]) -> list[Input]:
+        """The inputs, for the classifier's own decisions, whatever their targets."""
         if (decide := self.abilities.decide) is None:
             return [replace(each, decided_class=None) for each in inputs]
         rows, classes = self.limits()[0], list[Any]()

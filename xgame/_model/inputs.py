@@ -1,4 +1,4 @@
-"""A document made ready for one classifier: its words, its tokens, and hiding words."""
+"""A document made ready for one model: its words, its units, its tokens, and hiding units."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
@@ -11,94 +11,163 @@ from scipy.special import logsumexp
 
 from xgame._base.documents import Document
 from xgame._base.errors import UsageError
+from xgame._base.feedback import remark
 from xgame._base.protocols import Decision, Tokens
-from xgame._base.words import Spans, align, text_without, word_spans
+from xgame._base.units import WORD, unit_numbers, unit_spans
+from xgame._base.words import Spans, align, span_without, text_without, word_spans
 
 Mask = NDArray[np.bool_]
+
+_LONG_TEXT = 100
 
 
 @dataclass(frozen=True, slots=True)
 class Input:
-    """What goes to the model for one document, perhaps with some words hidden."""
+    """What goes to the model for one document, perhaps with some units hidden."""
 
     document: Document
     """The original, less its gold label."""
     spans: Spans
-    """The words that the model sees. Truncated words are not among them."""
-    first: int = 0
-    """How many words were truncated at the start."""
+    """The units that the model sees. Truncated words are not among them."""
+    word_spans: Spans
+    """The words that the model sees."""
+    members: NDArray[np.intp] | None = None
+    """Each word's unit, or -1 if it is never hidden or picked. None if each is a unit."""
+    unit: str = WORD
     tokens: Tokens | None = None
     hidden: Mask | None = None
-    """For a black box, the words to leave out."""
+    """For a black box, the units to leave out."""
     decided_class: int | None = None
-    """The predicted class, where the model says so itself. Otherwise it is the likeliest."""
+    """The class to explain, where the model or the user says so. Otherwise it is the likeliest."""
     decision: Decision | None = None
     """For a task: the decision that this input is scored for."""
     position: int = 0
     """The place of that decision among its document's."""
 
     @classmethod
-    def of(cls, document: Document, tokens: Tokens | None) -> "Input":
-        spans = word_spans(document.text)
-        if tokens is None or tokens.seen is None:
-            return cls(document, spans, tokens=tokens)
-        first = int(np.searchsorted(spans[:, 0], tokens.seen[0]))
-        past = int(np.searchsorted(spans[:, 1], tokens.seen[1], side="right"))
-        return cls(document, spans[first:past].copy(), first, tokens)
+    def of(cls, document: Document, tokens: Tokens | None, unit: str = WORD) -> "Input":
+        words, seen = word_spans(document.text), slice(None)
+        if tokens is not None and tokens.seen is not None:
+            first = np.searchsorted(words[:, 0], tokens.seen[0])
+            seen = slice(first, np.searchsorted(words[:, 1], tokens.seen[1], side="right"))
+        if unit == WORD:
+            return cls(document, words := words[seen].copy(), words, tokens=tokens)
+        members, words = unit_numbers(document, words, unit)[seen], words[seen].copy()
+        members[members >= 0] -= members[members >= 0][:1]
+        return cls(document, unit_spans(words, members), words, members, unit, tokens)
 
     def for_each(self, decisions: Sequence[Decision]) -> list["Input"]:
         """An input for each of the document's decisions."""
         return [
-            replace(self, decided_class=1, decision=decision, position=position)
-            for position, decision in enumerate(decisions)
+            replace(self, members=self._keeping(each), decided_class=1, decision=each, position=at)
+            for at, each in enumerate(decisions)
         ]
+
+    def _keeping(self, decision: Decision) -> NDArray[np.intp] | None:
+        if decision.span is None or decision.hides_span:
+            return self.members
+        return np.where(_touching(self.word_spans, decision.span), -1, self.unit_of_words)
+
+    def by_word(self) -> "Input":
+        """The same, with each word as a unit."""
+        members = np.where(self.unit_of_words < 0, -1, np.arange(len(self.word_spans)))
+        return replace(self, spans=self.word_spans, members=members)
+
+    @property
+    def unit_of_words(self) -> NDArray[np.intp]:
+        return np.arange(len(self.spans)) if self.members is None else self.members
+
+    @property
+    def sizes(self) -> NDArray[np.intp]:
+        """For each unit, how many of its words can be hidden."""
+        return np.bincount(self.unit_of_words + 1, minlength=len(self.spans) + 1)[1:]
 
     @property
     def words(self) -> list[str]:
+        """The texts of its units."""
         return [self.document.text[start:end] for start, end in self.spans.tolist()]
 
     @property
     def length(self) -> int:
         """Its cost in a batch: tokens, or words for a black box."""
-        return max(1, len(self.spans if self.tokens is None else self.tokens.ids))
+        return max(1, len(self.word_spans if self.tokens is None else self.tokens.ids))
 
     @property
     def truncated(self) -> bool:
         return self.tokens is not None and self.tokens.seen is not None
 
     def alignment(self) -> sparse.csr_array:
-        """``[tokens, words]`` shares."""
+        """``[tokens, units]`` shares."""
         if self.tokens is None:
             raise UsageError("A black box has no tokens. Choose an explainer that works on words.")
-        return align(self.tokens.spans, self.spans)
+        shares = align(self.tokens.spans, self.word_spans)
+        if self.members is None:
+            return shares
+        own = np.flatnonzero(self.members >= 0)
+        cells, shape = (own, self.members[own]), (len(self.members), len(self.spans))
+        return shares @ sparse.csr_array((np.ones(len(own)), cells), shape=shape)
+
+    def _hidden_words(self) -> Mask:
+        assert self.hidden is not None
+        return self.hidden if self.members is None else np.append(self.hidden, False)[self.members]
 
     def as_read(self) -> Document:
         """The document as a black box reads it."""
         text = self.document.text
         if self.hidden is not None:
-            text = text_without(text, self.spans, self.hidden)
-        return Document(text, self.document.query)
+            text = text_without(text, self.word_spans, self._hidden_words())
+        return Document(text, self.document.query, target=self.document.target)
+
+    def decision_as_read(self) -> Decision | None:
+        """The decision, with its span where it stands in `as_read`."""
+        if self.decision is None or self.decision.span is None or self.hidden is None:
+            return self.decision
+        copy = self.document.text, self.word_spans, self._hidden_words()
+        return replace(self.decision, span=span_without(*copy, self.decision.span))
 
     def key(self) -> Hashable:
         """Equal for inputs that the model cannot tell apart."""
+        decision = self.decision_as_read()
+        span = decision and decision.span
         if self.tokens is None:
-            return id(self.decision), self.as_read()
+            return id(self.decision), span, self.as_read()
         erased = () if self.tokens.erased is None else np.flatnonzero(self.tokens.erased).tolist()
-        extras = (values.tobytes() for values in self.tokens.extras.values())
+        extras = [values.tobytes() for values in self.tokens.extras.values()]
+        extras += [_touching(self.tokens.spans, span).tobytes()] if span else []
         return (id(self.decision), self.tokens.ids.tobytes(), *extras, *erased)
 
     def hiding(self, masks: Mask, how: str, mask_id: int | None) -> list["Input"]:
-        """A copy for each row of ``[copies, words]``, with the words that it marks hidden.
+        """A copy for each row of ``[copies, units]``, with the units that it marks hidden.
 
         This acts on token ids, so the other tokens stay as they were. A token that spans
-        several words goes with any of them.
+        several words goes with any of them. The tokens of a decision's span stay, or are masked.
         """
         if self.tokens is None:
             before = False if self.hidden is None else self.hidden
             return [replace(self, hidden=mask | before) for mask in masks]
         gone = (self.alignment() @ masks.T.astype(float)).T > 0
-        copies = (_hide(self.tokens, row, how, mask_id) for row in gone)
-        return [replace(self, tokens=each) for each in copies]
+        copies = [self.tokens] * len(gone)
+        if self.decision and self.decision.span:
+            own = _touching(self.tokens.spans, self.decision.span)
+            if self.decision.hides_span:
+                copies = [_hide(self.tokens, row & own, "mask", mask_id) for row in gone]
+            gone &= ~own
+        pairs = zip(copies, gone, strict=True)
+        return [replace(self, tokens=_hide(tokens, row, how, mask_id)) for tokens, row in pairs]
+
+
+def _touching(spans: Spans, span: tuple[int, int]) -> Mask:
+    return (spans[:, 0] < span[1]) & (span[0] < spans[:, 1])
+
+
+def suggest_sentences(inputs: Sequence[Input]) -> None:
+    """Single words of long texts are hard to read, and costly to hide one by one."""
+    lengths = [len(each.spans) for each in inputs if each.unit == WORD]
+    if lengths and (typical := int(np.median(lengths))) > _LONG_TEXT:
+        remark(
+            f"A typical text here has {typical:,} words. --unit sentence gives messages that are "
+            "easier to read, and makes the explainers that hide things faster."
+        )
 
 
 def tokens_of(inputs: Sequence[Input]) -> list[Tokens]:

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any, Unpack, cast
 
 import numpy as np
 from scipy.special import softmax
 
 from xgame._base.documents import Document, well_formed
-from xgame._base.errors import UsageError, XgameError, blaming, excerpt, unknown
+from xgame._base.errors import OtherTask, UsageError, XgameError, blaming, excerpt, unknown
 from xgame._base.feedback import notice
 from xgame._base.options import ClassifierOptions, Keywords, sort_options
 from xgame._base.protocols import CLASSIFICATION, Classifier, Task, TokenClassifier, TokenTask
@@ -37,9 +37,9 @@ _OF_LOADERS = (
 )
 
 
-def load_classifier(source: Any, **options: Unpack[Keywords]) -> Classifier:
-    """The Classifier for whatever `evaluate` takes as one. Load once to evaluate many times."""
-    classifier: Classifier = load_model(source, sort_options(options)[0]).source
+def load_classifier(source: Any, *, task: Any = None, **options: Unpack[Keywords]) -> Classifier:
+    """The Classifier, or Task, for whatever `evaluate` takes. Load once to explain many times."""
+    classifier: Classifier = load_model(source, sort_options(options)[0], task).source
     return classifier
 
 
@@ -55,6 +55,8 @@ def predict(
         raise UsageError("predict takes a list of texts or of xgame.Document.")
     model = load_model(classifier, sort_options(options)[0])
     whole = [Document(well_formed(each)) if isinstance(each, str) else each for each in given]
+    if isinstance(model, BatchedTask):
+        raise UsageError(f"{model.name} is no classifier, so it has no classes. Use explain.")
     inputs = checked_inputs(model, whole)
     logits = model.logits_with_retry(inputs)
     for document, reason in model.refusals.items():
@@ -67,8 +69,7 @@ def in_pair_order(model: BatchedModel, columns: Columns | None) -> BatchedModel:
 
     Rerankers and models for QNLI or BoolQ are trained in that order, and others the other way.
     """
-    reorder = model.abilities.with_query_first if isinstance(model, BatchedClassifier) else None
-    options = model.options
+    reorder, options = model.abilities.with_query_first, model.options
     if not (reorder and columns) or columns.query is None or options.query_first:
         return model
     with model.blaming():
@@ -84,7 +85,8 @@ def in_pair_order(model: BatchedModel, columns: Columns | None) -> BatchedModel:
         f"The model reads {columns.query!r}, then the text, as rerankers and models that answer "
         "questions do. For the other order, use --text-first."
     )
-    other = BatchedClassifier(reordered, model.name, replace(options, query_first=True))
+    kind: Any = type(model)
+    other: BatchedModel = kind(reordered, model.name, replace(options, query_first=True))
     other.dataset, other.reload = model.dataset, model.reload
     return other
 
@@ -95,19 +97,25 @@ def load_model(source: Any, options: ClassifierOptions, task: Any = None) -> Bat
     ``task`` is the name of a plugin's task, with its options as ``name:key=value``; or its loader.
     """
     source = os.fspath(source) if isinstance(source, os.PathLike) else source
-    model: BatchedModel
     dataset = None
     if task not in (None, CLASSIFICATION) or _is_task(source):
         found = source if _is_task(source) else _load_task(task, source, options)
-        model = BatchedTask(found, _name(source, found), options)
     else:
         source = DEFAULT if source is None else source
-        with blaming("Loading the classifier"):
-            if isinstance(source, str):
-                found, dataset = _from_spec(source, options)
-            else:
-                found = _from_object(source, options)
-        model = BatchedClassifier(found, _name(source, found), options)
+        try:
+            with blaming("Loading the classifier"):
+                if isinstance(source, str):
+                    found, dataset = _from_spec(source, options)
+                else:
+                    found = _from_object(source, options)
+        except OtherTask as other:
+            if task or other.task not in registry().names("tasks"):
+                raise
+            found = _load_task(other.task, source, options)
+    if task == CLASSIFICATION and _is_task(found):
+        raise UsageError(f"{_name(source, found)} is no classifier. Drop --task.")
+    kind: Any = BatchedTask if _is_task(found) else BatchedClassifier
+    model: BatchedModel = kind(found, _name(source, found), options)
     model.dataset = model.dataset if dataset is None else dataset
     model.reload = partial(_load_again, source, task) if isinstance(source, str) else None
     return model
@@ -196,6 +204,8 @@ def _from_object(source: Any, options: ClassifierOptions) -> Classifier:
         source = source()
     if isinstance(source, str):
         return _from_spec(source, options)[0]
+    if _is_task(source):
+        return cast(Classifier, source)
     if isinstance(source, Classifier) and not _lookalike(source):
         return _as_loaded(source, options)
     if (classifier := _offer(source, options)) is None:

@@ -16,6 +16,7 @@ from xgame._base.documents import Document, content_hash
 from xgame._base.errors import UsageError, XgameError, blaming, excerpt
 from xgame._base.feedback import progress, remark
 from xgame._base.options import ClassifierOptions
+from xgame._base.units import WORD
 from xgame._model.backend import Backend, load_backend
 from xgame._model.inputs import Input
 
@@ -145,14 +146,14 @@ class BatchedModel(ABC):
         halvings = self._halvings * halved
         return max(1, self.options.batch_size >> halvings), tokens >> halvings
 
-    def prepare(self, documents: Sequence[Document]) -> list[Input]:
+    def prepare(self, documents: Sequence[Document], unit: str = WORD) -> list[Input]:
         """Split and tokenise the documents. Their gold labels go no further than this."""
         inputs = []
         with progress("Tokenising", len(documents)) as advance, self.blaming():
             for start in range(0, len(documents), 512):
                 some = [replace(each, label=None) for each in documents[start : start + 512]]
                 tokens = self.source.tokenize(some) if self.white_box else [None] * len(some)
-                inputs += [Input.of(*pair) for pair in zip(some, tokens, strict=True)]
+                inputs += [Input.of(*pair, unit) for pair in zip(some, tokens, strict=True)]
                 advance(len(some))
         return self.decided(inputs)
 

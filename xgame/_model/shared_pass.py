@@ -10,8 +10,17 @@ import numpy as np
 from xgame._model.inputs import Input, predicted
 from xgame._model.model import CLOSE, BatchedModel, Floats
 
-RECORDED = frozenset({"gradients", "attention", "attention-maps", "attention-gradients"})
-BACKWARD = frozenset({"gradients", "attention-gradients"})
+BY_LAYER = frozenset({"hidden-states", "hidden-gradients", "attention-values"})
+BACKWARD = frozenset(
+    {"gradients", "hidden-gradients", "layer-attributions"}
+    | {"attention-gradients", "attention-knockouts"}
+)
+RECORDED = BY_LAYER | BACKWARD | {"attention", "attention-maps"}
+
+
+def record_name(need: str, layers: Sequence[int] | None) -> str:
+    """The need, with the layers if it concerns only some."""
+    return f"{need}:{','.join(map(str, layers))}" if layers and need in BY_LAYER else need
 
 
 class SharedPass:
@@ -28,7 +37,7 @@ class SharedPass:
         self.inputs = inputs
         self.seconds: dict[str, float] = defaultdict(float)
         """The time spent going "forward" and "backward"."""
-        self._pending = set(RECORDED.intersection(needs))
+        self._pending = {need for need in needs if need.partition(":")[0] in RECORDED}
         self._logits = logits
         self._records: dict[str, list[Any]] = {}
 
@@ -58,6 +67,12 @@ class SharedPass:
         part = SharedPass(self.model, inputs, self._pending, logits)
         part._records = {name: [row[i] for i in indexes] for name, row in self._records.items()}
         return part
+
+    def by_word(self) -> "SharedPass":
+        """The same pass, with each word as a unit."""
+        other = self.select(range(len(self.inputs)))
+        other.inputs = [each.by_word() for each in self.inputs]
+        return other
 
     def _run(self) -> None:
         needs, self._pending = self._pending, set()

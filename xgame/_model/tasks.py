@@ -6,13 +6,15 @@ Explainers, batches and the cache then need to know nothing of tasks.
 import json
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
+from itertools import starmap
 from typing import Any, Self
 
 import numpy as np
 
 from xgame._base.abilities import TaskAbilities
-from xgame._base.errors import XgameError, blaming
+from xgame._base.documents import Document
+from xgame._base.errors import UsageError, XgameError, blaming
 from xgame._base.options import ClassifierOptions
 from xgame._base.protocols import Decision, Task, TokenTask
 from xgame._model.inputs import Input, tokens_of
@@ -67,7 +69,8 @@ class BatchedTask(BatchedModel):
     def _black_box_logits(self, inputs: Sequence[Input]) -> Floats:
         with self.blaming():
             documents = [each.as_read() for each in inputs]
-            scores = np.array(self.source.score(documents, [e.decision for e in inputs]), float)
+            decisions = [each.decision_as_read() for each in inputs]
+            scores = np.array(self.source.score(documents, decisions), float)
         if scores.shape != (len(inputs),):
             raise XgameError(
                 f"The score of {self.name} returned an array of shape {scores.shape} for "
@@ -77,11 +80,25 @@ class BatchedTask(BatchedModel):
 
 
 def to_json(decisions: Sequence[Decision]) -> str:
-    return json.dumps([[each.answer, each.context, each.target] for each in decisions])
+    return json.dumps([[getattr(each, f.name) for f in fields(Decision)] for each in decisions])
 
 
 def from_json(text: str) -> list[Decision]:
     return [
-        Decision(None if answer is None else str(answer), tuple(context), target)
-        for answer, context, target in json.loads(text)
+        replace(
+            each,
+            answer=None if each.answer is None else str(each.answer),
+            context=tuple(each.context),
+            span=each.span and (each.span[0], each.span[1]),
+        )
+        for each in starmap(Decision, json.loads(text))
     ]
+
+
+def facing(model: BatchedModel, documents: Sequence[Document]) -> list[Document]:
+    """The documents, with the text and the query swapped for a task that explains the query."""
+    if not (isinstance(model, BatchedTask) and model.abilities.explains_query):
+        return list(documents)
+    if not all(each.query for each in documents):
+        raise UsageError("There is no query to explain. Give --query, or --query-column.")
+    return [Document(e.query or "", e.text, e.label, None, e.group, e.target) for e in documents]

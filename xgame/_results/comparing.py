@@ -3,17 +3,19 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
+from statistics import fmean
 
 import numpy as np
 from numpy.typing import NDArray
 
 from xgame._base.protocols import NO_WORDS, RANDOM
+from xgame._base.units import K
 from xgame._plugins.registry import registry
 from xgame._results.statistics import LEVEL, holm, mean_interval, paired
 from xgame._results.types import Comparison, Result
 
 
-def rival_k(k: int | None, mean_words: float) -> int:
+def rival_k(k: K | None, mean_words: float) -> K:
     """The k at which a row is set against random: its own, or its mean number of words."""
     return max(1, round(mean_words)) if k is None else k
 
@@ -23,7 +25,7 @@ class Tally:
     """How one row of the table did."""
 
     name: str
-    k: int | None
+    k: K | None
     """None if it picks its own number of words."""
     baseline: bool
     mean_words: float
@@ -31,9 +33,11 @@ class Tally:
     """Whether the layperson was right, or a metric's value, by the index of the decision."""
     compared: bool = True
     """Whether it enters the comparisons. The baseline no-words then meets the rows of every k."""
+    random_hits: Mapping[int, float] | None = None
+    """If given, these stand for random's when it is set against that."""
 
     @property
-    def rival_k(self) -> int:
+    def rival_k(self) -> K:
         """The k at which it is set against random."""
         return rival_k(self.k, self.mean_words)
 
@@ -64,7 +68,8 @@ def compare(
             shared = sorted(a.hits.keys() & b.hits.keys())
             if not shared or (None in (a.k, b.k) and not {a.name, b.name} & {RANDOM, NO_WORDS}):
                 continue
-            hits = ([each.hits[i] for i in shared] for each in (a, b))
+            rival = a.random_hits if b.name == RANDOM and a.random_hits else b.hits
+            hits = ([each[i] for i in shared] for each in (a.hits, rival))
             found = paired(next(hits), next(hits), groups[shared], noise, continuous)
             family.append(
                 Comparison(
@@ -106,6 +111,8 @@ def _result(
         "balanced_csr": None,
         "layperson_accuracy": None,
         "mean_words": tally.mean_words,
+        "mean_units": tally.mean_words,
+        "random_csr_at_length": fmean(tally.random_hits.values()) if tally.random_hits else None,
         "empty_messages": None,
         "beats_random": ahead_of(RANDOM),
         "beats_no_words": ahead_of(NO_WORDS),
@@ -126,12 +133,12 @@ def _result(
     }
 
 
-def comparison(comparisons: Sequence[Comparison], a: str, b: str, k: int) -> Comparison | None:
+def comparison(comparisons: Sequence[Comparison], a: str, b: str, k: K) -> Comparison | None:
     """The comparison of two rows, in whichever order it stands."""
     return next((c for c in comparisons if c["k"] == k and {c["a"], c["b"]} == {a, b}), None)
 
 
-def beats(comparisons: Sequence[Comparison], a: str, b: str, k: int) -> bool | None:
+def beats(comparisons: Sequence[Comparison], a: str, b: str, k: K) -> bool | None:
     """Whether a is surely better than b; None if they were not compared."""
     if (pair := comparison(comparisons, a, b, k)) is None:
         return None

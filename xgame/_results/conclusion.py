@@ -5,26 +5,30 @@ from dataclasses import dataclass
 from typing import Literal
 
 from xgame._base.protocols import FIDELITY, NO_WORDS, RANDOM, WORD_LIST
+from xgame._base.units import USUAL_K, WORD, K, k_text
 from xgame._results.comparing import beats, comparison, rival_k
 from xgame._results.statistics import LEVEL, documents_to_settle
 from xgame._results.types import Comparison, Conclusion, Result
 
-USUAL_K = 5
+_USUAL_SHARE = 0.1
+_LONGER = 1.25
 _WORTH_TELLING = 0.02
 """A tie is settled once a difference of this size would show."""
 
 
-def deciding_k(ks: Sequence[int]) -> int:
-    """In a sweep, the k nearest 5 decides."""
-    return min(ks, key=lambda each: (each == 0, abs(each - USUAL_K), each))
+def deciding_k(ks: Sequence[K], unit: str = WORD) -> K:
+    """In a sweep, the k nearest the unit's usual one decides, or the share nearest 10%."""
+    usual = _USUAL_SHARE if max(ks) < 1 else USUAL_K[unit]
+    return min(ks, key=lambda each: (each == 0, abs(each - usual), each))
 
 
 def conclude(
     results: Sequence[Result],
     comparisons: Sequence[Comparison],
-    ks: Sequence[int],
+    ks: Sequence[K],
     skewed: bool,
     of: tuple[str, str] = ("classifier", "document"),
+    unit: str = WORD,
 ) -> Conclusion:
     """Name the best explainer by CSR, or those tied for best, among the ones that can be ranked.
 
@@ -32,8 +36,8 @@ def conclude(
     argue for the answer are ranked among themselves, and are "best" only where there is nothing
     else.
     """
-    k = deciding_k(ks)
-    verdict = _Verdict(results, comparisons, k, *of)
+    k = deciding_k(ks, unit)
+    verdict = _Verdict(results, comparisons, k, *of, unit)
     entered = [row for row in results if not row["baseline"] and row["k"] in (k, None)]
     sound = [row for row in entered if not verdict.failures(row)]
     if results[0]["csr"] is None:
@@ -59,6 +63,7 @@ def conclude(
     settling = [] if any(FIDELITY in row.get("metrics", ()) for row in results) else settling
     notes = [
         *verdict.undecided(ranked),
+        *verdict.length(best, ranked),
         *settling,
         *(verdict.skew(best or ranked[:1]) if skewed and ranked else ()),
         *verdict.word_list(best),
@@ -86,11 +91,12 @@ def conclude(
 class _Verdict:
     results: Sequence[Result]
     comparisons: Sequence[Comparison]
-    k: int
+    k: K
     model: str
+    decision: str
     unit: str
 
-    def row(self, name: str, k: int | None = None) -> Result:
+    def row(self, name: str, k: K | None = None) -> Result:
         k = self.k if k is None else k
         return next(row for row in self.results if (row["explainer"], row["k"]) == (name, k))
 
@@ -123,8 +129,11 @@ class _Verdict:
             )
 
     def headline(self, ranked: Sequence[Result], best: Sequence[Result]) -> str:
-        opening = f"With {self.k} word{'' if self.k == 1 else 's'} per {self.unit}"
+        opening = f"With {k_text(self.k, self.unit)} per {self.decision}"
         chance = f"{_csr(self.row(RANDOM)):.1%} from random words"
+        if ranked and self.unit != WORD:
+            matched = _shares(best or ranked[:1], "random_csr_at_length")
+            chance = f"{matched} from as many words of random {self.unit}s"
         if not ranked:
             return "No explainer can be ranked here."
         if not best:
@@ -144,6 +153,15 @@ class _Verdict:
             f"{opening}, {listed(_names(best))} {how}: the layperson recovers "
             f"{_shares(best)} of them, against {chance}."
         )
+
+    def length(self, best: Sequence[Result], ranked: Sequence[Result]) -> Iterator[str]:
+        shortest = min(ranked, key=lambda row: row["mean_words"], default=None)
+        for row in best[:1] if self.unit != WORD else ():
+            if shortest and row["mean_words"] > _LONGER * shortest["mean_words"]:
+                yield (
+                    f"Longer messages lift CSR: {row['explainer']} sends {row['mean_words']:.0f} "
+                    f"words on average, and {shortest['explainer']} {shortest['mean_words']:.0f}."
+                )
 
     def settle(
         self, ranked: Sequence[Result], best: Sequence[Result]
@@ -217,11 +235,12 @@ class _Verdict:
                 f"{name} applies to {row['documents']:,} documents only, so it is not ranked: "
                 f"with {csr}, it {lead} random words there."
             )
-        k = rival_k(None, row["mean_words"])
+        random = row["random_csr_at_length"] or _csr(
+            self.row(RANDOM, rival_k(None, row["mean_units"]))
+        )
         return (
             f"{name} picks its own number of words, {row['mean_words']:.1f} on average, so it is "
-            f"not ranked: with {csr}, it {lead} as many random words "
-            f"({_csr(self.row(RANDOM, k)):.1%})."
+            f"not ranked: with {csr}, it {lead} as many random words ({random:.1%})."
         )
 
     def disbelief(self, failed: Sequence[Result]) -> Iterator[str]:
@@ -246,7 +265,9 @@ def _names(rows: Sequence[Result]) -> list[str]:
     return [row["explainer"] for row in rows]
 
 
-def _shares(rows: Sequence[Result], key: Literal["csr", "balanced_csr"] = "csr") -> str:
+def _shares(
+    rows: Sequence[Result], key: Literal["csr", "balanced_csr", "random_csr_at_length"] = "csr"
+) -> str:
     return listed([format(row[key], ".1%") for row in rows])
 
 

@@ -17,28 +17,49 @@ _SUPPORTS, _OPPOSES = (86, 180, 233), (230, 159, 0)  # Okabe and Ito's blue and 
 def shaded(records: Sequence[Record]) -> RenderableType:
     """Texts with their words coloured by score, and the picked ones underlined."""
     parts: list[RenderableType] = []
-    for (_, query, prediction), same in groupby(
-        records, lambda record: (record["text"], record["query"], record["prediction"])
+    for (_, query, *_), same in groupby(
+        records, lambda record: (record["text"], record["query"], record["target"])
     ):
         views = list(same)
-        sureness = views[0]["probabilities"][prediction]
-        parts.append(plain(f"Prediction: {prediction} ({sureness:.1%})", "bold"))
+        parts.append(plain(_heading(views[0]), "bold"))
         if query is not None:
             parts.append(plain(f"Query: {query}"))
         grid = Table.grid(padding=(0, 2))
         grid.add_column(overflow="fold")
         grid.add_column(overflow="fold")
         for view in views:
-            grid.add_row(plain(view["explainer"]), _coloured(view))
-            grid.add_row("", plain(f"message: {' '.join(view['message']) or '(empty)'}", "dim"))
+            if view["units"] == view["words"]:
+                top = " ".join(word["text"] for word in view["top"]) or "(empty)"
+                grid.add_row(plain(view["explainer"]), _coloured(view))
+                grid.add_row("", plain(f"message: {top}", "dim"))
+                continue
+            # A long text is shown once, and then each explainer's units alone.
+            name = plain(view["explainer"])
+            if view is views[0]:
+                grid.add_row(name, _coloured(view))
+            for number, unit in enumerate(view["top"], 1):
+                line = plain(f"{number}. ({unit['score']:+.3g}) {' '.join(unit['text'].split())}")
+                grid.add_row(name if number == 1 and view is not views[0] else "", line)
         parts += [grid, ""]
     legend = Text.assemble(
         ("Blue", _shade(1)),
         " is a positive score: for the prediction or, from a method without signs, important. ",
         ("Orange", _shade(-1)),
-        " is against it. Underlined words make the message; struck words were truncated.",
+        " is against it. Underlined words make the message, which lists the strongest first; "
+        "struck words were truncated.",
     )
     return Group(*parts, legend)
+
+
+def _heading(record: Record) -> str:
+    prediction, chances, target = record["prediction"], record["probabilities"], record["target"]
+    label, text = target["label"], target["text"]
+    if chances:
+        other = f"\nExplaining: {label} ({chances[label]:.1%})" * (label != prediction)
+        return f"Prediction: {prediction} ({chances[prediction]:.1%}){other}"
+    if text is None:
+        return f"Prediction: {prediction}"
+    return f"Answer: {text}" if label is None else f"{label}: {text}"
 
 
 def _shade(weight: float) -> str:
@@ -48,7 +69,7 @@ def _shade(weight: float) -> str:
 
 
 def _coloured(record: Record) -> Text:
-    text, words = record["text"], record["words"]
+    text, words = record["text"], record["units"]
     strongest = max((abs(word["score"] or 0) for word in words), default=0) or 1
     line, end = Text(), 0
     for word in words:

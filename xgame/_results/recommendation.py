@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from math import inf
 
 from xgame._base.protocols import FIDELITY, LDS, RANDOM
+from xgame._base.units import WORD, K, k_text
 from xgame._results.comparing import beats, comparison
 from xgame._results.conclusion import listed
 from xgame._results.types import Comparison, Conclusion, Result
@@ -20,7 +21,9 @@ def recommend(
     results: Sequence[Result],
     comparisons: Sequence[Comparison],
     candidates: Collection[str],
-    unit: str,
+    decision: str,
+    unit: str = WORD,
+    distillable: bool = False,
 ) -> Conclusion:
     """The verdict on CSR, with the recommendation before it.
 
@@ -28,7 +31,7 @@ def recommend(
     """
     k = by_csr["k"]
     rows = [r for r in results if FIDELITY in r["metrics"] and r["k"] in (k, None)]
-    choice = _Choice({row["explainer"]: row for row in rows}, comparisons, k, unit)
+    choice = _Choice({row["explainer"]: row for row in rows}, comparisons, k, decision, unit)
     sound = [
         r
         for r in rows
@@ -49,6 +52,7 @@ def recommend(
         *first,
         *(choice.difference(sound[0], by_csr["best"]) if sound else ()),
         *(choice.alternatives(sound, cheaper) if sound else ()),
+        *(choice.distil(sound[0]) if sound and distillable else ()),
         *choice.signs(),
         *by_csr["notes"],
     ]
@@ -75,7 +79,8 @@ def _passes(row: Result) -> str:
 class _Choice:
     rows: dict[str, Result]
     comparisons: Sequence[Comparison]
-    k: int
+    k: K
+    decision: str
     unit: str
 
     def use(self, row: Result) -> str:
@@ -83,12 +88,12 @@ class _Choice:
         how = "most" if rivals else "more than random ones"
         if any(_fidelity(each) > _fidelity(row) + 1e-6 for each in rivals):
             how += " among those that can be recommended"
-        words = "word moves" if self.k == 1 else f"{self.k} words move"
-        cost = f", at {_passes(row)} of the model per {self.unit}" if row["passes"] else ""
+        words = f"{self.unit} moves" if self.k == 1 else f"{k_text(self.k, self.unit)} move"
+        cost = f", at {_passes(row)} of the model per {self.decision}" if row["passes"] else ""
         return (
             f"Use {row['explainer']}: its {words} the model {how}, with a fidelity of "
             f"{_fidelity(row):.0%} against {_fidelity(self.rows[RANDOM]):.0%} for random "
-            f"words{cost}."
+            f"{self.unit}s{cost}."
         )
 
     def none(self) -> str:
@@ -97,11 +102,14 @@ class _Choice:
             row["explainer"] for row in entered if row["metrics"][FIDELITY].get("beats_random")
         ]
         if not self.rows:
-            reason = f"fidelity needs documents of over {self.k} words that move the model"
+            reason = (
+                f"fidelity needs documents of over {k_text(self.k, self.unit)} that move the model"
+            )
         elif ahead:
             reason = (
                 f"{listed(ahead)} beat{'s' * (len(ahead) == 1)} random words on fidelity, but must "
-                f"also fail no check, and send its top {self.k} words for every {self.unit}"
+                f"also fail no check, and send its top {k_text(self.k, self.unit)} for every "
+                f"{self.decision}"
             )
         else:
             reason = "none is surely better than random words at finding those that move the model"
@@ -137,6 +145,15 @@ class _Choice:
         if level := [each for each in others if not beats(self.comparisons, name, each, self.k)]:
             verb = "is" if len(level) == 1 else "are"
             yield f"On fidelity, {listed(level)} {verb} not surely worse than {name}."
+
+    def distil(self, row: Result) -> Iterator[str]:
+        if (row["passes"] or 0) >= CHEAPER and not any(
+            n.startswith("distilled") for n in self.rows
+        ):
+            yield (
+                "To get near that in one pass, try --explainer distilled, which learns from this "
+                "model; 'xgame distill' saves it for serving."
+            )
 
     def signs(self) -> Iterator[str]:
         found = {

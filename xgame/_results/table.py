@@ -9,6 +9,7 @@ from rich.table import Table
 
 from xgame._base.feedback import printable
 from xgame._base.protocols import FIDELITY, LDS, Record
+from xgame._base.units import WORD, k_text
 from xgame._results.display import plain
 
 
@@ -33,6 +34,8 @@ _BASELINES = (
     "words that knows nothing of the model (pmi), and with all words."
 )
 
+_AT_LENGTH = "Random\nCSR %"
+
 Columns = Mapping[str, Callable[[Record], RenderableType]]
 
 
@@ -41,15 +44,16 @@ def results(summary: Record) -> RenderableType:
     rows, data, conclusion = summary["results"], summary["data"], summary["conclusion"]
     with_csr, labelled = rows[0]["csr"] is not None, summary["classifier"]["accuracy"] is not None
     metrics = dict.fromkeys(name for row in rows for name in row.get("metrics", ()))
+    unit = summary.get("unit", WORD)
     tables: list[RenderableType] = (
-        [_fidelity(rows, with_csr, LDS in metrics)] if FIDELITY in metrics else []
+        [_fidelity(rows, with_csr, LDS in metrics, unit)] if FIDELITY in metrics else []
     )
     legend = [_FIDELITY, *[_LDS] * (LDS in metrics), _PASSES] if tables else []
     if with_csr:
         tables.append(_csr(rows, labelled, data["skewed"]))
         legend += summary.get("legend") or [
             _CSR,
-            *["ACC_L: how often that guess is the gold label."] * labelled,
+            *["ACC_L: how often that guess is the gold label."] * (labelled and unit == WORD),
             _BEATS,
             *["Bal.: balanced CSR, with equal weight for each predicted class."] * data["skewed"],
             _CHECKS,
@@ -57,6 +61,9 @@ def results(summary: Record) -> RenderableType:
         ]
     elif tables:
         legend += [_BEATS, _CHECKS]
+    if unit != WORD:
+        legend.append(f"k counts {unit}s, which are picked and hidden whole.")
+        legend += [f"Random CSR: from random {unit}s, cut to that row's lengths."] * with_csr
     tables += [_metric(rows, name) for name in metrics if name not in (FIDELITY, LDS)]
     legend += _footnotes(rows, data["documents"] if with_csr else 0)
     # With a recommendation, the verdict on CSR is its first note.
@@ -105,7 +112,7 @@ def _new_table(titles: Iterable[str]) -> Table:
 
 
 def _k(row: Record) -> str:
-    return str(row["k"]) if row["k"] is not None else "all" if row["baseline"] else "own"
+    return k_text(row["k"]) if row["k"] is not None else "all" if row["baseline"] else "own"
 
 
 def _checks(row: Record) -> RenderableType:
@@ -131,7 +138,7 @@ def _yes(beats: bool | None) -> str:
     return {True: "yes", False: "no", None: ""}[beats]
 
 
-def _fidelity(rows: Sequence[Record], with_csr: bool, signed: bool) -> Table:
+def _fidelity(rows: Sequence[Record], with_csr: bool, signed: bool, unit: str) -> Table:
     def own(row: Record) -> Record:
         found: Record = row["metrics"][FIDELITY]
         return found
@@ -145,6 +152,7 @@ def _fidelity(rows: Sequence[Record], with_csr: bool, signed: bool) -> Table:
         "Beats\nrandom": lambda row: _yes(own(row).get("beats_random")),
         "LDS": lambda row: f"{lds['value']:.2f}" if (lds := row["metrics"].get(LDS)) else "",
         "CSR %": lambda row: _percent(row["csr"]),
+        "Mean\nwords": lambda row: f"{row['mean_words']:.1f}",
         "Checks": _checks,
         "Passes": lambda row: (
             "" if row["baseline"] or not row["passes"] else f"{row['passes']:,.0f}"
@@ -152,6 +160,9 @@ def _fidelity(rows: Sequence[Record], with_csr: bool, signed: bool) -> Table:
         "Docs": lambda row: f"{own(row)['documents']:,}",
     }
     wanted = {"LDS": signed, "CSR %": with_csr, "Checks": not with_csr, "Docs": len(counts) > 1}
+    wanted["Mean\nwords"] = not with_csr and (
+        unit != WORD or any(0 < (r["k"] or 0) < 1 for r in rows)
+    )
     shown = {title: cell for title, cell in columns.items() if wanted.get(title, True)}
     table = _table(measured, shown, lambda row: own(row)["value"])
     if len(counts) == 1:
@@ -167,6 +178,7 @@ def _csr(rows: Sequence[Record], labelled: bool, skewed: bool) -> Table:
         "k": _k,
         "CSR %": lambda row: plain(_percent(row["csr"]), "bold"),
         "95%\ninterval": lambda row: "\u2013".join(map(_percent, row["csr_interval"])),
+        _AT_LENGTH: lambda row: _percent(row.get("random_csr_at_length")),
         "Bal. %": lambda row: _percent(row["balanced_csr"]),
         "ACC_L %": lambda row: _percent(row["layperson_accuracy"]),
         "Mean\nwords": lambda row: f"{row['mean_words']:.1f}",
@@ -176,7 +188,8 @@ def _csr(rows: Sequence[Record], labelled: bool, skewed: bool) -> Table:
     }
     wanted = {
         "Bal. %": skewed and rows[0]["balanced_csr"] is not None,
-        "ACC_L %": labelled,
+        _AT_LENGTH: (matched := any(row.get("random_csr_at_length") for row in rows)),
+        "ACC_L %": labelled and not matched,
         "Checks": any(row["findings"] for row in rows),
         "Seconds": not any(FIDELITY in row.get("metrics", ()) for row in rows),
     }

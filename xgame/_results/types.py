@@ -2,6 +2,8 @@
 
 from typing import Any, Literal, NotRequired, TypedDict
 
+from xgame._base.protocols import Decision
+
 
 class MetricValue(TypedDict):
     """One row's mean under a metric."""
@@ -19,7 +21,7 @@ class Result(TypedDict):
 
     explainer: str
     baseline: bool
-    k: int | None
+    k: float | None
     layperson: str | None
     documents: int
     decisions: NotRequired[int]
@@ -28,6 +30,8 @@ class Result(TypedDict):
     balanced_csr: float | None
     layperson_accuracy: float | None
     mean_words: float
+    mean_units: float
+    random_csr_at_length: float | None
     empty_messages: float | None
     beats_random: bool | None
     beats_no_words: bool | None
@@ -52,7 +56,7 @@ class Comparison(TypedDict):
 
     a: str
     b: str
-    k: int
+    k: float
     difference: float
     interval: list[float]
     p: float
@@ -72,7 +76,7 @@ class Conclusion(TypedDict):
     cheaper: str | None
     best: list[str]
     text: str
-    k: int
+    k: float
     headline: str
     notes: list[str]
     best_arguing: list[str]
@@ -80,10 +84,26 @@ class Conclusion(TypedDict):
 
 
 class Word(TypedDict):
-    """One word of an `Explanation`. Its score is None where it was truncated."""
+    """One word or unit of an `Explanation`. Its score is None where it was truncated."""
 
     text: str
     start: int
     end: int
     score: float | None
     picked: bool
+
+
+class Target(TypedDict):
+    """What is explained. The offsets are in the document, or else in the model's output."""
+
+    label: str | None
+    text: str | None
+    start: int | None
+    end: int | None
+
+
+def target_of(decision: Decision) -> Target:
+    start = decision.offset
+    end = None if start is None else start + len(decision.text or "")
+    start, end = decision.span or (start, end)
+    return {"label": decision.answer, "text": decision.text, "start": start, "end": end}

@@ -34,6 +34,7 @@ _PACKAGES = (
     "numpy",
     "regex",
     "icu4py",
+    "sentencex",
     "datasketch",
 )
 

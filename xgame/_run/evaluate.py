@@ -6,8 +6,9 @@ from typing import Any, Unpack
 
 from xgame._base.errors import UsageError
 from xgame._base.feedback import notice
-from xgame._base.options import Keywords, whole_number
+from xgame._base.options import Keywords
 from xgame._base.protocols import RANDOM, Layperson
+from xgame._base.units import WORD, checked_unit, parse_ks
 from xgame._cache.run_cache import RunCache
 from xgame._data.folds import Layout
 from xgame._data.labels import match_labels
@@ -16,7 +17,7 @@ from xgame._engine.metrics import CSR, Metrics, parse_metrics, supported
 from xgame._explain.explainers import Explainers, RequestedExplainers
 from xgame._explain.runtime import Runtime
 from xgame._model.experiment import Experiment
-from xgame._model.tasks import BatchedTask
+from xgame._model.tasks import BatchedTask, facing
 from xgame._plugins.names import build
 from xgame._results.evaluation import Evaluation
 from xgame._results.run import Run
@@ -33,7 +34,8 @@ def evaluate(
     data: Any = None,
     explainers: Explainers = None,
     *,
-    k: int | str | Iterable[int] = 5,
+    k: float | str | Iterable[float | str] | None = None,
+    unit: str = WORD,
     layperson: str | Layperson | type[Layperson] = "vectors",
     metric: Metrics = None,
     task: str | Callable[..., Any] | None = None,
@@ -54,7 +56,9 @@ def evaluate(
             wraps.
         data: a path, a list of texts or Documents, a table, or a dict of these by split.
         explainers: names, Explainers or functions; or a dict of them, by the name to show.
-        k: how many words a message may hold; several make a sweep. A text is read as ``-k`` is.
+        k: how many units a message may hold, or a share such as "10%"; several make a sweep. By
+            default 5 words, 3 phrases, or 1 sentence or paragraph.
+        unit: "word", "phrase", "sentence" or "paragraph".
         layperson: a name or a Layperson. A task may have a default of its own.
         metric: names, Metrics or functions; or a dict of them by name. By default csr and
             fidelity, as far as they apply.
@@ -70,7 +74,7 @@ def evaluate(
         **options: the other flags of ``xgame evaluate``, such as ``limit``, ``seed``, ``labels``
             and ``precision``.
     """
-    ks = _ks(k)
+    ks = parse_ks(k, checked_unit(unit))
     with RunContext(
         budget=budget, cache=cache, out=out, name=name, workers=workers, ray=ray, executor=executor
     ) as context:
@@ -90,6 +94,10 @@ def evaluate(
         model, gold = experiment.model, {}
         if isinstance(model, BatchedTask):
             layperson = layperson if reader else model.abilities.layperson or layperson
+            if model.abilities.explains_query:
+                for split in dataset.splits.values():
+                    split.documents = facing(model, split.documents)
+                layout = Layout.of(dataset, experiment.seed)
         else:
             gold = dict(match_labels(dataset, model.labels, experiment.label_map))
         labelled = any(gold.get(each.label or "") for each in layout.documents)
@@ -99,9 +107,9 @@ def evaluate(
         if isinstance(model, BatchedTask) and not model.abilities.has_answers and wants_csr:
             if asked:
                 raise UsageError(
-                    f"{model.name} gives a layperson nothing to guess. Drop csr from --metric."
+                    f"There is no CSR for {model.name}: {model.abilities.why_no_csr}. Drop csr "
+                    "from --metric."
                 )
-            notice(f"There is no CSR, since {model.name} gives a layperson nothing to guess.")
             wants_csr = False
         reader = reader or _layperson(layperson) if wants_csr else None
         reader_name = (
@@ -109,7 +117,7 @@ def evaluate(
             if isinstance(layperson, str)
             else getattr(reader, "name", type(reader).__name__)
         )
-        setup = Setup(chosen, reader, reader_name if reader else None, metrics, gold, audit)
+        setup = Setup(chosen, reader, reader_name if reader else None, metrics, gold, audit, unit)
         settings = {
             "classifier": model.name,
             "details": model.abilities.details,
@@ -119,7 +127,7 @@ def evaluate(
             "layperson": setup.layperson_name,
             "metrics": sorted([CSR] * wants_csr + [each.typed for each in metrics]),
             "limit": experiment.limit,
-        }
+        } | ({} if unit == WORD else {"unit": unit})
         if not isinstance(model, BatchedTask):
             settings |= {"labels": model.labels, "label_map": experiment.label_map}
             settings |= {"query_first": model.options.query_first, "scores": _SCORES}
@@ -135,13 +143,3 @@ def _layperson(given: Any) -> Layperson:
     if not isinstance(found := build("laypeople", given), Layperson):
         raise UsageError(f"{given!r} is not a layperson: it needs fit and predict.")
     return found
-
-
-def _ks(k: int | str | Iterable[int]) -> list[int]:
-    if isinstance(k, str):  # All words is a baseline of every run.
-        parts = [part for part in map(str.strip, k.split(",")) if part != "all"]
-        if not parts or not all(part.isdecimal() for part in parts):
-            raise UsageError(f"-k takes whole numbers, as in -k 5 or -k 1,3,5, not {k!r}.")
-        k = map(int, parts)
-    given: list[object] = list(k) if isinstance(k, Iterable) else [k]
-    return sorted({whole_number("k", each, 0) for each in given or [k]})

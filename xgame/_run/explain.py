@@ -1,31 +1,44 @@
 """`explain`: the words that explainers pick for some texts, without scoring them."""
 
+import copy
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Unpack
 
+import numpy as np
 from scipy.special import softmax
 
-from xgame._base.documents import Document, well_formed
+from xgame._base.documents import Document, content_hash, well_formed
 from xgame._base.errors import UsageError
 from xgame._base.feedback import collecting_notices, notice
-from xgame._base.options import DataOptions, Keywords, sort_options, whole_number
+from xgame._base.options import DataOptions, Keywords, sort_options
 from xgame._base.protocols import Decision
-from xgame._base.words import word_spans
+from xgame._base.units import WORD, K, checked_unit, parse_ks
+from xgame._base.words import Spans
 from xgame._data.dataset import FEWEST, Columns, choose_splits
 from xgame._data.reading import read
-from xgame._explain.explainers import ExplainerConfig, Explainers, RequestedExplainers
+from xgame._explain.explainers import (
+    FOR_BLACK_BOXES,
+    ExplainerConfig,
+    Explainers,
+    RequestedExplainers,
+    fitting_in_memory,
+    parse_explainer,
+)
 from xgame._explain.outputs import Explained
 from xgame._explain.refusals import answered
 from xgame._explain.runtime import FoldExplainer, Runtime
 from xgame._explain.scores import WordScores, compose
 from xgame._model.agreement import checked_inputs
-from xgame._model.inputs import Input, decisions_of
+from xgame._model.classifiers import BatchedClassifier
+from xgame._model.inputs import Input, Mask, decisions_of, log_odds
+from xgame._model.inputs import predicted as predicted_classes
 from xgame._model.loading import in_pair_order, load_model
-from xgame._model.model import Floats
+from xgame._model.model import BatchedModel, Floats
+from xgame._model.tasks import BatchedTask, facing
 from xgame._results import display
 from xgame._results.highlighting import shaded
-from xgame._results.types import Word
+from xgame._results.types import Target, Word, target_of
 
 
 @dataclass(frozen=True)
@@ -41,10 +54,18 @@ class Explanation:
     message: list[str]
     words: list[Word]
     decision: Decision = field(default_factory=Decision, compare=False, repr=False)
+    units: list[Word] = field(default_factory=list)
+    """The words again, or the phrases, sentences or paragraphs."""
+    top: list[Word] = field(default_factory=list)
+    """The picked units, the strongest first."""
+    target: Target | None = None
+    """What is explained."""
+    score: float | None = None
+    """Its log-odds, or a regressor's output."""
 
     def to_dict(self) -> dict[str, Any]:
         """The line that ``xgame explain --json`` prints."""
-        return {key: value for key, value in asdict(self).items() if key != "decision"}
+        return {key: copy.deepcopy(value) for key, value in vars(self).items() if key != "decision"}
 
     def _repr_html_(self) -> str:
         return display.as_html(shaded([self.to_dict()]))
@@ -65,17 +86,22 @@ def explain(
     *,
     query: str | None = None,
     data: Any = None,
-    k: int = 5,
+    k: float | str | None = None,
+    unit: str = WORD,
+    target: str | None = None,
     task: str | Callable[..., Any] | None = None,
     **options: Unpack[Keywords],
 ) -> list[Explanation]:
     """Explain a text, a list of texts or ``data``: an Explanation per decision and explainer.
 
+    ``target`` is the class to explain in place of the prediction, or what the task takes as one.
     The other arguments are those of `evaluate`. Of a source with splits, the test split is
     explained, and an explainer that learns does so from the train split.
     """
     model_options, data_options = sort_options(options)
-    k = whole_number("k", k, 0)
+    length, *others = parse_ks(k, checked_unit(unit))
+    if others:
+        raise UsageError("explain takes one k. Its scores are the same for any.")
     if (text is None) == (data is None):
         raise UsageError("Give either a text to explain or --data, and not both.")
     if query is not None and not isinstance(text, str):
@@ -84,39 +110,64 @@ def explain(
         requested = RequestedExplainers(explainers)
         splits, offers, columns = _documents(text, query, data, data_options)
         model = in_pair_order(load_model(classifier, model_options, task), columns)
+        splits = [facing(model, split) for split in splits]
+        if target is not None:
+            splits[0] = [replace(each, target=str(target)) for each in splits[0]]
         chosen = requested.supported_by(model, offers | {"gold-labels"})
-        runtime = Runtime(model, [k], data_options.seed, forecasts=True)
+        if not requested.given:
+            chosen = _reliable_first(chosen, model, one_text=isinstance(text, str))
+        sources = checked_inputs(model, splits[0], unit, once=True)
+        chosen = fitting_in_memory(chosen, model, max((e.length for e in sources), default=0))
+        runtime = Runtime(model, [length], data_options.seed, forecasts=True)
         runtime, inputs, explained = _explained(
-            runtime, splits[0], [e for e in chosen if not e.learns]
+            runtime, sources, [e for e in chosen if not e.learns]
         )
-        if learners := [each for each in chosen if each.learns]:
-            training, known = (
-                _explained(runtime, splits[1], [])[1:] if splits[1:] else (inputs, explained)
-            )
-            for config in learners:
-                learner = FoldExplainer(runtime, config, training, known.logits)
-                explained.outputs[config.name] = runtime.explain_fitted(
-                    learner, inputs, explained.logits
-                )
+        for config in (each for each in chosen if each.learns):
+            learner = _learner(runtime, config, splits[-1], unit)
+            (output,) = runtime.explain_fitted([learner], inputs, explained.logits)
+            explained.outputs[config.name] = output
         if truncated := sum(each.truncated and not each.position for each in inputs):
             notice(f"Truncated {truncated:,} of {len(splits[0]):,} documents to the model's limit.")
+        if sources and not inputs and isinstance(model, BatchedTask):
+            notice(f"{model.name} gives no {model.abilities.decision_noun} to explain.")
+    own = model.predicting(inputs) if isinstance(model, BatchedClassifier) and target else inputs
+    predictions = decisions_of(own, explained.logits, model.labels)
     return Explanations(
-        _explanation(config, each, scores, k, explained.logits[i], model.labels)
+        _explanation(
+            config, each, scores, length, explained.logits[i], model.labels, predictions[i]
+        )
         for i, each in enumerate(inputs)
         for config in chosen
-        if (scores := explained.outputs[config.name].at(k)[i]) is not None
+        if (scores := explained.outputs[config.name].at(length)[i]) is not None
     )
 
 
+def _reliable_first(
+    defaults: Sequence[ExplainerConfig], model: BatchedModel, one_text: bool
+) -> list[ExplainerConfig]:
+    """Where no default has signs to go by, a single text can afford leave-one-out."""
+    chosen = sorted(defaults, key=lambda each: not each.abilities.reliable_signs)
+    lacking = not chosen[0].abilities.reliable_signs and one_text and "scores" in model.offers
+    return [parse_explainer(FOR_BLACK_BOXES), *chosen] if lacking else chosen
+
+
 def _explained(
-    runtime: Runtime, documents: Sequence[Document], explainers: Sequence[ExplainerConfig]
+    runtime: Runtime, sources: Sequence[Input], explainers: Sequence[ExplainerConfig]
 ) -> tuple[Runtime, list[Input], Explained]:
     """The runtime in its precision; and the decisions that have an answer, with their scores."""
-    by_document, _ = runtime.decide(checked_inputs(runtime.model, documents))
-    inputs = [each for own in by_document for each in own]
+    inputs = [each for own in runtime.decide(sources)[0] for each in own]
     runtime = runtime.with_precision(inputs) if runtime.forecasts else runtime
     _, inputs, explained = answered(runtime.model.name, inputs, runtime.explain(explainers, inputs))
     return replace(runtime, forecasts=False), inputs, explained
+
+
+def _learner(
+    runtime: Runtime, config: ExplainerConfig, documents: Sequence[Document], unit: str
+) -> FoldExplainer:
+    if most := config.abilities.learns_from:
+        documents = sorted(documents, key=lambda each: content_hash(each, runtime.seed))[: 2 * most]
+    _, inputs, known = _explained(runtime, runtime.model.prepare(documents, unit), [])
+    return FoldExplainer(runtime, config, inputs, known.logits)
 
 
 def _documents(
@@ -139,20 +190,38 @@ def _explanation(
     config: ExplainerConfig,
     source: Input,
     scored: WordScores,
-    k: int,
+    k: K,
     logits: Floats,
     labels: Sequence[str],
+    predicted: Decision,
 ) -> Explanation:
-    text, picks = source.document.text, scored.ranked(k, config.rank == "signed")
-    scores, picked = dict(enumerate(scored.scores.tolist())), set(picks)
-    words: list[Word] = [
-        {"text": text[a:b], "start": a, "end": b, "score": scores.get(i), "picked": i in picked}
-        for i, (a, b) in enumerate(word_spans(text).tolist(), start=-source.first)
-    ]
+    document, picks = source.document, scored.ranked(k, config.rank == "signed")
+    picked, members = np.isin(np.arange(len(source.spans) + 1), picks), source.unit_of_words
+    of_words = scored.of_words
+    if of_words is None:  # A unit's words share its score.
+        of_words = np.append(scored.scores / source.sizes.clip(min=1), 0)[members]
+    whole = Input.of(document, None, source.unit) if source.truncated else source
+    words = _pieces(document.text, whole.word_spans, source.word_spans, of_words, picked[members])
+    units = _pieces(document.text, whole.spans, source.spans, scored.scores, picked)
+    seen = [each for each in units if each["score"] is not None]
     (decision,) = decisions_of([source], logits[None], labels)
+    score = float(log_odds(logits[None], predicted_classes([source], logits[None]))[0])
     chances = {} if source.decision else dict(zip(labels, softmax(logits).tolist(), strict=True))
-    message = list(compose(source, picks).words)
-    answer = f"{logits[1]:.4g}" if decision.answer is None else decision.answer
+    message = compose(source, picks)
+    shown = next((x for x in (predicted.answer, predicted.text) if x is not None), f"{score:.4g}")
     return Explanation(
-        config.name, text, source.document.query, answer, chances, message, words, decision
+        *(config.name, document.text, document.query, shown, chances),
+        *(list(message.units or message.words), words, decision, units),
+        *([seen[i] for i in picks], target_of(decision), score),
     )
+
+
+def _pieces(text: str, every: Spans, seen: Spans, scores: Floats, picked: Mask) -> list[Word]:
+    """Every word or unit. Those that the model did not see have no score."""
+    places = (np.searchsorted(every[:, 0], seen[:, 0], side="right") - 1).tolist()
+    found = dict(zip(places, zip(scores.tolist(), picked.tolist(), strict=False), strict=True))
+    return [
+        {"text": text[start:end], "start": start, "end": end, "score": score, "picked": chosen}
+        for i, (start, end) in enumerate(every.tolist())
+        for score, chosen in [found.get(i, (None, False))]
+    ]

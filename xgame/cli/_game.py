@@ -13,16 +13,17 @@ from xgame._plugins.registry import registry
 from xgame.cli import flags
 from xgame.cli._output import play, print_json, show
 
-_task_flag = click.option(
-    "--task", metavar="TASK", help="A plugin's task, for a model that does not classify."
-)
+_USUAL_K = "[default: 5 words, 3 phrases, 1 sentence or paragraph]"
 
 
 @click.command()
 @flags._player_flags
 @click.option(
-    "-k", metavar="N[,N]", default="5", show_default=True, help="How many words a message holds."
+    "-k",
+    metavar="N[,N]",
+    help=f"How many units a message holds, or a share like 10%. Several make a sweep. {_USUAL_K}",
 )
+@flags.unit_flag
 @click.option(
     "--layperson",
     metavar="NAME",
@@ -31,7 +32,7 @@ _task_flag = click.option(
     help="The model that reads the messages.",
 )
 @flags.metric_flag
-@_task_flag
+@flags.task_flag
 @flags.sample_flags
 @click.option("--audit", is_flag=True, help="Add the costlier checks, and measures beside CSR.")
 @click.option("--name", metavar="NAME", help="What reports, tables and figures call the run.")
@@ -55,8 +56,14 @@ def evaluate(**options: Any) -> None:
 @click.option("--query", metavar="TEXT", help="The hypothesis or question that goes with TEXT.")
 @flags._player_flags
 @click.option("--model", metavar="SPEC", help="A translator, in place of --classifier.")
-@click.option("-k", default=5, show_default=True, help="How many words a message holds.")
-@_task_flag
+@click.option("-k", metavar="N", help=f"How many units a message holds, or 10%. {_USUAL_K}")
+@flags.unit_flag
+@click.option(
+    "--target",
+    metavar="LABEL",
+    help="The class to explain, in place of the prediction; or an entity, or a given answer.",
+)
+@flags.task_flag
 @flags.sample_flags
 @flags.json_flag
 @flags.column_flags
@@ -94,6 +101,6 @@ def _explain_translation(model: str, as_json: bool, options: dict[str, Any]) -> 
     )
     if options["text"] is None or set(given) - set(shared):
         raise UsageError("With --model, give one TEXT, and no flags of data or of classifiers.")
-    passed = {name: options[name] for name in shared} | {"k": str(options["k"])}
+    passed = {name: options[name] for name in shared} | {"k": options["k"] or "5"}
     command = registry().find("commands", "translation").load()
     context.invoke(command, model=model, as_json=as_json, **passed)

@@ -37,21 +37,18 @@ def show(renderable: Any) -> None:
 
 def play(
     evaluate: Callable[..., Any],
-    k: str,
+    k: str | None,
     out: str | None,
     as_json: bool,
     fail_under: float | None,
     **options: Any,
 ) -> None:
     """Call a game's ``evaluate`` with the values of -k and `flags.run_flags`, and show the run."""
+    from xgame._base.units import k_text, parse_ks
     from xgame._results.run import Run, Unsaved
     from xgame._results.table import results
 
-    try:  # All words is a baseline of every run.
-        ks = [int(part) for part in k.split(",") if part.strip() != "all"]
-    except ValueError:
-        raise UsageError(f"-k takes whole numbers, as in -k 5 or -k 1,3,5, not {k!r}.") from None
-
+    ks = None if k is None else parse_ks(k)
     metrics = ",".join(options.get("metric") or ["csr"]).replace(" ", "").split(",")
     if fail_under is not None and "csr" not in metrics:
         raise UsageError("--fail-under is a limit for CSR. Add csr to --metric.")
@@ -77,7 +74,7 @@ def play(
     scored = (r for r in run.results if not r["baseline"] and r["k"] != 0 and r["csr"] is not None)
     low = [r for r in scored if (r["csr"] or 0) < (fail_under or 0)]
     for row in low:
-        at = "" if row["k"] is None else f" at k = {row['k']}"
+        at = "" if row["k"] is None else f" at k = {k_text(row['k'])}"
         notice(f"The CSR of {row['explainer']}{at} is {row['csr']:.2%}, below {fail_under:.2%}.")
     if low:
         sys.exit(3)

@@ -23,6 +23,8 @@ __all__ = [
     "precision_flag",
     "run_flags",
     "sample_flags",
+    "task_flag",
+    "unit_flag",
 ]
 
 _Decorator = Callable[[Any], Any]
@@ -41,7 +43,7 @@ classifier_flag = click.option(
     "--classifier",
     metavar="SPEC",
     help="A Hugging Face id or folder; a plugin's name; FILE.py:NAME; or zero-shot:MODEL, "
-    "llm:MODEL or openai:MODEL. [default: DistilBERT SST-2]",
+    "llm:MODEL, openai:MODEL or generate:MODEL. [default: DistilBERT SST-2]",
 )
 _explainer_flag = click.option(
     "--explainer",
@@ -71,6 +73,21 @@ metric_flag = click.option(
     multiple=True,
     help="csr, fidelity, comprehensiveness, sufficiency, flips, plausibility or a plugin's, each "
     "with :key=value options. [default: csr,fidelity]",
+)
+
+task_flag = click.option(
+    "--task",
+    metavar="TASK",
+    help="classification, regression, tagging, answering, generation or a plugin's, with "
+    ":key=value options. [default: found from the model]",
+)
+
+unit_flag = click.option(
+    "--unit",
+    metavar="U",
+    default="word",
+    show_default=True,
+    help="What is picked and hidden: word, phrase, sentence or paragraph.",
 )
 
 batch_flags = _together(
