@@ -1,5 +1,11 @@
+from ._export import export_sheets as export_sheets
+from ._import import import_sheets as import_sheets
+from ._organising import add_readers as add_readers
+from ._organising import close as close
+from ._organising import configure as configure
+from ._organising import free as free
+from ._organising import reopen as reopen
 from ._plan import create as create
 from ._scores import score as score
 from ._server import serve as serve
-from ._sheets import export_sheets as export_sheets
-from ._sheets import import_sheets as import_sheets
+from ._status import status as status

@@ -1,12 +1,48 @@
 """``xgame study``."""
 
+from collections.abc import Callable
 from typing import Any
 
 import click
 
+from xgame import UsageError
 from xgame.cli import flags, print_json, print_text
+from xgame_study._sizes import MOST_PLACES, MOST_TRIALS, span
 
 _folder = click.argument("folder", metavar="DIR")
+
+
+def _size(name: str, default: int, text: str) -> Callable[[Any], Any]:
+    return click.option(
+        f"--{name}", default=default, show_default=True, help=f"{text}: {span(name)}."
+    )
+
+
+def _settings(command: Any) -> Any:
+    """The flags that `create` and `configure` share."""
+    texts = {
+        "--wording": ("FILE", "All that participants read, as 'xgame study wording' prints it."),
+        "--idle": (
+            "MINUTES",
+            f"Pass a place to a newcomer after this long without an answer: {span('idle')}. "
+            "A new study has 0, which is never.",
+        ),
+        "--completion-code": ("CODE", "Shown at the end, in place of one for each person."),
+        "--completion-url": ("URL", "Where people are sent at the end, as Prolific gives it."),
+        "--failed-url": ("URL", "In its place, for those who failed an attention check."),
+        "--declined-url": ("URL", "Where those are sent who do not consent."),
+    }
+    for name, (metavar, text) in reversed(texts.items()):
+        kind = float if name == "--idle" else str
+        command = click.option(name, type=kind, metavar=metavar, help=text)(command)
+    return command
+
+
+def _print_places(added: list[dict[str, Any]], otherwise: str) -> None:
+    lines = [
+        f"Place {e['place']} is open, as participant {e['participant']}: {e['link']}" for e in added
+    ]
+    print_text("\n".join(lines) or otherwise)
 
 
 @click.group()
@@ -14,10 +50,10 @@ def study() -> None:
     """Play the game with people: create a study from a run, serve it, and score it."""
 
 
-@study.command()
+@study.command(epilog=f"A study holds at most {MOST_PLACES:,} places and {MOST_TRIALS:,} answers.")
 @click.argument("run")
 @click.option("--out", metavar="DIR", required=True, help="The folder for the study.")
-@click.option("--items", default=200, show_default=True, help="How many documents to sample.")
+@_size("items", 200, "How many documents to sample")
 @click.option(
     "--explainer",
     "explainers",
@@ -26,29 +62,47 @@ def study() -> None:
     help="Rows of the run. [default: all that were requested, and random]",
 )
 @click.option("-k", type=int, help="In a sweep. [default: that of the conclusion]")
-@click.option("--readers", default=2, show_default=True, help="People per item and explainer.")
-@click.option("--per-person", default=200, show_default=True, help="The most items for one person.")
-@click.option("--practice", default=3, show_default=True, help="Items that come first, unscored.")
-@click.option("--checks", default=0, show_default=True, help="Attention checks for each person.")
-@click.option("--skip-label", metavar="LABEL", multiple=True, help="Leave out this gold label.")
-@click.option("--question", metavar="TEXT", help="What people are asked under each message.")
+@_size("readers", 2, "People per item and explainer")
+@_size("per-person", 200, "The most items for one person")
+@_size("practice", 3, "Items that come first, unscored")
+@_size("checks", 0, "Attention checks for each person")
 @click.option(
-    "--completion-code", metavar="CODE", help="Shown at the end. [default: one for each person]"
+    "--skip-label",
+    metavar="LABEL",
+    multiple=True,
+    help="Do not offer this label, and leave out documents with it as gold label or prediction.",
 )
+@click.option("--question", metavar="TEXT", help="What people are asked under each message.")
+@_settings
+@click.option("--preview", is_flag=True, help="Write only DIR/preview.html, with every screen.")
 @click.option("--seed", default=0, show_default=True, help="Seeds the sample and the orders.")
 @flags.json_flag
-def create(as_json: bool, **options: Any) -> None:
+def create(as_json: bool, idle: float | None, **options: Any) -> None:
     """Sample items from RUN, and plan who sees what."""
     from xgame_study import _plan
 
-    made = _plan.create(**options)
+    made = _plan.create(idle=idle or 0, **options)
     if as_json:
         print_json(made)
         return
+    following = (
+        f"Open {made['preview']} to see the screens. Without --preview, the study is written."
+        if "preview" in made
+        else f"Next: xgame study serve {made['out']}"
+    )
     print_text(
         f"Planned {made['items']:,} items under {', '.join(made['explainers'])}, for "
-        f"{len(made['participants']):,} people.\nNext: xgame study serve {made['out']}"
+        f"{made['places']:,} people.\n{following}"
     )
+
+
+@study.command()
+@click.argument("folder", metavar="RUN|DIR")
+def wording(folder: str) -> None:
+    """Print all that participants read, as a file to edit and give to --wording."""
+    from xgame_study import _plan
+
+    click.echo(_plan.wording_file(folder).encode())  # TOML is UTF-8 on any system.
 
 
 @study.command()
@@ -61,11 +115,91 @@ def create(as_json: bool, **options: Any) -> None:
     help="0 takes a free one.",
 )
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
-def serve(folder: str, port: int, host: str) -> None:
+@click.option("--url", metavar="URL", help="The public address, for the links that are printed.")
+@click.option(
+    "--proxy",
+    "proxies",
+    metavar="IP",
+    multiple=True,
+    help="A proxy on another host, whose X-Forwarded headers are believed.",
+)
+def serve(folder: str, **options: Any) -> None:
     """Serve the study, and print its links."""
     from xgame_study import _server
 
-    _server.serve(folder, host, port)
+    _server.serve(folder, **options)
+
+
+@study.command()
+@_folder
+@flags.json_flag
+def status(folder: str, as_json: bool) -> None:
+    """Show who is working, has gone quiet or failed a check, and how far the study is."""
+    from xgame_study import _status
+
+    found = _status.status(folder)
+    print_json(found) if as_json else print_text(_status.as_text(found))
+
+
+@study.command()
+@_folder
+@click.argument("participants", metavar="PARTICIPANT...", type=int, nargs=-1, required=True)
+def free(folder: str, participants: tuple[int, ...]) -> None:
+    """Free the places of these participants, by number. Their answers are kept."""
+    from xgame_study import _organising
+
+    _print_places(_organising.free(folder, participants), "They hold no place any more.")
+
+
+@study.command()
+@_folder
+@click.option(
+    "--readers",
+    type=int,
+    required=True,
+    help=f"People per item and explainer, in all: {span('readers')}.",
+)
+def add(folder: str, readers: int) -> None:
+    """Add places for more readers."""
+    from xgame_study import _organising
+
+    _print_places(
+        _organising.add_readers(folder, readers), f"The study has {readers} readers already."
+    )
+
+
+@study.command()
+@_folder
+@click.option("--now", is_flag=True, help="Also stop those who have begun.")
+def close(folder: str, now: bool) -> None:
+    """Let nobody else begin."""
+    from xgame_study import _organising, _status
+
+    _organising.close(folder, now)
+    print_text("\n".join(_status.summary(_status.status(folder))))
+
+
+@study.command()
+@_folder
+def reopen(folder: str) -> None:
+    """Open a closed study again."""
+    from xgame_study import _organising, _status
+
+    _organising.reopen(folder)
+    print_text("\n".join(_status.summary(_status.status(folder))))
+
+
+@study.command()
+@_folder
+@_settings
+def configure(folder: str, **options: Any) -> None:
+    """Change a study's wording, idle time or ending. An empty code or URL clears it."""
+    from xgame_study import _organising
+
+    if all(value is None for value in options.values()):
+        raise UsageError("Name what to change, such as --idle 30 or --wording FILE.")
+    _organising.configure(folder, **options)
+    print_text("Changed. A running server follows at once.")
 
 
 @study.command()
@@ -83,19 +217,22 @@ def score(folder: str, keep_failed: bool, as_json: bool) -> None:
 @study.command()
 @_folder
 @click.option("--out", metavar="FOLDER", required=True, help="Where the sheets go.")
-def export(folder: str, out: str) -> None:
-    """Write a CSV sheet for each person to fill in, in place of a server."""
-    from xgame_study import _sheets
+@click.option("--xlsx", is_flag=True, help="Write workbooks, whose cells wrap, in place of CSV.")
+def export(folder: str, out: str, xlsx: bool) -> None:
+    """Write a sheet for each person to fill in, in place of a server."""
+    from xgame_study import _export
 
-    print_text("\n".join(map(str, _sheets.export_sheets(folder, out))))
+    print_text("\n".join(map(str, _export.export_sheets(folder, out, xlsx))))
 
 
 @study.command("import")
 @_folder
 @click.argument("files", metavar="FILE...", nargs=-1, required=True)
-def import_(folder: str, files: tuple[str, ...]) -> None:
+@click.option("--allow-missing", is_flag=True, help="Accept sheets from which rows were deleted.")
+def import_(folder: str, files: tuple[str, ...], allow_missing: bool) -> None:
     """Take in the answers of sheets that were filled in."""
-    from xgame_study import _sheets
+    from xgame_study import _import
 
-    count = _sheets.import_sheets(folder, files)
-    print_text(f"Took in {count:,} new answer{'s' * (count != 1)}.")
+    found = _import.import_all(folder, files, allow_missing)
+    count = sum(each.new for each in found)
+    print_text("\n".join([*map(str, found), f"Took in {count:,} new answer{'s' * (count != 1)}."]))

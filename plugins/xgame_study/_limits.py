@@ -5,10 +5,11 @@ from collections.abc import Hashable
 from time import monotonic
 from urllib.parse import parse_qsl
 
-from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 
-MOST_BYTES = 1024
+from xgame_study._joining import RefusedError
+
+MOST_BYTES = 2048
 _SLOWEST = 10
 _REMEMBERED = 10_000
 
@@ -28,8 +29,7 @@ class Rate:
         if len(self._buckets) > _REMEMBERED:
             del self._buckets[next(iter(self._buckets))]
         if tokens < 1:
-            text = "That is too many requests. Wait a moment, and reload the page."
-            raise HTTPException(429, text, {"Retry-After": "1"})
+            raise RefusedError(429, "too_many_requests")
 
 
 async def small_form(request: Request) -> dict[str, str]:
@@ -38,7 +38,7 @@ async def small_form(request: Request) -> dict[str, str]:
         async with asyncio.timeout(_SLOWEST):
             async for chunk in request.stream():
                 if len(body := body + chunk) > MOST_BYTES:
-                    raise HTTPException(413, "That is more than an answer holds.")
+                    raise RefusedError(413, "bad_request")
     except (TimeoutError, ClientDisconnect):
-        raise HTTPException(408, "The answer did not arrive. Go back, and try again.") from None
+        raise RefusedError(408, "bad_request") from None
     return dict(parse_qsl(body.decode(errors="replace")))

@@ -9,14 +9,15 @@ from typing import Any
 
 import xgame
 from xgame import Run, UsageError, XgameError, notice
-from xgame_study._store import Place, Record, Study
-
-_QUESTION = "Which label do these words point to?"
+from xgame.toolkit import write_file
+from xgame_study import _options, _pages, _sizes
+from xgame_study._store import NAME, Folder, Record, Settings, Study, new_secret
+from xgame_study._wording import Wording, as_toml
 
 
 def create(
-    run: Run | Place,
-    out: Place,
+    run: Run | Folder,
+    out: Folder,
     *,
     items: int = 200,
     explainers: str | Sequence[str] = (),
@@ -29,63 +30,120 @@ def create(
     question: str | None = None,
     completion_code: str | None = None,
     seed: int = 0,
+    wording: Folder | None = None,
+    idle: float = 0,
+    completion_url: str | None = None,
+    failed_url: str | None = None,
+    declined_url: str | None = None,
+    preview: bool = False,
 ) -> Record:
     """Write a study, and return what ``xgame study create --json`` prints."""
-    limits = {"items": (items, 1), "readers": (readers, 2), "per-person": (per_person, 1)}
-    for name, (value, least) in (
-        limits | {"practice": (practice, 0), "checks": (checks, 0)}
-    ).items():
-        if value < least:
-            raise UsageError(f"--{name} must be {least} or more, but it is {value}.")
-    run = run if isinstance(run, Run) else xgame.load(run)
-    summary, generator = run.to_dict(), random.Random(seed)
+    sizes = {"items": items, "readers": readers, "per-person": per_person, "idle": idle}
+    for name, value in (sizes | {"practice": practice, "checks": checks}).items():
+        _sizes.check_range(name, value)
+    run, generator = _classification(run), random.Random(seed)
+    summary = run.to_dict()
+    labels, rows = summary["classifier"]["labels"], _rows(summary, explainers, k)
+    skipped = [skip_label] if isinstance(skip_label, str) else skip_label
+    offered = _offered(labels, skipped)
+    pool = _pool(run, rows, skipped, generator)
+    if not pool:
+        raise XgameError(
+            "No document has a message from all these explainers and a label that is offered. "
+            "Name fewer explainers, or skip fewer labels."
+        )
+    chosen, spare = pool[:items], pool[items : items + practice]
+    count = math.ceil(len(chosen) / per_person) * len(rows) * readers
+    _sizes.check_size(count, len(chosen) * len(rows) * readers + count * (len(spare) + checks))
+    if len(chosen) < items or len(spare) < practice:
+        notice(f"The run has enough for {len(chosen):,} items and {len(spare)} for practice.")
+    if any(message["guess"] in skipped for item in chosen for message in item["messages"]):
+        notice("The machine layperson sometimes chose a skipped label, which people cannot do.")
+    plan = {
+        "id": secrets.token_hex(4),
+        "organiser": new_secret(),
+        "crowd": new_secret(),
+        "run": summary["run"] and str(Path(summary["run"]).resolve()),
+        "identity": {part: summary[part] for part in ("settings", "fingerprints")},
+        "noise": summary["data"]["variance_factor"],
+        "labels": labels,
+        "offered": offered,
+        "pairs": any(item["query"] for item in chosen),
+        "rows": [{key: row[key] for key in ("explainer", "k", "target")} for row in rows],
+        "items": chosen,
+    }
+    settings = _options.changes(
+        plan,
+        Settings(),
+        wording,
+        question,
+        idle,
+        completion_code=completion_code,
+        completion_url=completion_url,
+        failed_url=failed_url,
+        declined_url=declined_url,
+    )
+    places = [
+        (reader, _trials(chosen, seen, spare, checks, offered, generator))
+        for reader, seen in _assignments(len(chosen), len(rows), readers, per_person)
+    ]
+    made = {"out": str(out), "items": len(chosen), "explainers": [r["explainer"] for r in rows]}
+    if preview:
+        page = _pages.preview(Wording(plan, settings.get("wording")), places[0][1])
+        return made | {"places": count, "preview": _write_preview(Path(out, "preview.html"), page)}
+    study = Study.create(Path(out), plan, places, settings)
+    return made | {
+        "places": count,
+        "organiser": f"/organiser/{plan['organiser']}",
+        "crowd": f"/join/{plan['crowd']}",
+        "participants": [f"/p/{person.token}" for person in study.people.values()],
+    }
+
+
+def wording_file(folder: Folder) -> str:
+    """The wording of a study, or the default for a study of a run."""
+    if Path(folder, NAME).is_file():
+        with Study(folder).opened() as stored:
+            return as_toml(stored.plan(), stored.settings().wording)
+    run = _classification(folder)
+    labels = run.to_dict()["classifier"]["labels"]
+    items = [{"query": each["query"]} for each in run.documents()]
+    plan = {"labels": labels, "offered": _offered(labels, ()), "items": items}
+    return as_toml(plan | {"pairs": any(each["query"] for each in items)}, None)
+
+
+def _classification(given: Run | Folder) -> Run:
+    run = given if isinstance(given, Run) else xgame.load(given)
+    summary = run.to_dict()
     if summary["task"] != "classification":
-        raise UsageError("A study needs a run of 'xgame evaluate', in which there are labels.")
+        raise UsageError(
+            f"In a study people choose a label, and this is a run of the task {summary['task']!r}. "
+            "Give a run of 'xgame evaluate' on a classifier."
+        )
     if summary["results"][0]["csr"] is None:
         raise UsageError(
             "A study sets people beside the run's layperson, and this run has none, since it did "
             "not measure CSR. Evaluate again with csr in --metric."
         )
-    labels, rows = summary["classifier"]["labels"], _rows(summary, explainers, k)
-    for label in set(skip_label) - set(labels):
+    return run
+
+
+def _offered(labels: list[str], skipped: Sequence[str]) -> list[int]:
+    for label in set(skipped) - set(labels):
         raise UsageError(f"There is no label {label!r}. Choose from: {', '.join(labels)}.")
-    pool = _pool(run, rows, skip_label, generator)
-    if not pool:
-        raise XgameError("No document has a message from all these explainers. Name fewer.")
-    chosen, spare = pool[:items], pool[items : items + practice]
-    if len(chosen) < items or len(spare) < practice:
-        notice(f"The run has enough for {len(chosen):,} items and {len(spare)} for practice.")
-    people = [
-        {
-            "token": secrets.token_urlsafe(24),
-            "code": completion_code or secrets.token_hex(4).upper(),
-            "reader": reader,
-            "trials": _trials(chosen, seen, spare, checks, len(labels), generator),
-        }
-        for reader, seen in _assignments(len(chosen), len(rows), readers, per_person)
-    ]
-    plan = {
-        "id": secrets.token_hex(4),
-        "organiser": secrets.token_urlsafe(24),
-        "crowd": secrets.token_urlsafe(24),
-        "run": summary["run"] and str(Path(summary["run"]).resolve()),
-        "identity": {part: summary[part] for part in ("settings", "fingerprints")},
-        "noise": summary["data"]["variance_factor"],
-        "labels": labels,
-        "question": question or _QUESTION,
-        "rows": [{key: row[key] for key in ("explainer", "k", "target")} for row in rows],
-        "items": chosen,
-        "people": people,
-    }
-    Study.create(Path(out), plan)
-    return {
-        "out": str(out),
-        "items": len(chosen),
-        "explainers": [row["explainer"] for row in rows],
-        "organiser": f"/organiser/{plan['organiser']}",
-        "crowd": f"/join/{plan['crowd']}",
-        "participants": [f"/p/{person['token']}" for person in people],
-    }
+    offered = [index for index, label in enumerate(labels) if label not in skipped]
+    if len(offered) < 2:
+        raise UsageError("People need two labels or more to choose from. Skip fewer.")
+    return offered
+
+
+def _write_preview(path: Path, page: str) -> str:
+    def keep_foreign(found: bytes) -> None:
+        if b'content="xgame study"' not in found:
+            raise XgameError(f"{path} exists, and is no preview. Choose another --out.")
+
+    write_file(path, page, before_replacing=keep_foreign)
+    return str(path)
 
 
 def _rows(summary: Record, explainers: str | Sequence[str], k: int | None) -> list[Record]:
@@ -107,14 +165,17 @@ def _rows(summary: Record, explainers: str | Sequence[str], k: int | None) -> li
 def _pool(
     run: Run, rows: list[Record], skipped: Sequence[str], generator: random.Random
 ) -> list[Record]:
-    """The documents that can be items, shuffled. One stands for each group of like ones."""
+    """The documents that can be items, shuffled. One stands for each group of like ones.
+
+    A skipped label is not offered, so nobody could agree with a prediction of it.
+    """
     groups: dict[int, list[Record]] = {}
     for number, document in enumerate(run.documents()):
         given = {
             (e["explainer"], e["k"]): e for e in document["explanations"] if e["guess"] is not None
         }
         found = [given.get((row["explainer"], row["k"])) for row in rows]
-        if all(found) and document["label"] not in skipped:
+        if all(found) and not {document["label"], document["prediction"]} & set(skipped):
             item = {key: document[key] for key in ("query", "prediction", "label")}
             item["messages"] = [{"words": e["message"], "guess": e["guess"]} for e in found if e]
             groups.setdefault(document["group"], []).append(item | {"document": number})
@@ -144,7 +205,7 @@ def _trials(
     seen: Sequence[tuple[int, int]],
     spare: Sequence[Record],
     checks: int,
-    labels: int,
+    offered: Sequence[int],
     generator: random.Random,
 ) -> list[Record]:
     def trial(kind: str, item: Record, row: int, **more: Any) -> Record:
@@ -157,7 +218,21 @@ def _trials(
 
     trials = [trial("item", items[item], row, item_row=[item, row]) for item, row in seen]
     blank: Record = {"kind": "check", "words": [], "query": None}
-    trials += [blank | {"demand": generator.randrange(labels)} for _ in range(checks)]
+    trials += [blank | {"demand": generator.choice(offered)} for _ in range(checks)]
     generator.shuffle(trials)
     first = [trial("practice", item, n % len(item["messages"])) for n, item in enumerate(spare)]
     return first + trials
+
+
+def another_order(
+    trials: Sequence[Record], offered: Sequence[int], generator: random.Random
+) -> list[Record]:
+    """A place's trials for one more reader: shuffled anew, with checks of their own."""
+    own = [
+        each
+        | {"words": generator.sample(each["words"], len(each["words"]))}
+        | ({"demand": generator.choice(offered)} if each["kind"] == "check" else {})
+        for each in trials
+    ]
+    first = sum(each["kind"] == "practice" for each in own)
+    return own[:first] + generator.sample(own[first:], len(own) - first)

@@ -3,52 +3,49 @@
 import json
 import math
 import warnings
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from itertools import combinations
 from pathlib import Path
 from statistics import mean
 
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
 from sklearn.metrics import cohen_kappa_score
 
 import xgame
 from xgame import XgameError, notice
-from xgame.toolkit import printable, share_interval, write_file
+from xgame.toolkit import share_interval, write_file
 from xgame_report import export, percent
-from xgame_study._store import FORMAT, Place, Record, Study
+from xgame_study._joining import id_key
+from xgame_study._status import table
+from xgame_study._store import Folder, Person, Record, Study
 
+_FORMAT = 1
+"""Of the score, which the run's report reads."""
 _SHARES = ("csr_h", "csr_l", "acc_h", "acc_l")
+_Given = dict[int, dict[tuple[int, int], str]]
+"""By item, and by reader number and person, the chosen label."""
 
 
-def failed_checks(study: Study, answers: dict[tuple[int, int], int]) -> Counter[int]:
-    """By person."""
-    return Counter(
-        person
-        for (person, position), label in answers.items()
-        if study.people[person]["trials"][position].get("demand", label) != label
-    )
-
-
-def score(folder: Place, keep_failed: bool = False) -> Record:
+def score(folder: Folder, keep_failed: bool = False) -> Record:
     """What ``xgame study score --json`` prints. It is also added to the run's report."""
     study = Study(folder)
-    answers = study.answers()
-    left_out = set() if keep_failed else set(failed_checks(study, answers))
-    given: dict[int, dict[int, dict[int, str]]] = defaultdict(lambda: defaultdict(dict))
-    people = set()
+    with study.opened() as stored:
+        everyone, answers = stored.people(), stored.answers()
+        trials = {each.place: stored.trials(each.place) for each in everyone.values()}
+    left_out = {n for n, each in everyone.items() if each.failed_checks and not keep_failed}
+    given: dict[int, _Given] = defaultdict(lambda: defaultdict(dict))
+    people, planned = set(), sum(each.scored for each in everyone.values() if not each.freed)
     for (number, position), label in answers.items():
-        person = study.people[number]
-        if (trial := person["trials"][position])["kind"] == "item" and number not in left_out:
+        person = everyone[number]
+        if (trial := trials[person.place][position])["kind"] == "item" and number not in left_out:
             item, row = trial["item_row"]
-            given[row][item][person["reader"]] = study.labels[label]
+            given[row][item][person.reader, number] = study.labels[label]
             people.add(number)
+            planned += bool(person.freed)  # Such an answer comes on top of the place's own.
+    _warn_of_shared_ids(everyone[number] for number in sorted(people))
     results = [_result(study.plan, row, given[row]) for row in range(len(study.plan["rows"]))]
-    planned = sum(t["kind"] == "item" for person in study.people.values() for t in person["trials"])
     found = {
-        "format": FORMAT,
+        "format": _FORMAT,
         "items": len(study.plan["items"]),
         "answers": sum(row["answers"] for row in results),
         "planned": planned,
@@ -61,7 +58,20 @@ def score(folder: Place, keep_failed: bool = False) -> Record:
     return found
 
 
-def _result(plan: Record, row: int, given: dict[int, dict[int, str]]) -> Record:
+def _warn_of_shared_ids(people: Iterable[Person]) -> None:
+    """Format 1 gave a place each to "alice" and "Alice"."""
+    numbers = defaultdict(list)
+    for person in people:
+        numbers[id_key(person.platform_id)].append(str(person.number))
+    for key, alike in numbers.items():
+        if key and len(alike) > 1:
+            notice(
+                f"Participants {' and '.join(alike)} gave the id {key!r} in different letter "
+                "case. They may be one person, who is then counted twice."
+            )
+
+
+def _result(plan: Record, row: int, given: _Given) -> Record:
     """Every figure is a mean over the items that have an answer, each counting once."""
     about = plan["rows"][row]
     values: dict[str, list[float]] = defaultdict(list)
@@ -117,16 +127,11 @@ def as_text(found: Record) -> str:
             "" if row[key] is None else f"{row[key]:.{n}f}"
             for key, n in (("mean_words", 1), ("kappa", 2))
         )
-        name = printable(" ".join(row["explainer"].split()))
-        return [name, str(row["items"]), words, *shares, percent(row["agreement"]), kappa]
+        agreement = percent(row["agreement"])
+        return [row["explainer"], str(row["items"]), words, *shares, agreement, kappa]
 
-    table = Table("Explainer", box=None, pad_edge=False)
-    for title in ("Items", "k", *map(str.upper, _SHARES), "Agree", "Kappa"):
-        table.add_column(title, justify="right")
-    for row in found["results"]:
-        table.add_row(*map(Text, cells(row)))
-    shown = Console(width=10_000).render_lines(table, pad=False)
-    lines = ["".join(segment.text for segment in line).rstrip() for line in shown]
+    titles = ("Explainer", "Items", "k", *map(str.upper, _SHARES), "Agree", "Kappa")
+    lines = table(titles, map(cells, found["results"]))
     lines += [
         "",
         f"{found['answers']:,} of {found['planned']:,} planned answers, from "
@@ -136,6 +141,7 @@ def as_text(found: Record) -> str:
     ]
     if found["left_out"]:
         lines.append(
-            f"Left out for a failed attention check: {', '.join(map(str, found['left_out']))}."
+            "Participants left out for a failed attention check: "
+            f"{', '.join(map(str, found['left_out']))}."
         )
     return "\n".join(lines)

@@ -1,0 +1,81 @@
+"""Every cell of a sheet that came back. `xgame.read_data` would pass over the stray ones."""
+
+import csv
+import io
+import warnings
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import chardet
+
+import xgame
+from xgame import XgameError
+from xgame.readers import describe
+from xgame.toolkit import collecting_notices
+
+Grid = list[list[str]]
+
+_RECORDS = {".json", ".jsonl", ".ndjson", ".parquet", ".gz", ".bz2", ".xz", ".zst"}
+_SAVE_AS = "Save it as xlsx or as CSV in UTF-8."
+
+
+def read_grids(path: Path, is_heading: Callable[[list[str]], bool]) -> list[Grid]:
+    """One for each worksheet. A text file is split by the separator that shows its heading."""
+    try:
+        content = path.read_bytes()
+    except OSError as error:
+        raise XgameError(f"Cannot read {path}: {error.strerror}. Check its name.") from error
+    if path.suffix.lower() in _RECORDS:
+        return [_records(path)]
+    if content.startswith(b"PK\x03\x04"):
+        return workbook_grids(path, content)
+    try:
+        text = content.decode("utf-8-sig")
+    except UnicodeError:
+        text = "\0"
+    if "\0" in text:
+        if (encoding := chardet.detect(content)["encoding"]) is None:
+            raise XgameError(f"{path} is neither CSV nor xlsx. {_SAVE_AS}")
+        text = content.decode(encoding, "replace")
+    text, grid = text.lstrip("\ufeff").removesuffix("\x1a"), []
+    for separator in ";\t|,":
+        with suppress(csv.Error):
+            lines = io.StringIO(text, newline="")
+            grid = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
+            if any(map(is_heading, grid)):
+                break
+    return [grid]
+
+
+def workbook_grids(path: Path, content: bytes) -> list[Grid]:
+    """A formula that was never calculated stands as its text, so that it is not taken for blank."""
+    from openpyxl import load_workbook
+
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            values, typed = (load_workbook(io.BytesIO(content), data_only=d) for d in (True, False))
+    except Exception as error:  # zipfile, the XML parser and openpyxl each have their own.
+        cause = "is an OpenDocument file" if b"opendocument" in content[:200] else "is not xlsx"
+        detail = "" if "Open" in cause else f" ({describe(error)})"
+        raise XgameError(f"{path} {cause}{detail}. {_SAVE_AS}") from error
+    return [
+        [
+            [str(next((v for v in cell if v is not None), "")) for cell in zip(*row, strict=True)]
+            for row in zip(first.values, second.values, strict=True)
+        ]
+        for first, second in zip(values.worksheets, typed.worksheets, strict=True)
+    ]
+
+
+def _records(path: Path) -> Grid:
+    """Forms that programs write, with the fields item and answer."""
+    try:
+        with collecting_notices(quiet=True):
+            read = xgame.read_data(
+                path, text_column="item", query_column="answer", label_column="none"
+            )
+            rows = [each for split in read.splits.values() for each in split.documents]
+    except XgameError as error:
+        raise XgameError(f"{path} has no fields item and answer to read. {_SAVE_AS}") from error
+    return [["item", "answer"], *([row.text, row.query or ""] for row in rows)]
