@@ -1,7 +1,10 @@
-"""Turns one value of a table into a text, a label or highlights."""
+"""Turns one value of a table into a text, a label or spans."""
 
 import json
 import re
+from collections.abc import Mapping
+from itertools import pairwise
+from numbers import Real
 from typing import Any
 
 from xgame.readers import plain_label, well_formed
@@ -34,6 +37,46 @@ def as_label(value: Any) -> str:
     if isinstance(value, list | tuple) and len(value) <= 1:
         value = value[0] if value else None
     return plain_label(as_text(value))
+
+
+def as_list(value: Any) -> list[Any] | None:
+    """A list from any kind of array, or from its JSON; None for anything else."""
+    if isinstance(value, str) and value.lstrip().startswith("["):
+        try:
+            value = json.loads(value, strict=False)
+        except (ValueError, RecursionError):
+            return None
+    value = value.tolist() if hasattr(value, "tolist") else value
+    return list(value) if isinstance(value, list | tuple) else None
+
+
+def as_span(value: Any) -> tuple[int, int] | None:
+    """From ``[start, end]`` or ``{"start", "end"}``; None for anything else."""
+    ends = [value.get("start"), value.get("end")] if isinstance(value, Mapping) else as_list(value)
+    if ends and len(ends) == 2 and all(isinstance(n, Real) and float(n) % 1 == 0 for n in ends):
+        return int(ends[0]), int(ends[1])
+    return None
+
+
+def as_units(value: Any, length: int) -> tuple[tuple[int, int], ...] | None:
+    """Spans that do not overlap, in the order given. None for an empty cell."""
+    if (items := as_list(value)) is None:
+        if as_text(value).strip():
+            raise ValueError("it is not a list in JSON")
+        return None
+    spans = []
+    for item in items:
+        if (span := as_span(item)) is None:
+            raise ValueError(f"{str(item)[:40]} is not a span")
+        if span[0] > span[1]:
+            raise ValueError(f"{list(span)} ends before it starts")
+        if span[0] < 0 or span[1] > length:
+            raise ValueError(f"{list(span)} lies outside the text's {length} characters")
+        spans.append(span)
+    for first, second in pairwise(sorted(spans)):
+        if first[1] > second[0]:
+            raise ValueError(f"{list(first)} overlaps {list(second)}")
+    return tuple(spans)
 
 
 def as_highlights(value: Any, length: int) -> tuple[tuple[int, int], ...] | None:

@@ -1,7 +1,7 @@
 """Finds the columns of the text, the query and the label: by flag, by name, then by content."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import combinations, islice
@@ -35,12 +35,17 @@ class Detector:
         query = self._given("--query-column", options.query_column)
         group = self._given("--group-column", options.group_column)
         label = self._given("--label-column", options.label_column, label_needed)
+        target = self._given("--target-column", options.target_column)
         taken = {*text, query, label, group}
         free = [each for each in self.profiles if each.column not in taken]
-        found = self._table.columns or self._detect(free, text)
-        found = replace(
-            found, text=text or found.text, group=found.group if group is None else group
-        )
+        found = self._table.columns or self._detect(free, text, target)
+        if text and text != found.text:  # The spans point into the table's own text.
+            found = replace(
+                found, text=text, highlights=None, phrases=None, sentences=None, paragraphs=None
+            )
+        found = replace(found, group=found.group if group is None else group)
+        if options.target_column is not None:
+            found = replace(found, target=target)
         if options.query_column is not None:
             found = replace(found, query=query)
         if options.label_column is not None:
@@ -115,7 +120,12 @@ class Detector:
         )
         return f"Its columns, by number or name: {', '.join(listed)}."
 
-    def _detect(self, free: list[Profile], text: tuple[Column, ...]) -> Columns:
+    def _detect(
+        self, free: list[Profile], text: tuple[Column, ...], target: Column | None
+    ) -> Columns:
+        # The target may be the gold label too, and is never read by the model.
+        gold = [each for each in free if each.column == target and _names_label(each)]
+        free = [each for each in free if each.column != target]
         queries = [each for each in free if each.key in names.QUERY and each.values]
         others = [each for each in free if each not in queries]
         pair = _numbered_pair(
@@ -131,10 +141,37 @@ class Detector:
         if query is None and queries and self._options.query_column is None:
             query = self._one(queries, "query", "--query-column").column
         rest = [each for each in free if each.column not in (*text, query)]
-        label = self._label(rest) if self._options.label_column is None else None
-        marks = {f"{names.key(text[0])} highlights", "highlights"}
-        spans = (each.column for each in rest if each.key in marks and each.spans)
-        return Columns(text, query, label, next(spans, None) if len(text) == 1 else None)
+        label = None
+        if self._options.label_column is None:
+            asked = query is not None or self._options.query_column not in (None, "none")
+            answered = asked and any(
+                _holds_answers(e) for e in self.profiles if e.column not in text
+            )
+            label = self._named_label(rest + gold) if answered else self._label(rest + gold)
+        spans: dict[str, Any] = {
+            unit: self._spans([each for each in rest if each.units], text, keys)
+            for unit, keys in names.UNITS.items()
+        }
+        highlights = self._spans([each for each in rest if each.spans], text, {"highlights"})
+        return Columns(text, query, label, highlights, **spans)
+
+    def _spans(
+        self, free: Sequence[Profile], text: tuple[Column, ...], keys: Collection[str]
+    ) -> Column | None:
+        """The column of spans that is named for the text, or else for no column."""
+        if len(text) > 1:
+            return None
+        own = names.key(text[0])
+        found = [each for each in free if names.key(each.column) in {f"{own} {k}" for k in keys}]
+        found += [each for each in free if each.key in {f"{own} {k}" for k in keys}]
+        if not (own in names.QUERY and self._named_text(self.profiles)):
+            found += [each for each in free if each.key in keys]
+        return found[0].column if found else None
+
+    def _named_label(self, free: Sequence[Profile]) -> Column | None:
+        """Beside a question's answer, a column of a few values is more likely a title or a type."""
+        free = [each for each in free if not _holds_answers(each)]
+        return self._label(free) if self._labels(free)[1] else None
 
     @staticmethod
     def _named_text(free: Sequence[Profile]) -> list[Profile]:
@@ -250,6 +287,11 @@ class Detector:
 def _names_label(column: Profile) -> bool:
     words = set(names.key(column.column).split())
     return bool(words & _LABELS) and not words & names.NEVER_LABEL
+
+
+def _holds_answers(column: Profile) -> bool:
+    """Whether it holds answers in free text, and not classes such as yes and no."""
+    return column.key in names.ANSWER and (column.nested or column.prose)
 
 
 def _holds_labels(column: Profile) -> bool:

@@ -10,7 +10,7 @@ from typing import Any
 
 import regex
 
-from xgame_readers._cells import as_label, as_text
+from xgame_readers._cells import as_label, as_list, as_span, as_text
 from xgame_readers._tables import SAMPLE_ROWS, Column, Row, Table
 from xgame_readers._vocabulary import ALSO_LABEL, LABEL, key
 
@@ -38,6 +38,8 @@ class Profile:
     classes: int
     spans: bool
     """Whether its values are lists of pairs of numbers, or nothing."""
+    units: bool
+    """Whether its first list that is not empty opens with a span, in either form."""
 
     @property
     def prose(self) -> bool:
@@ -90,6 +92,6 @@ def _profile(column: Column, cells: Sequence[Any]) -> Profile:
     words = sum(len(_WORD.findall(v)) for v in values if not _NOT_PROSE.match(v))
     classes = len({as_label(value[:100]).casefold() for value in values})
     spans = all(_SPANS.fullmatch(str(cell)) for cell in cells[:50] if cell is not None)
-    return Profile(
-        column, name, values, nested, len(values) / len(cells), words / len(cells), classes, spans
-    )
+    first = next(filter(None, map(as_list, cells)), [None])[0]
+    filled, units = len(values) / len(cells), as_span(first) is not None
+    return Profile(column, name, values, nested, filled, words / len(cells), classes, spans, units)

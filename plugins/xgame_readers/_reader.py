@@ -41,13 +41,16 @@ def read(source: Any, options: DataOptions) -> Source:
         columns,
         notes,
         classes=[name for part in every for name in _class_names(*part)],
-        options={"text_column", "query_column", "label_column", "group_column", *used},
+        options={f"{role}_column" for role in ("text", "query", "label", "group", "target")} | used,
     )
 
 
 def _documents(parts: Sequence[_Part]) -> Iterator[Document | str]:
     for table, columns in parts:
-        named = {str(number): name for number, name in enumerate(_class_names(table, columns))}
+        named = {
+            column: {str(number): name for number, name in enumerate(names)}
+            for column, names in table.class_names.items()
+        }
         for number, row in table:
             try:
                 yield to_document(row, columns, named) or table.place(number)

@@ -1,11 +1,12 @@
 """Turns one row of a table into a document."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import lru_cache
+from typing import Any
 
 from xgame import Columns, Document
 from xgame_readers import _limits as limits
-from xgame_readers._cells import as_highlights, as_label, as_text
+from xgame_readers._cells import as_highlights, as_label, as_text, as_units
 from xgame_readers._columns import shown
 from xgame_readers._tables import Column, Row
 
@@ -14,6 +15,7 @@ class BadCell(Exception):
     """A value cannot be what its column is taken for. The message lacks only the place."""
 
 
+_Spans = tuple[tuple[int, int], ...] | None
 _text_label = lru_cache(maxsize=1024)(as_label)
 
 
@@ -27,7 +29,22 @@ def _text(row: Row, column: Column | None, flag: str) -> str:
     return text
 
 
-def to_document(row: Row, columns: Columns, classes: Mapping[str, str]) -> Document | None:
+def _spans(
+    row: Row, column: Column | None, text: str, parse: Callable[[Any, int], _Spans] = as_units
+) -> _Spans:
+    try:
+        return None if column is None else parse(row.get(column), len(text))
+    except (ValueError, TypeError, RecursionError) as error:
+        raise BadCell(
+            f"{shown(column or 0)} must hold [start, end] character offsets ({error}). "
+            "Mend it, or rename the column."
+        ) from error
+
+
+def to_document(
+    row: Row, columns: Columns, classes: Mapping[Column, Mapping[str, str]]
+) -> Document | None:
+    """``classes`` has, for a column of class numbers, the name of each."""
     pieces = [_text(row, column, "--text-column") for column in columns.text]
     text = pieces[0] if len(pieces) == 1 else " ".join(filter(None, map(str.strip, pieces)))
     if not text.strip():
@@ -36,7 +53,7 @@ def to_document(row: Row, columns: Columns, classes: Mapping[str, str]) -> Docum
         _text(row, columns.query, "--query-column"),
         _text(row, columns.group, "--group-column"),
     )
-    label, highlights = None, None
+    label, target = None, None
     if columns.label is not None:
         value = row.get(columns.label)
         try:
@@ -46,13 +63,20 @@ def to_document(row: Row, columns: Columns, classes: Mapping[str, str]) -> Docum
                 "there are several labels where one is needed. Name another column, or none, "
                 "with --label-column."
             ) from error
-        label = classes.get(label, label) if label else None
-    if columns.highlights is not None:
-        try:
-            highlights = as_highlights(row.get(columns.highlights), len(text))
-        except (ValueError, TypeError, RecursionError) as error:
-            raise BadCell(
-                f"{shown(columns.highlights)} must hold [start, end] character offsets ({error}). "
-                "Mend it, or rename the column."
-            ) from error
-    return Document(text, query if query.strip() else None, label, highlights, group or None)
+        label = classes.get(columns.label, {}).get(label, label) if label else None
+    if (
+        columns.target is not None
+        and (given := _text(row, columns.target, "--target-column")).strip()
+    ):
+        target = classes.get(columns.target, {}).get(given, given)
+    return Document(
+        text,
+        query if query.strip() else None,
+        label,
+        _spans(row, columns.highlights, text, as_highlights),
+        group or None,
+        target,
+        _spans(row, columns.phrases, text),
+        _spans(row, columns.sentences, text),
+        _spans(row, columns.paragraphs, text),
+    )

@@ -10,7 +10,7 @@ from xgame import Columns, Document, Source, UsageError, XgameError
 from xgame.readers import describe, require, unknown
 from xgame_hf import hub_or_cache
 from xgame_readers._tables import Row, Table, flattened
-from xgame_readers._vocabulary import ALSO_TEXT, SPLITS, TEXT, key, split_named
+from xgame_readers._vocabulary import ALSO_TEXT, SPLITS, TEXT, UNITS, key, split_named
 
 
 def are_columns(parts: Mapping[Any, Any]) -> bool:
@@ -64,7 +64,12 @@ def table_of(value: Any, name: str) -> Table:
     columns = None
     if documents := [item for item in items if isinstance(item, Document)]:
         query = "query" if any(each.query for each in documents) else None
-        columns = Columns(("text",), query, "label", "highlights", "group")
+        own: dict[str, Any] = {
+            field: field
+            for field in ("target", *UNITS)
+            if any(getattr(each, field) is not None for each in documents)
+        }
+        columns = Columns(("text",), query, "label", "highlights", "group", **own)
     return Table(name, "a list", partial(_numbered, items), "item", columns)
 
 
@@ -75,9 +80,8 @@ def table_from(source: Source, split: str, name: str) -> Table:
         return _numbered(row if isinstance(row, Document) else "" for row in source.splits[split]())
 
     query, label = source.columns.query is not None, source.columns.label is not None
-    columns = Columns(
-        ("text",), "query" if query else None, "label" if label else None, "highlights", "group"
-    )
+    others = ("highlights", "group", "target", *UNITS)
+    columns = Columns(("text",), "query" if query else None, "label" if label else None, *others)
     notes, options = tuple(source.notes), tuple(source.options)
     return Table(name, source.format, rows, "item", columns, notes=notes, options=options)
 

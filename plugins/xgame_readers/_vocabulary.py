@@ -24,6 +24,12 @@ ALSO_TEXT = _keys(
     avis comentario reseña frase recensione yorum görüş отзыв 评论 内容 本文 レビュー 리뷰 문장"""
 )
 QUERY = _keys("hypothesis question query text_pair")
+ANSWER = _keys("answer answers")
+UNITS = {
+    "phrases": _keys("phrases"),
+    "sentences": _keys("sentences"),
+    "paragraphs": _keys("paragraphs passages documents"),
+}
 TITLE = _keys("title headline subject summary")
 LABEL = _keys("label labels gold_label gold true_label")
 ALSO_LABEL = _keys(

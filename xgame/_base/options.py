@@ -120,6 +120,8 @@ class DataOptions:
     limit: int | None = None
     """The size of a seeded sample of each split."""
     seed: int = 0
+    target_column: str | int | None = None
+    """The class or the answer to explain in place of the model's own. Never detected."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "seed", whole_number("--seed", self.seed, 0))
@@ -170,6 +172,7 @@ class ColumnKeywords(TypedDict, total=False):
     query_column: str | int | None
     label_column: str | int | None
     group_column: str | int | None
+    target_column: str | int | None
     label_map: str | Mapping[Any, str | None] | None
     encoding: str | None
     separator: str | None

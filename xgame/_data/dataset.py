@@ -21,6 +21,10 @@ class Columns:
     label: str | int | None = None
     highlights: str | int | None = None
     group: str | int | None = None
+    target: str | int | None = None
+    phrases: str | int | None = None
+    sentences: str | int | None = None
+    paragraphs: str | int | None = None
 
     @staticmethod
     def shown(column: str | int) -> str:

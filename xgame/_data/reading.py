@@ -18,7 +18,7 @@ from xgame._plugins.registry import Registered, registry
 
 SAMPLE = Path(__file__).parent / "sample" / "reviews.jsonl"
 _MOST_LABELS = 100_000
-_COLUMN_OPTIONS = ("text_column", "query_column", "label_column", "group_column")
+_COLUMN_OPTIONS = ("text_column", "query_column", "label_column", "group_column", "target_column")
 _FILE_OPTIONS = ("encoding", "separator", "header", "sheet")
 
 

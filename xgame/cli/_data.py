@@ -10,6 +10,8 @@ from xgame._base.feedback import notice, printable
 from xgame.cli import flags
 from xgame.cli._output import print_json
 
+_UNITS = ("phrases", "sentences", "paragraphs")
+
 
 @click.command()
 @click.argument("source")
@@ -28,7 +30,7 @@ def data(source: str, as_json: bool, **options: Any) -> None:
     shown = columns.shown
     lines = {"Source": dataset.name, "Read as": dataset.format}
     lines["Text"] = " + ".join(map(shown, columns.text))
-    for role in ("query", "label", "highlights", "group"):
+    for role in ("query", "label", "highlights", "group", "target", *_UNITS):
         if (column := getattr(columns, role)) is not None or role == "label":
             lines[role.capitalize()] = "none" if column is None else shown(column)
     lines |= {name.capitalize(): _counts(split) for name, split in summary["splits"].items()}
@@ -55,7 +57,9 @@ def _summary(dataset: "xgame.Dataset") -> dict[str, Any]:
         "text_column": columns.text[0] if len(columns.text) == 1 else list(columns.text),
         "query_column": columns.query,
         "label_column": columns.label,
-        "first": {"text": first.text, "query": first.query, "label": first.label},
+        **{f"{r}_column": getattr(columns, r) for r in ("highlights", "group", "target", *_UNITS)},
+        "first": {"text": first.text, "query": first.query, "label": first.label}
+        | ({} if first.target is None else {"target": first.target}),
     }
 
 

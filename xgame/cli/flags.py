@@ -160,6 +160,11 @@ column_flags = _together(
     click.option("--query-column", metavar="C", help="The hypothesis or question; or none."),
     click.option("--label-column", metavar="C", help="The gold label; or none."),
     click.option("--group-column", metavar="C", help="Rows with one value here share a fold."),
+    click.option(
+        "--target-column",
+        metavar="C",
+        help="The class or the answer to explain in place of the model's own.",
+    ),
     click.option("--encoding", metavar="NAME", help="For example cp1252. [default: detected]"),
     click.option(
         "--separator",
