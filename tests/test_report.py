@@ -55,7 +55,7 @@ def test_the_page_leads_with_the_conclusion_and_shows_the_results(folder, visit)
     drawn = start + (end - start) * (dot["x"] + dot["width"] / 2 - track["x"]) / track["width"]
     assert drawn == pytest.approx(100 * row["csr"], abs=0.5)
     assert page.locator("figure svg").count() == 2
-    assert "_mine (fails a check)" in page.locator("figure svg").first.text_content()
+    assert "_mine (fails a check" in page.locator("figure svg").first.text_content()
     assert "ignores-model: failed" in page.inner_text("main")
     assert page.locator(".chip", has_text="awful").count() > 0
 
@@ -134,9 +134,9 @@ def test_markdown_and_latex_escape(folder):
     lines = [line for line in export(folder, "t.md").read_text().splitlines() if line[:1] == "|"]
     assert len({line.replace("\\\\", "").replace("\\|", "").count("|") for line in lines}) == 1
     assert "\\<img" in "".join(lines)
-    assert "**100.0**" in "".join(lines)
-    tex = export(folder, "t.tex").read_text()
-    assert r"=1+1\textbar{}\textbackslash{}input\{x\}\$a\_b\%\textbackslash{}x1b{[}31m & 1 &" in tex
+    assert "**100.0** (" in "".join(lines)
+    tex = export(folder, "t.tex").read_text().replace(r"\hfil\penalty0\hfilneg{}", "")
+    assert r"=1+1\textbar{}\textbackslash{}input\{x\}\$a\_b\%\textbackslash{}x1b{[}31m" in tex
     assert r"\input" not in tex
 
 
@@ -196,7 +196,7 @@ def test_the_page_recommends_and_sets_fidelity_beside_csr(both, visit):
     start, end = map(int, table.locator(".ends").first.locator("span").all_inner_texts())
     drawn = start + (end - start) * (dot["x"] + dot["width"] / 2 - track["x"]) / track["width"]
     assert drawn == pytest.approx(100 * found["value"], abs=0.5)
-    assert all("(recommended)" in x for x in page.locator("figure svg").all_text_contents())
+    assert all("(recommended" in x for x in page.locator("figure svg").all_text_contents())
     assert page.locator("figure svg").count() == 5
     means = page.locator(".metric table").first.locator("tbody tr:not(.baseline) td:nth-child(3)")
     values = [
@@ -239,16 +239,17 @@ def test_the_metrics_follow_the_released_columns(both):
         return export(run, name).read_text("utf-8-sig").splitlines()
 
     old, new = lines(edited(both, released), "old.csv"), lines(both, "new.csv")
+    assert new[0].endswith(",passes,recommended,cheaper,name,seed,fails_check")
+    old = [line.rsplit(",", 3)[0] for line in old]
     assert new[0].startswith(old[0] + ",fidelity,fidelity_low,fidelity_high,fidelity_documents,")
     assert all(any(line.startswith(each) for line in new) for each in old)
     (row,) = [row for row in csv.DictReader(new) if (row["explainer"], row["k"]) == ("random", "2")]
     (own,) = [r for r in xgame.load(both).results if (r["explainer"], r["k"]) == ("random", 2)]
     assert float(row["sufficiency_high"]) == own["metrics"]["sufficiency"]["interval"][1]
     assert [row["k"] for row in csv.DictReader(new) if row["recommended"] == "True"] == ["2"]
-    old, new = lines(edited(both, released), "old.md"), lines(both, "new.md")
-    assert new[2] == old[2] + " Fidelity % | LDS | Sufficiency | Passes |"
-    assert sum("**100.0 (" in line for line in new) == 1
-    assert r"\begin{tabular}{lrrrrp{8em}rrrr}" in lines(both, "new.tex")
+    table = lines(both, "new.md")
+    assert table[2] == "| Explainer | k | Fidelity % | CSR % | LDS | Sufficiency | Words | Passes |"
+    assert sum("★ | 2 | **100.0** (" in line for line in table) == 1
 
 
 @pytest.mark.parametrize(
@@ -256,7 +257,7 @@ def test_the_metrics_follow_the_released_columns(both):
 )
 def test_figures_of_other_metrics(both, folder, figure):
     svg = ElementTree.fromstring(export(both, "f.svg", figure).read_bytes())
-    assert "(recommended)" in "".join(svg.itertext())
+    assert "(recommended" in "".join(svg.itertext())
     with pytest.raises(XgameError, match="choose from: csr, sweep, cost"):
         export([both, folder], "g.svg", figure)
 
@@ -335,9 +336,9 @@ def test_the_runs_own_dataset_is_kept(cli):
     assert "csr_low" in Path("data.csv").read_text("utf-8")
 
 
-@pytest.mark.parametrize("suffix", ["html", "csv", "md", "tex", "svg", "pdf"])
+@pytest.mark.parametrize("suffix", ["html", "csv", "md", "tex", "svg", "pdf", "png"])
 def test_only_an_unedited_export_of_the_same_runs_is_replaced(suffix):
-    figure = "cost" if suffix in ("svg", "pdf") else None
+    figure = "cost" if suffix in ("svg", "pdf", "png") else None
     path = export(play(reviews(30)), f"out.{suffix}", figure)
     audited = play(reviews(30), audit=True)
     written = export(audited, path, figure).read_bytes()

@@ -10,7 +10,7 @@ from xgame.cli import print_text
 @click.option(
     "--out",
     metavar="FILE",
-    help="An .html report; a .csv, .md or .tex table; or an .svg or .pdf figure. "
+    help="An .html report; a .csv, .md or .tex table; or an .svg, .pdf or .png figure. "
     "[default: the run's report.html; for several, a page under xgame-runs]",
 )
 @click.option(

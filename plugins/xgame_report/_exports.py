@@ -14,7 +14,7 @@ from xgame_report._tables import TABLES, is_earlier_csv
 
 Place = str | os.PathLike[str]
 
-_DRAWINGS = (".svg", ".pdf")
+_DRAWINGS = (".svg", ".pdf", ".png")
 _SUFFIXES = (".html", *TABLES, *_DRAWINGS)
 
 
@@ -28,7 +28,7 @@ def export(
     """Write runs, or run folders, to a file, and return its path.
 
     By default that is report.html in the run's folder, or for several runs a page under
-    ``xgame-runs``. ``figure`` is as for ``xgame report --figure``, for an .svg or .pdf file.
+    ``xgame-runs``. ``figure`` is as for ``xgame report --figure``, for .svg, .pdf or .png.
     Without ``overwrite``, only an earlier export of the same runs is replaced.
     """
     given = [runs] if isinstance(runs, Run | str | os.PathLike) else runs
@@ -43,19 +43,14 @@ def export(
     suffix = path.suffix.lower()
     if suffix not in _SUFFIXES:
         raise UsageError(f"--out must end in one of {', '.join(_SUFFIXES)}, but it is {path}.")
-    known = figure in _figures.FIGURES or str(figure).startswith(_figures.CURVE)
-    if figure is not None and (suffix not in _DRAWINGS or not known):
-        raise UsageError(
-            f"--figure is one of {', '.join(_figures.FIGURES)} or {_figures.CURVE}METRIC, and goes "
-            "with an --out that ends in .svg or .pdf."
-        )
+    if figure is not None and suffix not in _DRAWINGS:
+        raise UsageError("--figure goes with an --out that ends in .svg, .pdf or .png.")
     if own and not overwrite and path.resolve() == own.resolve():
         _report.add_report(loaded[0], own.parent)
         return path
     if suffix in _DRAWINGS:
         about.append(kind := _figures.chosen(figure, summaries))
-        with plotting.styled():
-            content = plotting.saved(_figures.draw(kind, summaries), suffix[1:])
+        content = plotting.saved(_figures.draw(kind, summaries), suffix[1:])
     else:
         content = (TABLES[suffix](summaries) if suffix in TABLES else _report.page(loaded)).encode()
     refusal = (

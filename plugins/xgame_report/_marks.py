@@ -2,13 +2,16 @@
 
 import hashlib
 import re
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 
 from xgame import XgameError
 from xgame.toolkit import digest, write_file
 
-_MARK = re.compile(rb"(?:<!--|%) xgame ([0-9a-f]{16})(?: -->)?\n")
+_MARK = re.compile(
+    rb"(?s)(?:<!--|%) xgame ([0-9a-f]{16})(?: -->)?\n|\0\0\0\x16tEXtxgame\0([0-9a-f]{16})...."
+)
 
 
 def write_marked(
@@ -32,13 +35,23 @@ def write_marked(
         marks = list(_MARK.finditer(found))
         if marks:
             rest = found[: marks[-1].start()] + found[marks[-1].end() :]
-            same = rest == plain or marks[-1][1] == mark(rest)
+            same = rest == plain or mark(rest) in marks[-1].groups()
         else:
             same = found == plain or (earlier is not None and earlier(found))
         if not same:
             raise XgameError(refusal)
 
-    comment = b"%% xgame %s\n" if suffix in (".tex", ".pdf") else b"<!-- xgame %s -->\n"
-    at = plain.rindex(b"startxref") if suffix == ".pdf" else len(plain)
-    marked = plain if suffix == ".csv" else plain[:at] + comment % mark(plain) + plain[at:]
+    marked = _with_comment(plain, suffix, mark(plain))
     write_file(path, marked, before_replacing=None if refusal is None else check)
+
+
+def _with_comment(content: bytes, suffix: str, mark: bytes) -> bytes:
+    if suffix == ".csv":
+        return content
+    if suffix == ".png":  # A text chunk, before the last chunk.
+        chunk = b"tEXtxgame\0" + mark
+        framed = (len(chunk) - 4).to_bytes(4) + chunk + zlib.crc32(chunk).to_bytes(4)
+        return content[:-12] + framed + content[-12:]
+    comment = b"%% xgame %s\n" if suffix in (".tex", ".pdf") else b"<!-- xgame %s -->\n"
+    at = content.rindex(b"startxref") if suffix == ".pdf" else len(content)
+    return content[:at] + comment % mark + content[at:]

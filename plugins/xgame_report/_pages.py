@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import re
 from collections.abc import Sequence
 from functools import cache
 from importlib.resources import files
@@ -11,6 +12,7 @@ import jinja2
 from markupsafe import Markup
 
 from xgame.toolkit import printable
+from xgame_report import wording
 
 
 def percent(share: float | None) -> str:
@@ -21,6 +23,12 @@ def percent(share: float | None) -> str:
 def _shown(value: Any) -> Any:
     """Control characters and reordering marks are spelled out, as in the terminal."""
     return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+def _name(text: str) -> Markup:
+    """A name that keeps its own direction, and may break at its signs but not inside a word."""
+    pieces = re.split(r"(?<=[:=/_.])", printable(text))
+    return Markup('<bdi class="name">{}</bdi>').format(Markup("<wbr>").join(pieces))
 
 
 @cache
@@ -34,7 +42,8 @@ def _templates(package: str) -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"percent": percent, "count": "{:,}".format}
+    environment.filters |= {"percent": percent, "count": "{:,}".format, "name": _name}
+    environment.globals["wording"] = wording
     return environment
 
 

@@ -10,9 +10,9 @@ from typing import Any
 
 from markupsafe import Markup
 
-from xgame import Run, notice
+from xgame import Run, list_plugins, notice
 from xgame.toolkit import printable
-from xgame_report import _figures, _rows, plotting
+from xgame_report import _figures, _rows, plotting, wording
 from xgame_report._browsing import Packer
 from xgame_report._marks import write_marked
 from xgame_report._pages import render
@@ -22,6 +22,11 @@ from xgame_report._rows import CSR, FIDELITY, Record
 _STUDY_FORMAT = 1
 NAME = "report.html"
 _SENTENCES, _MOST_CELLS = 12, 900
+_LAYPEOPLE = {
+    "vectors": "A linear model of the words and their pretrained vectors.",
+    "openai": "A language model behind a server.",
+}
+"""Those whose registered lines refer to their neighbours in the list of plugins."""
 _CAPTIONS = {
     "csr-fidelity": (
         "CSR against fidelity",
@@ -31,9 +36,9 @@ _CAPTIONS = {
         "Fidelity against cost",
         "Higher is better, and further left is cheaper. Those in one grey band cost the same.",
     ),
-    "fidelity-sweep": ("Fidelity against k", ""),
-    "sweep": ("CSR against k", ""),
-    "cost": ("CSR against cost", ""),
+    "fidelity-sweep": ("Fidelity against k", "Higher is better. The bands are 95% intervals."),
+    "sweep": ("CSR against k", "Higher is better. The bands are 95% intervals."),
+    "cost": ("CSR against cost", "Higher is better, and further left is cheaper."),
 }
 
 
@@ -63,7 +68,7 @@ def _of_one_run(found: bytes) -> bool:
 
 def page(runs: Sequence[Run]) -> str:
     views = [_view(run) for run in runs]
-    names = _rows.ranked(name for view in views for name in view["metrics"] if name != _rows.LDS)
+    names = wording.ordered(m for view in views for m in view["metrics"] if m != _rows.LDS)
     lines = {name: _lines(views, name) for name in names}
     return render("report.html", "xgame_report", ["browser.js"], runs=views, lines=lines, of=_rows)
 
@@ -104,10 +109,20 @@ def _view(run: Run) -> dict[str, Any]:
             "by_line": {(row["explainer"], _rows.k_of(row)): row for row in ordered},
             "axes": {name: _axis(summary, name) for name in (FIDELITY, CSR) if name in metrics},
             "example": summary["example"] and list(_pieces(summary["example"])),
+            "glossary": wording.glossary(main),
+            "layperson": _layperson(summary),
+            "paired": next(run.documents())["query"] is not None,
             "measures": _measures(main),
             "studies": list(_studies(summary)),
         }
     )
+
+
+def _layperson(summary: Record) -> str:
+    """What the run's layperson is, as far as that is known."""
+    name = (summary["settings"]["layperson"] or "").partition(":")[0]
+    lines = {each["name"].rstrip(":"): each["help"] for each in list_plugins()["laypeople"]}
+    return (lines | _LAYPEOPLE).get(name, "")
 
 
 def _pieces(example: Record) -> Iterator[tuple[str, bool]]:
@@ -188,9 +203,8 @@ def _drawings(summary: Record) -> Record:
     wanted = {"sweep": swept, "fidelity-sweep": swept, "cost": FIDELITY not in possible}
 
     def drawn(kind: str, title: str) -> Markup:
-        with plotting.styled():
-            figure = _figures.draw(kind, [summary])
-            return plotting.inline_svg(figure, f"{printable(title)}, as a plot.")
+        figure = _figures.draw(kind, [summary], titled=False)
+        return plotting.inline_svg(figure, f"{printable(title)}, as a plot.")
 
     return {
         "figures": [
@@ -199,7 +213,9 @@ def _drawings(summary: Record) -> Record:
             if kind in possible and wanted.get(kind, True)
         ],
         "curves": {
-            name: drawn(_figures.CURVE + name, f"{_rows.heading(name)} against the share of words")
+            name: drawn(
+                _figures.CURVE + name, f"{wording.heading(name)} against the share of words"
+            )
             for name in _rows.metrics_of(summary)
             if _figures.CURVE + name in possible
         },

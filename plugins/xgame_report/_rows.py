@@ -1,20 +1,19 @@
 """What the page, the tables and the figures all say of a run's rows."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from xgame import Run
+from xgame_report.wording import lower_is_better, number, ordered, short_names
 
 Record = dict[str, Any]
 
 CSR, FIDELITY, LDS = "csr", "fidelity", "lds"
-_TITLES = {CSR: "CSR", LDS: "LDS", "neutral-csr": "Neutral CSR"}
-_LOWER_IS_BETTER = ("sufficiency",)
 
 
 def summary_of(run: Run) -> Record:
     """The run's JSON with the keys that early releases lack, and with CSR among the metrics."""
-    summary: Record = {"example": None, "metric_comparisons": []} | run.to_dict()
+    summary: Record = {"name": None, "example": None, "metric_comparisons": []} | run.to_dict()
     summary["conclusion"] = {"recommended": None, "cheaper": None} | summary["conclusion"]
     summary["metric_comparisons"] += [pair | {"metric": CSR} for pair in summary["comparisons"]]
     for row in summary["results"]:
@@ -28,21 +27,14 @@ def summary_of(run: Run) -> Record:
 
 def metrics_of(summary: Record) -> list[str]:
     """The metrics under which some row has a value."""
-    return ranked(name for row in summary["results"] for name in row["metrics"])
-
-
-def ranked(metrics: Iterable[str]) -> list[str]:
-    """Each once, with the main ones first."""
-    return sorted(
-        dict.fromkeys(metrics), key=lambda name: (name != FIDELITY, name != CSR, name != LDS)
-    )
+    return ordered(name for row in summary["results"] for name in row["metrics"])
 
 
 def in_order(summary: Record, *metrics: str) -> list[Record]:
     """The explainers and then the baselines, by k and then best first under these metrics."""
 
     def place(row: Record, metric: str) -> tuple[bool, float]:
-        found, sign = row["metrics"].get(metric), 1 if metric in _LOWER_IS_BETTER else -1
+        found, sign = row["metrics"].get(metric), 1 if lower_is_better(metric) else -1
         return not found, sign * found["value"] if found else 0
 
     return sorted(
@@ -67,21 +59,25 @@ def k_of(row: Record) -> str:
 
 
 def title_of(summary: Record) -> str:
-    return f"{summary['classifier']['name']} on {summary['data']['source']}"
+    return summary["name"] or f"{summary['classifier']['name']} on {summary['data']['source']}"
 
 
-def heading(metric: str) -> str:
-    return _TITLES.get(metric, metric[:1].upper() + metric[1:])
+def printed_titles(summaries: Sequence[Record]) -> list[str]:
+    """For a paper: each run's name, model, data and seed, without local paths."""
+    models = short_names(summary["classifier"]["name"] for summary in summaries)
+    sources = short_names(summary["data"]["source"] for summary in summaries)
+    return [
+        f"{s['name']}: " * bool(s["name"])
+        + f"{models[s['classifier']['name']]} on {sources[s['data']['source']]}, "
+        + f"seed {s['settings']['seed']}"
+        for s in summaries
+    ]
 
 
-def in_percent(metric: str) -> bool:
-    return metric in (CSR, FIDELITY)
-
-
-def number(value: float, metric: str) -> str:
-    if in_percent(metric):
-        return f"{100 * value:z.1f}"
-    return f"{value:z.2f}" if metric == LDS else f"{value:z.3f}"
+def printed_name(summary: Record, row: Record) -> str:
+    """The row's explainer, without local paths."""
+    names = (each["explainer"] for each in summary["results"])
+    return short_names(names, explainers=True)[row["explainer"]]
 
 
 def span(ends: Iterable[float], metric: str) -> str:
@@ -111,6 +107,28 @@ def failed(summary: Record, row: Record) -> bool:
     return bool(_failing(summary, row))
 
 
+def failures(summary: Record, row: Record) -> str:
+    """The checks that the row's explainer fails, and in a sweep at which k."""
+    failing = _failing(summary, row)
+    names = dict.fromkeys(name for each in failing for name in checks(each, "failed"))
+    swept = failing and len(summary["settings"]["k"]) > 1
+    return ", ".join(names) + (f" at k = {', '.join(map(k_of, failing))}" if swept else "")
+
+
+def apart(summary: Record, row: Record) -> str:
+    """Why the row's CSR is not ranked with the others', if it is not."""
+    if row["baseline"] or row["csr"] is None:
+        return ""
+    if row["target"] == "gold":
+        return "is scored against the gold label, and not the model's decision"
+    if row["k"] is None:
+        return "picks its own number of words, and more words are easier to guess from"
+    if row["documents"] < summary["data"]["documents"]:
+        return f"applies to {row['documents']:,} of the documents only"
+    reason = "sends only words that argue for the decision, which gives the decision away"
+    return reason if row["argues"] else ""
+
+
 def is_best(summary: Record, row: Record) -> bool:
     conclusion = summary["conclusion"]
     return row["explainer"] in conclusion["best"] and row["k"] == conclusion["k"]
@@ -134,7 +152,7 @@ def remarks(summary: Record, row: Record) -> list[str]:
         notes.append(f"fails a check at k = {', '.join(map(k_of, failing))}")
     if row["findings"] and (skipped := checks(row, "not-run")):
         notes.append(f"not checked for {', '.join(skipped)}")
-    notes += ["argues for the answer"] * row["argues"]
+    notes += ["CSR ranked apart"] * bool(apart(summary, row))
     notes += ["against the gold label"] * (row["target"] == "gold")
     if row["csr"] is not None and row["documents"] < summary["data"]["documents"]:
         notes.append(f"on {row['documents']:,} documents")

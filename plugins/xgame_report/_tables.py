@@ -1,49 +1,37 @@
-"""The results as CSV, Markdown and LaTeX. A user's text stays text in each."""
+"""The results of runs as CSV, Markdown and LaTeX."""
 
 import csv
 import io
 import math
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
-from xgame.toolkit import printable
 from xgame_report import _rows
 from xgame_report._pages import percent
-from xgame_report._rows import CSR, FIDELITY, Record, in_order, is_best, k_of, remarks, title_of
+from xgame_report._rows import CSR, FIDELITY, Record, in_order, is_best, k_of
+from xgame_report.tables import Cell, Table, latex_file, one_line
+from xgame_report.wording import heading, number, short_names, slug
 
 _COLUMNS = (  # noqa: SIM905
     "explainer baseline k layperson documents csr csr_low csr_high balanced_csr "
     "layperson_accuracy mean_words beats_random neutral_csr seconds target argues"
 ).split()
 _CHOICE = ("passes", "recommended", "cheaper")
-_SHRINK = (
-    r"\providecommand{\resizebox}[3]{#3}% With graphicx, a wide table shrinks to fit.",
-    r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-)
-_TEX = {
-    **{character: "\\" + character for character in "&%$#_{}"},
-    **{character: f"{{{character}}}" for character in "[]*"},
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "`": r"\textasciigrave{}",
+_OF_RUN = ("name", "seed", "fails_check")
+_MEANINGS = {
+    "Bal. %": "Bal. is CSR with equal weight for each class.",
+    "Acc. %": "Acc. is the layperson's accuracy on the gold labels.",
+    "Passes": "Passes are runs of the model per decision.",
 }
-
-
-def _line(text: str) -> str:
-    return " ".join(printable(text).split())
 
 
 def _cell(value: Any) -> Any:
     """A spreadsheet takes a text that starts with one of these signs for a formula."""
     if not isinstance(value, str):
         return value
-    text = _line(value)
+    text = one_line(value)
     return "'" + text if text.startswith(tuple("=+-@\uff1d\uff0b\uff0d\uff20")) else text
 
 
@@ -66,10 +54,13 @@ def as_csv(summaries: Sequence[Record]) -> str:
             records.append(record)
             rows.append((summary, row))
     keys = dict.fromkeys(key for record in records for key in record)
-    taken = {*keys, *_CHOICE}
+    taken = {*keys, *_CHOICE, *_OF_RUN}
     for record, (summary, row) in zip(records, rows, strict=True):
         record |= _metric_cells(summary, row, taken)
-    keys |= dict.fromkeys(key for record in records for key in record)
+    keys |= dict.fromkeys(key for record in records for key in record) | dict.fromkeys(_OF_RUN)
+    for record, (summary, row) in zip(records, rows, strict=True):
+        values = summary["name"], summary["settings"]["seed"], _rows.failed(summary, row)
+        record |= dict(zip(_OF_RUN, values, strict=True))
     return csv_text([list(keys), *([record.get(key) for key in keys] for record in records)])
 
 
@@ -123,102 +114,95 @@ def csv_text(lines: Sequence[Iterable[Any]]) -> str:
     return "\ufeff" + output.getvalue()  # By this mark Excel knows UTF-8.
 
 
-def _with_interval(metric: str, row: Record) -> str:
+def _measured(summary: Record, metric: str, row: Record) -> Cell:
+    """The best CSR is in bold, and so is the fidelity of the recommended explainer."""
     if not (found := row["metrics"].get(metric)):
-        return ""
-    return f"{_rows.number(found['value'], metric)} ({_rows.span(found['interval'], metric)})"
+        return Cell()
+    best = {CSR: is_best(summary, row), FIDELITY: _rows.choice(summary, row) == "recommended"}
+    ends = [number(end, metric) for end in found["interval"]]
+    return Cell(number(found["value"], metric), ends, bold=best.get(metric, False))
 
 
-def _grid(summary: Record, escape: Callable[[str], str], bold: str) -> list[list[str]]:
-    """The head and the rows of a table for people.
+def _marks(summary: Record, row: Record) -> Iterator[tuple[str, str]]:
+    """Each mark of a row, with what the caption says of it."""
+    name = _rows.printed_name(summary, row)
+    if choice := _rows.choice(summary, row):
+        yield ("★", "Recommended.") if choice == "recommended" else ("◇", "A cheaper choice.")
+    if failures := _rows.failures(summary, row):
+        yield "†", f"{name} fails {failures}."
+    if reason := _rows.apart(summary, row):
+        yield "‡", f"Ranked apart on CSR: {name} {reason}."
 
-    The best CSR is in bold, and so is the fidelity of the recommended explainer.
-    """
-    metrics, skewed = _beside_csr(summary), summary["data"]["skewed"]
-    columns: list[tuple[str, Callable[[Record], str]]] = [
-        ("Explainer", lambda row: row["explainer"]),
-        ("k", k_of),
-        ("CSR %", lambda row: percent(row["csr"])),
-        ("95% interval", lambda row: " to ".join(map(percent, row["csr_interval"] or ()))),
-        ("Balanced CSR %", lambda row: percent(row["balanced_csr"]) * skewed),
-        ("Layperson accuracy %", lambda row: percent(row["layperson_accuracy"])),
-        ("Mean words", lambda row: f"{row['mean_words']:.1f}"),
-        ("Remarks", lambda row: "; ".join(remarks(summary, row))),
-        *((_rows.heading(m) + " %" * (m == FIDELITY), partial(_with_interval, m)) for m in metrics),
-        ("Passes", lambda row: _rows.passes(row) if metrics else ""),
+
+def _table(summary: Record, title: str, label: str) -> Table:
+    metrics, rows = _rows.metrics_of(summary), in_order(summary, FIDELITY, CSR)
+    swept = len({k_of(row) for row in rows if not row["baseline"]}) > 1
+
+    def name(row: Record) -> Cell:
+        marks = "".join(mark for mark, _ in _marks(summary, row))
+        return Cell(_rows.printed_name(summary, row), marks=marks)
+
+    columns: list[tuple[str, Callable[[Record], Cell]]] = [
+        ("Explainer", name),
+        ("k", lambda row: Cell(k_of(row))),
+        *((heading(metric, True), partial(_measured, summary, metric)) for metric in metrics),
+        ("Bal. %", lambda row: Cell(percent(row["balanced_csr"]) * summary["data"]["skewed"])),
+        ("Acc. %", lambda row: Cell(percent(row["layperson_accuracy"]))),
+        ("Words", lambda row: Cell(f"{row['mean_words']:.1f}")),
+        ("Passes", lambda row: Cell(_rows.passes(row))),
     ]
-    rows = in_order(summary, CSR, FIDELITY)
-    columns = [(head, cell) for head, cell in columns if any(map(cell, rows))]
-
-    def shown(head: str, text: str, row: Record) -> str:
-        chosen = _rows.choice(summary, row) == "recommended"
-        strong = {"CSR %": is_best(summary, row), "Fidelity %": chosen}.get(head)
-        return (bold if strong else "%s") % escape(_line(text))
-
-    grid = [[shown(head, cell(row), row) for head, cell in columns] for row in rows]
-    return [[escape(_line(head)) for head, _ in columns], *grid]
+    columns = [(head, cell) for head, cell in columns if any(cell(row).text for row in rows)]
+    lines: list[list[Cell] | None] = []
+    for before, row in zip([rows[0], *rows], rows, strict=False):
+        new_k = swept and not row["baseline"] and row["k"] != before["k"]
+        lines += [None] * (new_k or row["baseline"] != before["baseline"])
+        lines.append([cell(row) for _, cell in columns])
+    heads = [head for head, _ in columns]
+    return Table([("", head) for head in heads], lines, _caption(summary, title, heads), label, 2)
 
 
-def _caption(summary: Record) -> str:
-    data, source = summary["data"], ", model-labelled" * summary["model_labelled"]
-    conclusion, metrics, sentences = summary["conclusion"], _beside_csr(summary), []
-    if CSR in _rows.metrics_of(summary):
+def _caption(summary: Record, title: str, heads: Sequence[str]) -> str:
+    data, metrics = summary["data"], _rows.metrics_of(summary)
+    sentences = [f"{title}. Means with 95% intervals, for messages of k words."]
+    if CSR in metrics:
+        typed = re.split(r":[\w-]+=", summary["settings"]["layperson"])[0]
         sentences.append(
-            f"Communication Success Rate (CSR) of {title_of(summary)}: {data['documents']:,} "
-            f"documents, {data['protocol']} protocol, {summary['settings']['layperson']} layperson"
-            f"{source}. Bold{' CSR' * bool(metrics)} marks the best explainer and those tied with "
-            "it."
+            f"CSR is the Communication Success Rate: {data['documents']:,} documents, "
+            f"{data['protocol']} protocol, {short_names([typed])[typed]} layperson"
+            f"{', model-labelled' * summary['model_labelled']}. Bold CSR marks the best and those "
+            "tied with it."
         )
-    else:
-        sentences.append(f"Explainers of {title_of(summary)}.")
-    for name in metrics:
+    extents: dict[str, list[str]] = {}
+    for name in _beside_csr(summary):
         counts = [row["metrics"][name]["documents"] for row in _rows.measured(summary, name)]
         extent = " to ".join(f"{n:,}" for n in sorted({min(counts), max(counts)}))
-        sentences.append(f"{_rows.heading(name)} is from {extent} documents.")
-    sentences += ["Brackets hold 95% intervals."] * bool(metrics)
-    if chosen := conclusion["recommended"]:
-        other = f", and {conclusion['cheaper']} is a cheaper choice" * bool(conclusion["cheaper"])
-        sentences.append(f"Bold fidelity marks the recommended explainer, {chosen}{other}.")
-    return _line(" ".join(sentences))
+        extents.setdefault(extent, []).append(heading(name))
+    sentences += [f"{', '.join(names)}: {extent} documents." for extent, names in extents.items()]
+    sentences += [_MEANINGS[head] for head in heads if head in _MEANINGS]
+    notes = dict.fromkeys(note for row in summary["results"] for note in _marks(summary, row))
+    in_turn = sorted(notes, key=lambda note: "★◇†‡".index(note[0]))
+    return " ".join([*sentences, *map(" ".join, in_turn)])
 
 
-def _markdown(text: str) -> str:
-    return re.sub(r"[\\`*_\[\]<>|&~$!#]", r"\\\g<0>", text).replace("://", ":\\/\\/")
+def _tables(summaries: Sequence[Record]) -> list[Table]:
+    titles = _rows.printed_titles(summaries)
+    stems = [
+        slug(summary["name"] or "")
+        or f"{slug(title.rpartition(', ')[0])}-{summary['settings']['seed']}"
+        for summary, title in zip(summaries, titles, strict=True)
+    ]
+    return [
+        _table(summary, title, f"tab:{stem}" + f"-{n + 1}" * (stems.count(stem) > 1))
+        for n, (summary, title, stem) in enumerate(zip(summaries, titles, stems, strict=True))
+    ]
 
 
 def as_markdown(summaries: Sequence[Record]) -> str:
-    parts = []
-    for summary in summaries:
-        head, *rows = _grid(summary, _markdown, "**%s**")
-        rule = ["---" if each in ("Explainer", "Remarks") else "---:" for each in head]
-        table = "".join(f"| {' | '.join(cells)} |\n" for cells in (head, rule, *rows))
-        parts.append(f"{_markdown(_caption(summary))}\n\n{table}")
-    return "\n".join(parts)
-
-
-def _latex(text: str) -> str:
-    return re.sub("-(?=-)", "-{}", text.translate(str.maketrans(_TEX)))
+    return "\n".join(table.markdown() for table in _tables(summaries))
 
 
 def as_latex(summaries: Sequence[Record]) -> str:
-    parts = ["% Needs \\usepackage{booktabs}.\n"]
-    for summary in summaries:
-        grid = _grid(summary, _latex, "\\textbf{%s}")
-        head, *rows = (" & ".join(cells) + r" \\" for cells in grid)
-        rows.insert(sum(not row["baseline"] for row in summary["results"]), r"\midrule")
-        aligned = "".join({"Explainer": "l", "Remarks": "p{8em}"}.get(x, "r") for x in grid[0])
-        tabular = [
-            rf"\begin{{tabular}}{{{aligned}}}",
-            *(r"\toprule", head, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}"),
-        ]
-        lines = [
-            r"\begin{table*}\centering\small",
-            *([*_SHRINK, *tabular, "}"] if _beside_csr(summary) else tabular),
-            rf"\caption{{{_latex(_caption(summary))}}}",
-            r"\end{table*}",
-        ]
-        parts.append("\n".join(lines) + "\n")
-    return "\n".join(parts)
+    return latex_file(_tables(summaries))
 
 
 TABLES = {".csv": as_csv, ".md": as_markdown, ".tex": as_latex}

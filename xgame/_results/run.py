@@ -5,14 +5,19 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from xgame._base.errors import XgameError, blaming
 from xgame._base.feedback import notice
 from xgame._base.protocols import Record
 from xgame._plugins.registry import registry
-from xgame._results import display, store, table
+from xgame._results import display, frames, store, table
 from xgame._results.documents import Documents
 from xgame._results.types import Comparison, Conclusion, MetricComparison, Result
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+    from pandas import DataFrame
 
 
 class Run:
@@ -49,6 +54,22 @@ class Run:
     def documents(self) -> Iterator[Record]:
         """Each document with its fold, prediction, word scores, messages and guesses."""
         return self._documents()
+
+    def results_frame(self) -> "DataFrame":
+        """A pandas DataFrame with a row per explainer, k and metric."""
+        return frames.of_results(self._summary)
+
+    def documents_frame(self) -> "DataFrame":
+        """A pandas DataFrame with a row per scored decision, explainer and k."""
+        return frames.of_documents(self._summary, self.documents())
+
+    def figure(self, name: str | None = None) -> "Figure":
+        """A matplotlib Figure. The names are those of ``xgame report --figure``."""
+        for found in registry().entries("plotters"):
+            if found.entry.accepts is None or found.entry.accepts(name):
+                figure: Figure = found.load()(self, name)
+                return figure
+        raise XgameError("No installed plugin draws figures. Install explanation-game again.")
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the run folder. One that holds a different run is refused."""

@@ -1,4 +1,4 @@
-// The document browser. browsing.py packs the data. A user's text only ever becomes a text node.
+// The document browser. _browsing.py packs the data. A user's text only ever becomes a text node.
 "use strict";
 const PAGE = 10;
 const SHADES = 4;
@@ -22,6 +22,38 @@ async function unpack(base64) {
   return new Response(stream).json();
 }
 
+// The form in which a search compares texts. It keeps each character's place.
+function folded(text) {
+  const plain = text.replace(/[\u2018\u2019\u02bc`\u00b4]/g, "'").replace(/[\u201c\u201d\u201e]/g, '"').replace(/\s/g, " ");
+  const lower = plain.toLowerCase();
+  const kept = lower.length === plain.length ? lower : plain.replace(/./gu, (x) => x.toLowerCase().slice(0, x.length));
+  return kept.replaceAll("\u03c2", "\u03c3"); // Greek has another sigma at a word's end.
+}
+
+// Marks each hit in whatever the element shows, also across words, and scrolls it to the first.
+function markHits(element, wanted) {
+  const walker = document.createTreeWalker(element, NodeFilter.SHOW_TEXT), nodes = [];
+  let length = 0;
+  while (walker.nextNode()) {
+    nodes.push([walker.currentNode, length]);
+    length += walker.currentNode.length;
+  }
+  const whole = folded(element.textContent), hits = [];
+  for (let at = whole.indexOf(wanted); at >= 0; at = whole.indexOf(wanted, at + wanted.length)) hits.unshift(at);
+  for (const [node, start] of nodes) {
+    for (const at of hits) { // From the last, so that the node keeps its earlier characters.
+      const from = Math.max(at - start, 0), to = Math.min(at + wanted.length - start, node.length);
+      if (from >= to) continue;
+      const range = new Range();
+      range.setStart(node, from);
+      range.setEnd(node, to);
+      range.surroundContents(document.createElement("mark"));
+    }
+  }
+  const first = element.querySelector("mark");
+  if (first) element.scrollTop = first.offsetTop - element.clientHeight / 3;
+}
+
 function heatMap(item, [, picks, heat]) {
   const letters = Array.from(item.text); // Offsets count code points.
   const slice = (start, end) => letters.slice(start, end).join("");
@@ -38,13 +70,15 @@ function heatMap(item, [, picks, heat]) {
     span.style.setProperty("--heat", Math.abs(shade));
     if (picks.includes(word)) {
       span.classList.add("picked");
-      message.push(make("bdi", "chip", slice(start, end)));
+      message.push(make("span", "chip", slice(start, end)));
     }
     text.append(span);
   }
   text.append(rest(slice(end)));
   text.dir = "auto";
-  return [make("p", "message", ...(message.length ? message : ["(empty message)"])), text];
+  const chips = make("p", "message", ...(message.length ? message : ["(empty message)"]));
+  chips.dir = "auto";
+  return [chips, text];
 }
 
 function browse(section) {
@@ -53,7 +87,8 @@ function browse(section) {
   const control = (name) => section.querySelector(`[name=${name}]`);
   const status = section.querySelector("[role=status]");
   const chunks = [...section.querySelectorAll("script")].map((source) => ({ source }));
-  let matches = [], columns = [], page = 0, scanning = false, turn = 0;
+  let matches = [], columns = [], page = 0, scanning = false, turn = 0, wanted = "", searched;
+  const state = () => ["search", "filter", "explainer", "k"].map((name) => control(name).value).join("\n");
 
   const answer = (item, column) => (rows[column].target === "gold" ? item.gold : item.prediction);
   const missed = (item, column) => (item.views[column]?.[0] ?? null) !== null && item.views[column][0] !== answer(item, column);
@@ -63,7 +98,7 @@ function browse(section) {
     const head = make("p", "", "Classifier: ", named(item.prediction), ` (${(100 * item.sureness).toFixed(1)}%)`);
     if (item.gold !== null) head.append(". Gold label: ", named(item.gold));
     if (item.gold !== null && item.gold !== item.prediction) head.append(make("span", "alarm", " (classifier error)"));
-    const query = item.query === null ? [] : [make("p", "", "Query: ", make("bdi", "", item.query))];
+    const query = item.query === null ? [] : [make("p", "", "Query: ", make("bdi", "query", item.query))];
     const views = columns.filter((column) => item.views[column]).map((column) => {
       const view = item.views[column];
       const outcome = missed(item, column) ? make("span", "alarm", " ✗ failed") : " ✓";
@@ -81,11 +116,15 @@ function browse(section) {
     status.textContent = some.length ? `${first + 1} to ${first + some.length} of ${total}` : scanning ? "Searching" : "No document matches.";
     control("back").disabled = page === 0;
     control("on").disabled = first + PAGE >= matches.length;
-    if (cards) section.querySelector(".documents").replaceChildren(...some.map(card));
+    if (!cards) return;
+    section.querySelector(".documents").replaceChildren(...some.map(card));
+    if (wanted) section.querySelectorAll(".text, .query").forEach((text) => markHits(text, wanted));
   }
 
   async function search() {
-    const mine = ++turn, wanted = control("search").value.trim().toLowerCase();
+    const mine = ++turn;
+    searched = state();
+    wanted = folded(control("search").value.trim());
     const name = names[control("explainer").selectedIndex - 1], k = Number(control("k").value);
     columns = [...rows.keys()].filter((i) => (name ?? rows[i].explainer) === rows[i].explainer && (rows[i].k ?? k) === k);
     // Random words fail all the time, so they count only when asked for.
@@ -95,7 +134,7 @@ function browse(section) {
       failed: (item) => judged.some((column) => missed(item, column)),
       errors: (item) => item.gold !== null && item.gold !== item.prediction,
     }[control("filter").value];
-    const holds = (item) => !wanted || `${item.text}\n${item.query ?? ""}`.toLowerCase().includes(wanted);
+    const holds = (item) => !wanted || (item.folded ??= [item.text, item.query ?? ""].map(folded)).some((text) => text.includes(wanted));
     [matches, page, scanning] = [[], 0, true];
     for (const chunk of chunks) {
       const items = await (chunk.items ??= unpack(chunk.source.textContent));
@@ -116,6 +155,8 @@ function browse(section) {
       status.scrollIntoView();
     });
   }
+  // After Back, the browser refills the controls only once this script has run, and sends no input.
+  addEventListener("pageshow", () => setTimeout(() => searched === state() || search()));
   search();
 }
 

@@ -1,0 +1,65 @@
+"""A run as tidy pandas DataFrames. docs/report.md lists their columns."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from xgame._base.errors import require
+from xgame._base.protocols import Record
+
+
+def of_results(summary: Record) -> Any:
+    results, said, rows = summary["results"], summary["conclusion"], []
+    failed = {row["explainer"] for row in results if "failed" in row["checks"].values()}
+    for row in results:
+        name, csr = row["explainer"], row | {"value": row["csr"], "interval": row["csr_interval"]}
+        for metric, found in ({"csr": csr} | row.get("metrics", {})).items():
+            if found["value"] is not None:
+                rows.append(
+                    {"explainer": name, "k": row["k"], "metric": metric, "value": found["value"]}
+                    | dict(zip(("low", "high"), found["interval"], strict=True))
+                    | {"documents": found["documents"], "fails_check": name in failed}
+                    | {"recommended": (name, row["k"]) == (said.get("recommended"), said["k"])}
+                    | {key: row.get(key) for key in ("baseline", "argues", "passes", "seconds")}
+                )
+    return _frame(summary, rows)
+
+
+def of_documents(summary: Record, documents: Iterable[Record]) -> Any:
+    targets = {row["explainer"]: row["target"] for row in summary["results"]}
+    rows = [
+        {"document": number}
+        | {key: document.get(key) for key in ("group", "text", "query", "label")}
+        | {"explainer": sent["explainer"], "k": sent["k"], **row}
+        for number, document in enumerate(documents)
+        if document["fold"] is not None
+        for sent in document["explanations"]
+        for row in _decisions(document, sent, targets[sent["explainer"]] == "gold")
+    ]
+    return _frame(summary, rows)
+
+
+def _decisions(document: Record, sent: Record, against_gold: bool) -> Iterator[Record]:
+    """A task's record has a list where a classifier's has the value of its one decision."""
+    single = "guess" in sent
+    for i, answer in enumerate([document["prediction"]] if single else document["output"]):
+        if single:
+            guess, message = sent["guess"], sent["message"]
+        elif sent["picks"][i] is None:
+            continue
+        else:
+            guess = sent["guesses"] and sent["guesses"][i]
+            message = [document["text"][slice(*document["words"][j])] for j in sent["picks"][i]]
+        hit = None if guess is None else guess == (document["label"] if against_gold else answer)
+        yield (
+            {"decision": i, "prediction": answer, "message": message, "guess": guess}
+            | ({} if hit is None else {"csr": float(hit)})
+            | {name: x if single else x[i] for name, x in sent.get("metrics", {}).items()}
+        )
+
+
+def _frame(summary: Record, rows: list[Record]) -> Any:
+    pandas = require("pandas", "A DataFrame")
+    run = {"name": summary.get("name"), "classifier": summary["classifier"]["name"]}
+    run |= {"data": summary["data"]["source"], "seed": summary["settings"]["seed"]}
+    frame = pandas.DataFrame([run | row for row in rows])
+    return frame.assign(k=pandas.array([row["k"] for row in rows]))  # A missing k makes no floats.
