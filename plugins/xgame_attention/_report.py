@@ -10,6 +10,7 @@ from xgame_attention._measures import PAIRS, Record
 from xgame_report import plotting, render
 
 _EXAMPLES = 6
+_FURTHEST = "distance of the adversary (eps-max JSD)"
 
 
 def page(summary: Record, records: Sequence[Record]) -> str:
@@ -53,8 +54,8 @@ def _drawings(summary: Record, records: Sequence[Record]) -> Iterator[tuple[str,
         changes = against_peak(lambda r: r["median_tvd"])
         yield "Change under permutation", _figures.violins(changes, "median change (TVD)", 1)
     if summary["adversarial"]["documents"]:
-        yield "Adversaries", _figures.histogram(each_class(distance), (0, 0.7), "eps-max JSD")
-        yield "Adversaries by peak", _figures.violins(against_peak(distance), "eps-max JSD", 0.7)
+        yield "Adversaries", _figures.histogram(each_class(distance), (0, 0.7), _FURTHEST)
+        yield "Adversaries by peak", _figures.violins(against_peak(distance), _FURTHEST, 0.7)
     if found := summary["retraining"]:
         spread = {"all classes": [each[:2] for each in found["seeds"]["by_document"]]}
         yield "Spread over seeds", _figures.violins(spread, "median JSD of other seeds", 0.7)

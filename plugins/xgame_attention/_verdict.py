@@ -10,8 +10,10 @@ AGREES = 0.5
 
 
 def conclude(summary: Record) -> Record:
-    tests = [*_correlation(summary), *_permutation(summary), *_adversaries(summary)]
-    passes = sum(passed for passed, _ in tests)
+    applied = {"ranking": _correlation, "shuffling": _permutation, "adversary": _adversaries}
+    tests = [(name, *found) for name, test in applied.items() for found in test(summary)]
+    failed = [name for name, passed, _ in tests if not passed]
+    passes = len(tests) - len(failed)
     if not tests:
         headline = "Nothing can be said of this attention: no test could be applied."
     elif passes == len(tests) == 3:
@@ -20,12 +22,13 @@ def conclude(summary: Record) -> Record:
         headline = f"This attention passes {passes} of the three tests; the rest were not run."
     else:
         headline = (
-            f"This attention fails {len(tests) - passes} of {len(tests)} tests, so do not read it "
-            "as the reason for a decision."
+            f"This attention fails {len(failed)} of {len(tests)} tests ({', '.join(failed)}), so "
+            "do not read it as the reason for a decision."
         )
-    notes = [text for _, text in tests]
+    notes = [f"The {name} test {'passes' if ok else 'fails'}. {text}" for name, ok, text in tests]
     notes += [*_limits(summary), *_retraining(summary["retraining"]), *_game(summary["game"])]
-    return {"text": " ".join([headline, *notes]), "headline": headline, "notes": notes}
+    text = " ".join([headline, *notes])
+    return {"text": text, "headline": headline, "notes": notes, "failed": failed}
 
 
 def _correlation(summary: Record) -> Iterator[tuple[bool, str]]:
@@ -65,7 +68,8 @@ def _adversaries(summary: Record) -> Iterator[tuple[bool, str]]:
             (
                 f"For {found['far']:.0%} of {found['documents']:,} documents, a quite different "
                 f"attention gives the same output, within {found['epsilon']:g}. The furthest such "
-                f"attention has a mean JSD of {found['mean_max_jsd']:.2f}, where 0.69 is the most."
+                f"attention has a mean distance (JSD) of {found['mean_max_jsd']:.2f}, where 0.69 "
+                "is the most."
             ),
         )
 
@@ -76,7 +80,7 @@ def _limits(summary: Record) -> Iterator[str]:
     ] is not None:
         yield (
             f"The model is so sure of {sure:.0%} of its decisions that attention could not add "
-            "that much to them, which makes the last two tests hard to pass."
+            "that much to them, which makes the shuffling and adversary tests hard to pass."
         )
     if summary["classifier"]["layered"]:
         yield "The tests concern one layer. Others mix words too, and a residual path skips it."
