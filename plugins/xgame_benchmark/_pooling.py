@@ -1,0 +1,125 @@
+"""A mean over seeds, with its uncertainty over documents and seeds. See docs/benchmark.md.
+
+Each run's own interval gives its variance, with all that widens it: groups of documents, the
+layperson's training, early stopping. The documents that two runs share give their correlation.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import stats
+
+LEVEL, _SURE = 0.05, 0.01
+_Z = float(stats.norm.isf(LEVEL / 2))
+Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Sample:
+    """What one run found for a metric, or for the difference of two explainers under it."""
+
+    mean: float
+    interval: Sequence[float]
+    values: Floats
+    groups: NDArray[np.intp]
+    """A number for each value. A document has the same one in the runs of all seeds."""
+
+
+@dataclass(frozen=True)
+class Estimate:
+    mean: float
+    variance: float
+    freedom: float
+    """The degrees of freedom of the variance."""
+
+    @property
+    def margin(self) -> float:
+        return float(stats.t.isf(LEVEL / 2, self.freedom) * np.sqrt(self.variance))
+
+    @property
+    def p(self) -> float:
+        """Of the test that the mean is 0. A difference by rounding alone is none."""
+        return float(2 * stats.t.sf(abs(self.mean) / max(self.variance**0.5, 1e-9), self.freedom))
+
+
+def pooled(samples: Sequence[Sample]) -> Estimate:
+    """From runs whose intervals are Student's."""
+    arms = np.array([max(s.mean - s.interval[0], s.interval[1] - s.mean) for s in samples])
+    counts = [max(1, len(np.unique(each.groups)) - 1) for each in samples]
+    groups = np.unique(np.concatenate([each.groups for each in samples]))
+    return _pooled(samples, arms / stats.t.isf(LEVEL / 2, counts), max(1, len(groups) - 1))
+
+
+def interval(samples: Sequence[Sample]) -> list[float]:
+    """The 95% interval of the mean: Wilson's where the runs have it, and else Student's."""
+    if len(samples) == 1:
+        return list(samples[0].interval)
+    if not all(map(_is_share, samples)):
+        found = pooled(samples)
+        return [found.mean - found.margin, found.mean + found.margin]
+    share = float(np.mean([each.mean for each in samples]))
+    spread = share * (1 - share) or 1  # At 0 and 1 the seeds agree, and this cancels out.
+    found = _pooled(samples, np.sqrt([spread / _worth(each) for each in samples]), np.inf)
+    q = found.margin**2 / spread
+    arm = float(np.sqrt(q * share * (1 - share) + q * q / 4))
+    low, high = ((share + q / 2 + sign * arm) / (1 + q) for sign in (-1, 1))
+    return [min(max(low, 0.0), share), max(min(high, 1.0), share)]
+
+
+def average(by_data: Sequence[Sequence[Estimate]]) -> Estimate:
+    """The mean of estimates. Those of one dataset share documents, so their errors may add up."""
+    count = sum(map(len, by_data))
+    variances = [(sum(each.variance**0.5 for each in own) / count) ** 2 for own in by_data]
+    freedoms = [min(each.freedom for each in own) for own in by_data]
+    return _sum(sum(each.mean for own in by_data for each in own) / count, variances, freedoms)
+
+
+def _is_share(sample: Sample) -> bool:
+    low, high = sample.interval
+    return bool(np.isin(sample.values, (0, 1)).all()) and 0 <= low < high <= 1
+
+
+def _worth(sample: Sample) -> float:
+    """The number of independent documents that gives this interval of Wilson's."""
+    end = sample.interval[0] if sample.mean > 0.5 else sample.interval[1]
+    return _Z**2 * end * (1 - end) / (sample.mean - end) ** 2
+
+
+def _pooled(samples: Sequence[Sample], errors: Floats, freedom: float) -> Estimate:
+    """The variance from documents, and from whatever more the seeds differ than that explains."""
+    seeds, means = len(samples), np.array([each.mean for each in samples])
+    covariance = np.outer(errors, errors) * _correlation(samples)
+    of_documents = float(covariance.mean())
+    if seeds == 1:
+        return Estimate(float(means[0]), of_documents, freedom)
+    explained = (np.trace(covariance) - seeds * of_documents) / (seeds - 1)
+    spread = float(means.var(ddof=1))
+    # Three seeds often differ a little by chance. Their two degrees of freedom would then make
+    # an interval several times too wide, so those count only where the seeds surely differ.
+    sure = spread > explained * stats.f.isf(_SURE, seeds - 1, min(freedom, 1e6))
+    variances = [of_documents, max(0.0, spread - explained) / seeds]
+    return _sum(float(means.mean()), variances, [freedom, seeds - 1 if sure else freedom])
+
+
+def _sum(mean: float, variances: Sequence[float], freedoms: Sequence[float]) -> Estimate:
+    """With Satterthwaite's degrees of freedom."""
+    total, shares = sum(variances), np.divide(variances, sum(variances) or 1)
+    inverse = float(np.sum(shares**2 / np.array(freedoms)))
+    return Estimate(mean, total, min(1 / (inverse or 1e-9), 1e9))
+
+
+def _correlation(samples: Sequence[Sample]) -> Floats:
+    """Between the runs' means. Where a run's values are all equal, shared documents count whole."""
+    size = 1 + max(int(each.groups.max(initial=0)) for each in samples)
+
+    def cosines(rows: Floats) -> Floats:
+        lengths = np.linalg.norm(rows, axis=1, keepdims=True)
+        units = rows / np.where(lengths > 1e-9, lengths, np.nan)
+        return np.asarray(units @ units.T)
+
+    residuals = [np.bincount(s.groups, s.values - s.values.mean(), size) for s in samples]
+    overlap = cosines(np.array([np.bincount(s.groups, minlength=size) for s in samples], float))
+    found = cosines(np.array(residuals))
+    return np.where(np.isnan(found), overlap, found).clip(0, 1)
