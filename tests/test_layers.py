@@ -74,7 +74,7 @@ def test_the_knockout_is_the_gradient_at_a_bias_on_the_attention_logits(family, 
 
 
 class ValueNorm:
-    needs, layers = ("attention", "attention-values"), (1,)
+    needs, reads_layers = ("attention", "attention-values"), (1,)
 
     def explain(self, batch):
         pairs = zip(batch.attention(), batch.attention_values(), strict=True)
@@ -82,7 +82,7 @@ class ValueNorm:
 
 
 class Middle:
-    needs, layers = ("hidden-states", "hidden-gradients"), (1, -3)
+    needs, reads_layers = ("layer-outputs", "layer-gradients"), (1, -3)
 
     def explain(self, batch):
         pairs = zip(batch.hidden_states(), batch.hidden_gradients(), strict=True)

@@ -94,7 +94,8 @@ def test_a_newer_format_asks_for_an_upgrade(stored, cli, caplog):
         "train --model bow --data data.jsonl --out half",
     ):
         error = cli(*command.split(), code=1).stderr
-        assert "has format 99, and this xgame reads up to 1. Upgrade xgame" in error
+        newest = 1 + command.startswith("study")
+        assert f"has format 99, and this xgame reads up to {newest}. Upgrade xgame" in error
 
 
 def test_the_wheel_holds_every_file_of_the_packages(tmp_path):

@@ -153,7 +153,7 @@ def test_any_class_can_be_explained(model):
 
 
 def test_words_are_listed_by_weight_and_reliable_signs_come_first(bert_folder, cli):
-    first, *others = xgame.explain(bert_folder, TEXT)
+    first, *_ = xgame.explain(bert_folder, TEXT)
     assert first.explainer == "layer-grad"
     assert [abs(each["score"]) for each in first.top] == sorted(abs(scores(first)))[:-6:-1]
     listed = " ".join(each["text"] for each in first.top)

@@ -7,7 +7,7 @@ from xgame._base.documents import digest
 from xgame._base.errors import OtherTask, TooFew, blaming, require
 from xgame._base.feedback import collecting_notices, printable, progress, remark
 from xgame._base.files import write_file
-from xgame._base.units import count_of, k_text
+from xgame._base.units import count_of, k_text, parse_ks
 from xgame._base.words import align
 from xgame._data.folds import Layout
 from xgame._model.backend import Backend, Trace
@@ -20,6 +20,7 @@ from xgame._results.conclusion import conclude
 from xgame._results.evaluation import Evaluation as Played
 from xgame._results.statistics import least_lead, share_interval
 from xgame._run.arena import Arena
+from xgame._run.explain import fit_explainer
 
 Task = Experiment
 """Its name in release 0.1. It has nothing to do with `xgame.Task`."""
@@ -53,9 +54,11 @@ __all__ = [
     "conclude",
     "count_of",
     "digest",
+    "fit_explainer",
     "judge",
     "k_text",
     "least_lead",
+    "parse_ks",
     "parse_name",
     "printable",
     "progress",

@@ -89,7 +89,7 @@ class CaptumMethod:
             raise UsageError(f"{name} has no option {key}. It has: {', '.join(taken) or 'none'}.")
         self._method = METHODS[name](**options)
         self.needs = getattr(self._method, "needs", ())
-        self.layers = getattr(self._method, "layers", None)
+        self.reads_layers = getattr(self._method, "reads_layers", None)
 
     def explain(self, batch: Batch) -> Any:
         return self._method.explain(batch)

@@ -20,14 +20,14 @@ class AtLayer:
     """From 0. After the last layer, a head that reads one token leaves the others no gradient."""
 
     @property
-    def layers(self) -> list[int]:
+    def reads_layers(self) -> list[int]:
         return [self.layer]
 
 
 class LayerActivation(AtLayer):
     """The length of the hidden state. It has no sign."""
 
-    needs = ("hidden-states",)
+    needs = ("layer-outputs",)
 
     def explain(self, batch: Batch) -> list[ArrayLike]:
         return [*batch.to_words([np.linalg.norm(h[0], axis=1) for h in batch.hidden_states()])]
@@ -36,7 +36,7 @@ class LayerActivation(AtLayer):
 class LayerGradientXActivation(AtLayer):
     """It equals Captum's, as the tests show, and comes from the shared pass."""
 
-    needs = ("hidden-states", "hidden-gradients")
+    needs = ("layer-outputs", "layer-gradients")
 
     def explain(self, batch: Batch) -> list[ArrayLike]:
         pairs = zip(batch.hidden_states(), batch.hidden_gradients(), strict=True)
@@ -49,7 +49,7 @@ class OnPath(AtLayer, FromBaseline, Noisy):
 
     @property
     def needs(self) -> list[str]:
-        return [*super().needs, "hidden-gradients"]
+        return [*super().needs, "layer-gradients"]
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -87,7 +87,7 @@ class LayerGradientShap(AtLayer, FromBaseline, Noisy):
 
     @property
     def needs(self) -> list[str]:
-        return [*super().needs, "hidden-gradients"]
+        return [*super().needs, "layer-gradients"]
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -200,8 +200,8 @@ class Transformer(ModuleClassifier):
         self._layers = find_layers(self.core, run, len(tokens.ids))
         if self._layers is not None:
             self.depth = self._layers.depth
-            backward = ["hidden-gradients", "layer-attributions"] * gradients
-            self.offers = [*self.offers, "hidden-states", *backward]
+            backward = ["layer-gradients", "layer-attributions"] * gradients
+            self.offers = [*self.offers, "layer-outputs", *backward]
 
     @contextmanager
     def tapping(self, tap: Tap) -> Iterator[None]:

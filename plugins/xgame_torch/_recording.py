@@ -10,13 +10,16 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-_ATTENTION = {"attention", "attention-maps", "attention-gradients", "attention-knockouts"}
-_STATES = {"hidden-states", "hidden-gradients", "layer-attributions"}
+from xgame import Tokens
+
+_ATTENTION_BACKWARD = {"attention-gradients", "attention-knockouts", "attention-statistics"}
+_ATTENTION = {"attention", "attention-maps"} | _ATTENTION_BACKWARD
+_STATES = {"layer-outputs", "layer-gradients", "layer-attributions"}
 _TOKEN_AXES = {
     "attention-maps": (0, 1),
     "attention-gradients": (0, 1),
-    "hidden-states": (0,),
-    "hidden-gradients": (0,),
+    "layer-outputs": (0,),
+    "layer-gradients": (0,),
     "attention-values": (1,),
 }
 """In one layer of one row. For the other records it is the last axis."""
@@ -37,9 +40,10 @@ def to_numpy(tensor: Tensor) -> NDArray[np.float32]:
 
 
 class Recorder:
-    """A need is the name of a record, and for some layers only such as "hidden-states:2,-1"."""
+    """A need is the name of a record, and for some layers only such as "layer-outputs:2,-1"."""
 
-    def __init__(self, needs: Collection[str], depth: int) -> None:
+    def __init__(self, needs: Collection[str], depth: int, tokens: Sequence[Tokens]) -> None:
+        self._tokens = tokens
         self._layers: dict[str, list[int] | None] = {}
         for need in set(needs) - {"gradients"}:
             listed = need.partition(":")[2]
@@ -77,32 +81,45 @@ class Recorder:
             read = partial(torch.einsum, "bq,bhqt->bht", reader.to(plain), plain)
             self._keep("attention", layer, read)
         self._keep("attention-maps", layer, lambda: plain.mean(1))
-        if self._kinds & {"attention-gradients", "attention-knockouts"}:
+        if self._kinds & _ATTENTION_BACKWARD:
             weights.register_hook(partial(self._attention_gradient, layer, plain))
 
     def _attention_gradient(self, layer: int, weights: Tensor, gradient: Tensor) -> None:
         products = gradient * weights
         self._keep("attention-gradients", layer, lambda: products.clamp(min=0).mean(1))
-        if "attention-knockouts" in self._kinds:
-            totals = products.sum(2)
-            displaced = (products.sum(3)[:, :, None] @ weights)[:, :, 0]
-            self._kept["attention-products"][layer] = totals
-            self._kept["attention-knockouts"][layer] = totals - displaced
+        if self._kinds & {"attention-knockouts", "attention-statistics"}:
+            centred = gradient - products.sum(3, keepdim=True)
+            self._keep("attention-knockouts", layer, lambda: (weights * centred).sum(2))
+            self._keep("attention-statistics", layer, lambda: self._statistics(weights, centred))
+
+    def _statistics(self, weights: Tensor, centred: Tensor) -> Tensor:
+        """From the attention, and its gradient less each query's weighted mean."""
+        knockout, (rows, _, queries, keys) = weights * centred, weights.shape
+        # Without a key, the others' weights grow by this factor.
+        exact, fixed = knockout / (1 - weights).clamp(min=0.05), weights.new_ones(rows, queries)
+        if queries == keys:
+            exact.diagonal(dim1=2, dim2=3).zero_()
+            masks = [np.pad(e.spans[:, 1] <= e.spans[:, 0], (0, keys))[:keys] for e in self._tokens]
+            fixed = torch.from_numpy(np.array(masks)).to(weights)
+        paid = weights * fixed[:, None, :, None]
+        parts = knockout, exact, exact * fixed[:, None, :, None], exact * weights, centred, paid
+        return torch.stack([*(each.sum(2) for each in parts), paid.amax(2)], dim=1)
 
     def _states(self, states: Tensor) -> Tensor:
         layer, plain = self._next("states"), states.detach()
-        self._keep("hidden-states", layer, plain.clone)
-        if self._wants("hidden-gradients", layer) or "layer-attributions" in self._kinds:
+        self._keep("layer-outputs", layer, plain.clone)
+        if self._wants("layer-gradients", layer) or "layer-attributions" in self._kinds:
             states = states.view_as(states)
             states.register_hook(partial(self._state_gradient, layer, plain))
         return states
 
     def _state_gradient(self, layer: int, states: Tensor, gradient: Tensor) -> None:
         gradient = gradient.float()
-        self._keep("hidden-gradients", layer, gradient.clone)
+        self._keep("layer-gradients", layer, gradient.clone)
         if "layer-attributions" in self._kinds:
             self._kept["layer-attributions"][layer] = torch.linalg.vecdot(states.float(), gradient)
-            self._kept["layer-gradient-norms"][layer] = gradient.norm(dim=2)
+            pooled = torch.linalg.vecdot(states.float(), gradient.sum(1, keepdim=True))
+            self._kept["layer-statistics"][layer] = torch.stack([gradient.norm(dim=2), pooled], 1)
 
     def _values(self, values: Tensor) -> None:
         self._keep("attention-values", self._next("values"), values.detach)
@@ -110,9 +127,9 @@ class Recorder:
     def missing(self) -> list[str]:
         return sorted(kind for kind in self._kinds if not self._kept[kind])
 
-    def records(self, lengths: Sequence[int]) -> dict[str, list[NDArray[np.float32]]]:
+    def records(self) -> dict[str, list[NDArray[np.float32]]]:
         """For each need, and each part that is made along with one: a row's ``[layers, ...]``."""
-        records = {}
+        records, lengths = {}, [len(each.ids) for each in self._tokens]
         parts = dict.fromkeys(self._kept.keys() - self._kinds)
         for name, layers in (self._layers | parts).items():
             kept, axes = self._kept[_kind(name)], _TOKEN_AXES.get(_kind(name))

@@ -37,7 +37,7 @@ class TinyClassifier:
     offers = (
         *("gradients", "differentiable", "erasing"),
         *("attention", "attention-maps", "attention-gradients", "attention-knockouts"),
-        *("attention-values", "hidden-states", "hidden-gradients", "layer-attributions"),
+        *("attention-values", "layer-outputs", "layer-gradients", "layer-attributions"),
     )
     depth = 2
     _tap = Tap()

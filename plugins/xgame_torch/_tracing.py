@@ -19,8 +19,8 @@ from xgame_torch._recording import Recorder, Tap, to_numpy
 
 Casting = Callable[[], AbstractContextManager[Any]]
 """Gives the context in which a forward pass has the model's precision."""
-_BACKWARD = {"gradients", "hidden-gradients", "layer-attributions"}
-_BACKWARD |= {"attention-gradients", "attention-knockouts"}
+_BACKWARD = {"gradients", "layer-gradients", "layer-attributions"}
+_BACKWARD |= {"attention-gradients", "attention-knockouts", "attention-statistics"}
 
 
 def _tokens(inputs: Sequence[Input]) -> list[Any]:
@@ -66,7 +66,8 @@ def trace(
         with model.blaming(), torch.no_grad():
             plain = _forward(model, casting, inputs).cpu().double().numpy()
         return Trace(model.checked(plain, inputs), {})
-    tokens, recorder = _tokens(inputs), Recorder(needs, model.abilities.depth)
+    tokens = _tokens(inputs)
+    recorder = Recorder(needs, model.abilities.depth, tokens)
     lengths, records = [len(each.ids) for each in tokens], {}
     backward = any(need.partition(":")[0] in _BACKWARD for need in needs)
     with model.blaming(), _gradients(backward):
@@ -87,7 +88,7 @@ def trace(
         seconds = perf_counter() - started
     for name in recorder.missing():
         raise XgameError(f"{model.name} offers {name!r} but gave none.")
-    return Trace(logits, records | recorder.records(lengths), seconds)
+    return Trace(logits, records | recorder.records(), seconds)
 
 
 def _tapping(model: BatchedModel, tap: Tap | None) -> AbstractContextManager[Any]:
@@ -140,7 +141,7 @@ class Differentiable:
         """For Captum's layer methods: a function like this one, and the module to give them.
 
         The output of that layer goes through the module. The function keeps its graph, so call it
-        with no more than `batch_size` rows, all of one document. Needs "hidden-gradients".
+        with no more than `batch_size` rows, all of one document. Needs "layer-gradients".
         """
         module, model = nn.Identity(), self._model
 

@@ -114,7 +114,7 @@ class ExplainerAbilities(_Abilities):
 
     needs: Collection[str] = ()
     """The capabilities that it uses. They decide what the shared pass records."""
-    layers: Sequence[int] | None = None
+    reads_layers: Sequence[int] | None = None
     """Those whose hidden states, gradients or attention values it needs. By default, all."""
     fit: Callable[..., Any] | None = None
     """Given a Batch of the training documents alone, returns a fresh, fitted explainer."""

@@ -36,14 +36,10 @@ _FUNCTION_WORDS = frozenset(
 )
 
 
-def checked_unit(unit: str) -> str:
-    if unit not in USUAL_K:
-        raise unknown("unit", str(unit), USUAL_K)
-    return unit
-
-
 def parse_ks(given: K | str | Iterable[K | str] | None, unit: str = WORD) -> list[K]:
     """From numbers, shares such as 0.1 or "10%", or a text of several."""
+    if unit not in USUAL_K:
+        raise unknown("unit", str(unit), USUAL_K)
     if isinstance(given, str):  # All words is a baseline of every run.
         given = [part for part in map(str.strip, given.split(",")) if part != "all"] or [given]
     parts = (
@@ -61,8 +57,8 @@ def parse_ks(given: K | str | Iterable[K | str] | None, unit: str = WORD) -> lis
 
 def _k(given: object) -> K:
     if isinstance(given, str):
-        if given.isdecimal():
-            return int(given)
+        if given.removeprefix("-").isdecimal():
+            return whole_number("k", int(given), 0)
         found = regex.fullmatch(r"(\d*\.?\d+) ?%", given, regex.ASCII)
         if not (found and 0 < float(found[1]) < 100):
             raise UsageError(

@@ -103,7 +103,7 @@ class ExplainerConfig:
     @property
     def records(self) -> set[str]:
         """Its needs, as the shared pass takes them."""
-        return {record_name(need, self.abilities.layers) for need in self.needs}
+        return {record_name(need, self.abilities.reads_layers) for need in self.needs}
 
     @property
     def argues(self) -> bool:
@@ -163,7 +163,7 @@ class RequestedExplainers:
             named = [(str(name), each) for name, each in given.items()]
         else:
             named = [(_name_of(each), each) for each in split_items(given)]
-        self._all = ("all", "all") in named
+        self._all, self._defaults = ((each, each) in named for each in ("all", "default"))
         self._configs: dict[str, ExplainerConfig] = {}
         sources: dict[str, Any] = {}
         for name, each in named:
@@ -174,7 +174,7 @@ class RequestedExplainers:
                 )
             if name in (RANDOM, WORD_LIST) and each != name:
                 raise UsageError(f"The name {name!r} is a baseline's. Choose another.")
-            if each != "all":
+            if each not in ("all", "default"):
                 self._configs[name] = parse_explainer(each, name)
 
     @property
@@ -196,11 +196,13 @@ class RequestedExplainers:
                     f"These explainers would work: {working}."
                 )
             depth = model.abilities.depth
-            for layer in (n for n in config.abilities.layers or () if not -depth <= n < depth):
+            for layer in (
+                n for n in config.abilities.reads_layers or () if not -depth <= n < depth
+            ):
                 raise UsageError(f"There is no layer {layer}. Choose from 0 to {depth - 1}.")
         task = model.abilities if isinstance(model.abilities, TaskAbilities) else TaskAbilities()
         chosen = dict(self._configs)
-        if self._all or not chosen:
+        if self._all or self._defaults or not chosen:
             names = task.all_explainers if self._all else task.default_explainers
             more = (
                 _applicable(offered, not self._all)

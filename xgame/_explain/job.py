@@ -140,7 +140,7 @@ def _by_word_or_unit(
     work: Callable[[Batch], object], config: ExplainerConfig, shared: SharedPass, call: CallContext
 ) -> tuple[object, SharedPass]:
     """The work's result, and what it was shown: words, or if it hides any, whole units."""
-    call = replace(call, layers=config.abilities.layers)
+    call = replace(call, layers=config.abilities.reads_layers)
     whole = config.hides or config.abilities.by_unit or not config.per_word
     if not whole and any(each.unit != WORD for each in shared.inputs):
         with suppress(Hides):

@@ -182,26 +182,26 @@ class Batch:
         """
         return self._recorded("attention-knockouts")
 
-    def attention_products(self) -> Arrays:
-        """``[layers, heads, tokens]``: the attention to a token times its gradient, likewise.
+    def attention_statistics(self) -> Arrays:
+        """``[layers, 7, heads, tokens]`` sums over the queries, as docs/plugins.md lists them.
 
-        Needs "attention-knockouts".
+        Needs "attention-statistics".
         """
-        return self._recorded("attention-knockouts", "attention-products")
+        return self._recorded("attention-statistics")
 
     def attention_values(self) -> Arrays:
-        """``[layers, heads, tokens, width]`` values of its ``layers``.
+        """``[layers, heads, tokens, width]`` values of its ``reads_layers``.
 
         Needs "attention-values"."""
         return self._recorded("attention-values")
 
     def hidden_states(self) -> Arrays:
-        """``[layers, tokens, width]`` outputs of its ``layers``. Needs "hidden-states"."""
-        return self._recorded("hidden-states")
+        """``[layers, tokens, width]`` outputs of its ``reads_layers``. Needs "layer-outputs"."""
+        return self._recorded("layer-outputs")
 
     def hidden_gradients(self) -> Arrays:
-        """The gradients of the log-odds at those outputs. Needs "hidden-gradients"."""
-        return self._recorded("hidden-gradients")
+        """The gradients of the log-odds at those outputs. Needs "layer-gradients"."""
+        return self._recorded("layer-gradients")
 
     def layer_attributions(self) -> Arrays:
         """``[layers, tokens]``: each layer's output times its gradient.
@@ -209,9 +209,10 @@ class Batch:
         Needs "layer-attributions"."""
         return self._recorded("layer-attributions")
 
-    def layer_gradient_norms(self) -> Arrays:
-        """``[layers, tokens]``: the lengths of those gradients. Needs "layer-attributions"."""
-        return self._recorded("layer-attributions", "layer-gradient-norms")
+    def layer_statistics(self) -> Arrays:
+        """``[layers, 2, tokens]``: the gradient's length, and the output times the sum of all
+        tokens' gradients. Needs "layer-attributions"."""
+        return self._recorded("layer-attributions", "layer-statistics")
 
     def readers(self) -> Arrays:
         """``[tokens]`` weights that mark the token, or tokens, that the head reads.

@@ -59,6 +59,8 @@ class BatchedModel(ABC):
         self.reload: Callable[..., BatchedModel] | None = None
         """From options and a fingerprint, loads it again in another process."""
         self.offers = set(self.abilities.offers)
+        if "attention-knockouts" in self.offers:
+            self.offers.add("attention-statistics")
         if white_box and self.abilities.mask_id is not None:
             self.offers.add("mask-token")
         self.device = str(getattr(self.abilities.device, "type", "cpu")) if white_box else "cpu"

@@ -10,10 +10,10 @@ import numpy as np
 from xgame._model.inputs import Input, predicted
 from xgame._model.model import CLOSE, BatchedModel, Floats
 
-BY_LAYER = frozenset({"hidden-states", "hidden-gradients", "attention-values"})
+BY_LAYER = frozenset({"layer-outputs", "layer-gradients", "attention-values"})
 BACKWARD = frozenset(
-    {"gradients", "hidden-gradients", "layer-attributions"}
-    | {"attention-gradients", "attention-knockouts"}
+    {"gradients", "layer-gradients", "layer-attributions"}
+    | {"attention-gradients", "attention-knockouts", "attention-statistics"}
 )
 RECORDED = BY_LAYER | BACKWARD | {"attention", "attention-maps"}
 

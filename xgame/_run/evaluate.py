@@ -8,7 +8,7 @@ from xgame._base.errors import UsageError
 from xgame._base.feedback import notice
 from xgame._base.options import Keywords
 from xgame._base.protocols import RANDOM, Layperson
-from xgame._base.units import WORD, checked_unit, parse_ks
+from xgame._base.units import WORD, parse_ks
 from xgame._cache.run_cache import RunCache
 from xgame._data.folds import Layout
 from xgame._data.labels import match_labels
@@ -74,7 +74,7 @@ def evaluate(
         **options: the other flags of ``xgame evaluate``, such as ``limit``, ``seed``, ``labels``
             and ``precision``.
     """
-    ks = parse_ks(k, checked_unit(unit))
+    ks = parse_ks(k, unit)
     with RunContext(
         budget=budget, cache=cache, out=out, name=name, workers=workers, ray=ray, executor=executor
     ) as context:
@@ -105,11 +105,10 @@ def evaluate(
         chosen = [each for each in requested.supported_by(model, offers) if each.name != RANDOM]
         metrics = [each for each in supported(asked, model.offers | offers) if each.name != CSR]
         if isinstance(model, BatchedTask) and not model.abilities.has_answers and wants_csr:
+            reason = f"There is no CSR for {model.name}: {model.abilities.why_no_csr}."
             if asked:
-                raise UsageError(
-                    f"There is no CSR for {model.name}: {model.abilities.why_no_csr}. Drop csr "
-                    "from --metric."
-                )
+                raise UsageError(f"{reason} Drop csr from --metric.")
+            notice(reason)
             wants_csr = False
         reader = reader or _layperson(layperson) if wants_csr else None
         reader_name = (

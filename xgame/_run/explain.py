@@ -12,8 +12,8 @@ from xgame._base.documents import Document, content_hash, well_formed
 from xgame._base.errors import UsageError
 from xgame._base.feedback import collecting_notices, notice
 from xgame._base.options import DataOptions, Keywords, sort_options
-from xgame._base.protocols import Decision
-from xgame._base.units import WORD, K, checked_unit, parse_ks
+from xgame._base.protocols import OF_DATA, Decision
+from xgame._base.units import WORD, K, parse_ks
 from xgame._base.words import Spans
 from xgame._data.dataset import FEWEST, Columns, choose_splits
 from xgame._data.reading import read
@@ -30,6 +30,7 @@ from xgame._explain.refusals import answered
 from xgame._explain.runtime import FoldExplainer, Runtime
 from xgame._explain.scores import WordScores, compose
 from xgame._model.agreement import checked_inputs
+from xgame._model.batch import Explainer
 from xgame._model.classifiers import BatchedClassifier
 from xgame._model.inputs import Input, Mask, decisions_of, log_odds
 from xgame._model.inputs import predicted as predicted_classes
@@ -99,7 +100,7 @@ def explain(
     explained, and an explainer that learns does so from the train split.
     """
     model_options, data_options = sort_options(options)
-    length, *others = parse_ks(k, checked_unit(unit))
+    length, *others = parse_ks(k, unit)
     if others:
         raise UsageError("explain takes one k. Its scores are the same for any.")
     if (text is None) == (data is None):
@@ -166,8 +167,17 @@ def _learner(
 ) -> FoldExplainer:
     if most := config.abilities.learns_from:
         documents = sorted(documents, key=lambda each: content_hash(each, runtime.seed))[: 2 * most]
-    _, inputs, known = _explained(runtime, runtime.model.prepare(documents, unit), [])
+    _, inputs, known = _explained(runtime, checked_inputs(runtime.model, documents, unit, True), [])
     return FoldExplainer(runtime, config, inputs, known.logits)
+
+
+def fit_explainer(
+    explainer: Any, model: BatchedModel, documents: Sequence[Document], unit: str, seed: int
+) -> Explainer:
+    """An explainer that learns, fitted on these documents for an `Experiment`'s model."""
+    (config,) = RequestedExplainers([explainer]).supported_by(model, OF_DATA)
+    runtime = Runtime(model, [1], seed, forecasts=True)
+    return _learner(runtime, config, facing(model, documents), unit).fitted[0].explainer
 
 
 def _documents(

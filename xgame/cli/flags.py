@@ -51,7 +51,7 @@ _explainer_flag = click.option(
     metavar="NAME[,NAME]",
     multiple=True,
     help="Names from 'xgame plugins list', each with any :key=value options; FILE.py:NAME; "
-    "or 'all'. [default: those that cost about one pass]",
+    "'default'; or 'all'. [default: those that cost about one pass]",
 )
 data_flag = click.option(
     "--data", metavar="SOURCE", help="A file, a folder of splits or classes, or hf:NAME."

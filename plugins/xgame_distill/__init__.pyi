@@ -1,0 +1,1 @@
+from ._distill import distill as distill

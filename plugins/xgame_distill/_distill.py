@@ -1,0 +1,103 @@
+"""`distill`: train the explainer, save it, and score the saved file on other documents."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from statistics import median
+from typing import Any, Unpack
+
+import numpy as np
+
+import xgame
+from xgame import Document, Run, UsageError, XgameError
+from xgame.toolkit import (
+    Experiment,
+    Input,
+    Layout,
+    TooFew,
+    fit_explainer,
+    parse_ks,
+    split_items,
+    write_file,
+)
+from xgame_distill import _file
+from xgame_distill._explainer import COPIES, DOCUMENTS, Distilled, Fitted
+
+_HELD_OUT, _FEWEST = 60, 10
+_AFFORDABLE = 60
+"""Leave-one-out is scored beside it on texts of up to this many units."""
+_STILL_APPLY = ("batch_size", "batch_tokens", "precision", "seed")
+
+
+def distill(
+    classifier: Any = None,
+    data: Any = None,
+    out: str | os.PathLike[str] = "distilled.json",
+    *,
+    explainers: Any = None,
+    k: float | str | None = None,
+    unit: str = "word",
+    task: Any = None,
+    documents: int = DOCUMENTS,
+    copies: int = COPIES,
+    cache: bool = True,
+    **options: Unpack[xgame.Keywords],
+) -> Run:
+    """Train `distilled` into the file ``out``, and return its fidelity on held-out documents.
+
+    It learns from ``documents`` of the train split, or else of one part of the data, with
+    ``copies`` of each. It is scored beside ``explainers``: by default the one-pass ones, and on
+    short texts leave-one-out. The other arguments are those of `xgame.evaluate`.
+    """
+    path, learner, ks = (
+        Path(out).expanduser(),
+        Distilled(None, documents, copies),
+        parse_ks(k, unit),
+    )
+    _check_free(path)
+    names = split_items(explainers)
+    experiment = Experiment(classifier, data, task=task, **options)
+    teaching, held = _split(Layout.of(experiment.dataset, experiment.seed), 2 * documents)
+    fitted = fit_explainer(learner, experiment.model, teaching, unit, experiment.seed)
+    assert isinstance(fitted, Fitted)
+    learnt = fitted.of(experiment.name, experiment.classifier)
+    write_file(path, learnt.to_json())
+    xgame.notice(f"Saved the explainer, which learnt from {learnt.documents} documents, in {path}")
+    if not names:
+        units = median(len(Input.of(each, None, unit).spans) for each in held[:_HELD_OUT])
+        names = ["default", *["leave-one-out"] * (units <= _AFFORDABLE)]
+    rows = {"distilled": f"distilled:file={path}"} | {str(each): each for each in names}
+    given: Any = {name: value for name, value in options.items() if name in _STILL_APPLY}
+    metric = f"fidelity:documents={_HELD_OUT}"
+    return xgame.evaluate(
+        experiment.classifier, held, rows, k=ks, unit=unit, metric=metric, cache=cache, **given
+    )
+
+
+def _check_free(path: Path) -> None:
+    """Before any work. An earlier distilled explainer may be replaced, and nothing else."""
+    if path.exists():
+        try:
+            _file.read(path)
+        except XgameError as error:
+            raise UsageError(
+                f"{path} exists, and is no distilled explainer. Name a new file with --out."
+            ) from error
+    elif not os.access(next(each for each in path.absolute().parents if each.exists()), os.W_OK):
+        raise XgameError(f"There is no permission to write {path}. Choose another --out.")
+
+
+def _split(layout: Layout, most: int) -> tuple[list[Document], list[Document]]:
+    """The documents to learn from, and the others. Near-duplicates stay on one side."""
+    documents = [replace(each, label=None) for each in layout.documents]
+    if layout.training:
+        return documents[layout.scored :], documents[: layout.scored]
+    groups = np.unique(layout.groups)
+    if len(groups) < 2 * _FEWEST:
+        raise TooFew(
+            f"xgame distill needs {2 * _FEWEST} distinct documents, half to learn from and half to "
+            f"score, but the data has {len(groups)}. Add more; 120 are enough."
+        )
+    teaches = np.isin(layout.groups, groups[: min(most, len(groups) // 2)])
+    teaching, held = ([documents[i] for i in np.flatnonzero(side)] for side in (teaches, ~teaches))
+    return teaching, held
