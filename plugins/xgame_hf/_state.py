@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from logging import NullHandler
 from typing import Any
 
 import numpy as np
@@ -16,13 +17,15 @@ from xgame_torch import LOCK
 def quietly() -> Iterator[None]:
     """Without the library's load reports and advice. Download progress still shows."""
     with LOCK:
-        verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-        logging.set_verbosity_error()
+        # Setting the verbosity would visit every logger of the process, which takes milliseconds.
+        root, bars = logging.get_logger(), logging.is_progress_bar_enabled()
+        handlers, propagate = root.handlers, root.propagate
+        root.handlers, root.propagate = [NullHandler()], False
         logging._tqdm_active = False
         try:
             yield
         finally:
-            logging.set_verbosity(verbosity)
+            root.handlers, root.propagate = handlers, propagate
             logging._tqdm_active = bars
 
 

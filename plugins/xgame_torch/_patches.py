@@ -33,7 +33,8 @@ def frozen(model: nn.Module) -> Iterator[None]:
     with LOCK, ExitStack() as stack:
         modules = list(model.modules())
         training = [module for module in modules if module.training]
-        learning = [weight for weight in model.parameters() if weight.requires_grad]
+        weights = (weight for module in modules for weight in module._parameters.values())
+        learning = [weight for weight in weights if weight is not None and weight.requires_grad]
         for each in modules:
             if isinstance(each, nn.DataParallel):
                 stack.enter_context(_setting(each, "device_ids", []))
