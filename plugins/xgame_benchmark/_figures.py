@@ -6,6 +6,7 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
+from xgame.toolkit import k_text
 from xgame_benchmark._ranks import OF_A_LAYPERSON
 from xgame_benchmark._table import Block, Line, swept
 from xgame_report.plotting import GREY, legend, panels, series_styles, wrapped
@@ -41,7 +42,7 @@ def _panel(block: Block, names: Sequence[str], metric: str, titled: bool, axes: 
             axes.plot(scale * row["mean"], y, markersize=4.5, fillstyle=fill, **style)
             handles[sources[data]] = axes.plot([], [], markersize=4.5, lw=1, **style)[0]
     settings = block.summary["settings"]
-    at_k = "" if swept(block.summary) else f" at k = {settings['k'][0]}"
+    at_k = "" if swept(block.summary) else f" at k = {k_text(settings['k'][0])}"
     axes.set_yticks(range(len(lines)), names)
     axes.set(
         xlabel=f"{heading(metric, True)}{at_k}, with 95% interval", ylim=(len(lines) - 0.5, -0.5)

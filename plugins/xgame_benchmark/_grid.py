@@ -152,6 +152,7 @@ def _summary(
         "settings": {
             "seeds": seeds,
             "k": runs[0]["settings"]["k"],
+            "unit": runs[0]["unit"],
             "layperson": ", ".join(short_names(filter(None, typed)).values()) or None,
             "pairs": any(next(run.documents())["query"] is not None for _, run in done),
         },

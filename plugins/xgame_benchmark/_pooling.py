@@ -90,11 +90,11 @@ def _worth(sample: Sample) -> float:
 def _pooled(samples: Sequence[Sample], errors: Floats, freedom: float) -> Estimate:
     """The variance from documents, and from whatever more the seeds differ than that explains."""
     seeds, means = len(samples), np.array([each.mean for each in samples])
-    covariance = np.outer(errors, errors) * _correlation(samples)
-    of_documents = float(covariance.mean())
+    least, most = (np.outer(errors, errors) * each for each in _correlations(samples))
+    of_documents = float(most.mean())
     if seeds == 1:
         return Estimate(float(means[0]), of_documents, freedom)
-    explained = (np.trace(covariance) - seeds * of_documents) / (seeds - 1)
+    explained = (np.trace(most) - seeds * least.mean()) / (seeds - 1)
     spread = float(means.var(ddof=1))
     # Three seeds often differ a little by chance. Their two degrees of freedom would then make
     # an interval several times too wide, so those count only where the seeds surely differ.
@@ -110,8 +110,11 @@ def _sum(mean: float, variances: Sequence[float], freedoms: Sequence[float]) -> 
     return Estimate(mean, total, min(1 / (inverse or 1e-9), 1e9))
 
 
-def _correlation(samples: Sequence[Sample]) -> Floats:
-    """Between the runs' means. Where a run's values are all equal, shared documents count whole."""
+def _correlations(samples: Sequence[Sample]) -> tuple[Floats, Floats]:
+    """Between the runs' means, at least and at most.
+
+    The two differ for a run whose values are all equal, which says nothing of its correlation.
+    """
     size = 1 + max(int(each.groups.max(initial=0)) for each in samples)
 
     def cosines(rows: Floats) -> Floats:
@@ -122,4 +125,5 @@ def _correlation(samples: Sequence[Sample]) -> Floats:
     residuals = [np.bincount(s.groups, s.values - s.values.mean(), size) for s in samples]
     overlap = cosines(np.array([np.bincount(s.groups, minlength=size) for s in samples], float))
     found = cosines(np.array(residuals))
-    return np.where(np.isnan(found), overlap, found).clip(0, 1)
+    unknown, known = np.isnan(found), found.clip(0, 1)
+    return np.where(unknown, np.eye(len(samples)), known), np.where(unknown, overlap, known)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from xgame.toolkit import k_text
 from xgame_benchmark._ranks import letters
 from xgame_benchmark._seeds import Record
 from xgame_benchmark._verdict import ranking
@@ -68,7 +69,9 @@ class Block:
         return line[0] == "random" or any(row.get("baseline") for row in self.own(line))
 
     def k(self, line: Line) -> str:
-        return str(line[1]) if line[1] is not None else "all" if self.is_baseline(line) else "own"
+        return (
+            k_text(line[1]) if line[1] is not None else "all" if self.is_baseline(line) else "own"
+        )
 
     def name(self, line: Line) -> str:
         names = (row["explainer"] for row in self.summary["table"])
@@ -95,7 +98,8 @@ class Block:
         wanted = *line, metric
         found = [row for row in rows if (row["explainer"], row["k"], row["metric"]) == wanted]
         if not found:
-            return Cell("failed" if self.classifier and not rows else "")
+            elsewhere = any(row["metric"] == metric for row in self.own(line))
+            return Cell("failed" if self.classifier and elsewhere and not rows else "")
         ends = [number(end, metric) for end in found[0]["interval"]]
         short = found[0]["seeds"] < len(self.summary["settings"]["seeds"])
         return Cell(number(found[0]["mean"], metric), ends, "§" * short)
@@ -159,11 +163,12 @@ def table(summary: Record, metrics: Sequence[str] | None = None) -> Table:
 
 
 def _caption(summary: Record, metrics: Sequence[str]) -> str:
-    settings = summary["settings"]
+    settings, unit = summary["settings"], summary["settings"]["unit"]
     seeds = f"seed{'s' * (len(settings['seeds']) > 1)} {', '.join(map(str, settings['seeds']))}"
+    length = f"k {unit}s" if swept(summary) else k_text(settings["k"][0], unit)
     sentences = [
         f"{summary['name']}." if summary["name"] else "",
-        f"Messages of {'k' if swept(summary) else settings['k'][0]} words, {seeds}.",
+        f"Messages of {length}, {seeds}.",
         "Means with 95% intervals over documents and seeds.",
         "Rank is the mean over the datasets; ranks that share a letter are tied, and bold marks "
         "the best and those tied with it.",

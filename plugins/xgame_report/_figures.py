@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from xgame import Run, UsageError
+from xgame.toolkit import k_text
 from xgame_report import _rows
 from xgame_report._rows import CSR, FIDELITY, Record, at_main_k, measured
 from xgame_report.plotting import GREY, INK, legend, panels, series_styles, wrapped
@@ -82,7 +83,9 @@ def intervals(axes: Any, summary: Record, metric: str) -> None:
         value, arms = _point(row, metric)
         _mark(axes, summary, row, metric, (value, place), xerr=arms)
     ks = {row["k"] for row in rows if not row["baseline"] or row["explainer"] == "random"}
-    each, all_at = (True, "") if len(ks) > 1 else (False, f" at k = {summary['conclusion']['k']}")
+    each, all_at = (
+        (True, "") if len(ks) > 1 else (False, f" at k = {k_text(summary['conclusion']['k'])}")
+    )
     names = (_name(summary, r, metric) + f", k = {_rows.k_of(r)}" * each for r in rows)
     axes.set_yticks(range(len(rows)), [wrapped(name, 50) for name in names])
     axes.set(xlabel=f"{heading(metric)} %{all_at}, with 95% interval", ylim=(-0.6, len(rows) - 0.4))
@@ -95,7 +98,11 @@ def sweep(axes: Any, summary: Record, metric: str) -> None:
         rows = [row for row in results if row["explainer"] == name]
         if not rows or rows[0]["target"] == "gold":
             continue
-        ks = [row["mean_words"] if row["k"] is None else row["k"] for row in rows]
+        if 0 < max(summary["settings"]["k"]) < 1:  # A number of words has no place among shares.
+            rows = [row for row in rows if row["k"] in summary["settings"]["k"]]
+        if not rows:
+            continue
+        ks = [r.get("mean_units", r["mean_words"]) if r["k"] is None else r["k"] for r in rows]
         handles.append(_line(axes, ks, [row["metrics"][metric] for row in rows], 100, style))
         names.append(_name(summary, (at_main_k(summary, rows) or rows)[0], metric))
     for row in results:
@@ -103,11 +110,11 @@ def sweep(axes: Any, summary: Record, metric: str) -> None:
             level, dashes = _point(row, metric)[0], (1, 3) if row["k"] == 0 else (6, 3)
             handles.append(axes.axhline(level, color=INK, linewidth=0.8, dashes=dashes))
             names.append(row["explainer"])
-    axes.set(xlabel="words in the message (k)", ylabel=f"{heading(metric)} %")
+    axes.set(xlabel=f"{summary['unit']}s in the message (k)", ylabel=f"{heading(metric)} %")
     ticks, room = list[float](), float(np.ptp(axes.get_xlim())) / 12
     for k in summary["settings"]["k"]:
         ticks += [k] * (not ticks or k - ticks[-1] >= room)
-    axes.set_xticks(ticks)
+    axes.set_xticks(ticks, map(k_text, ticks))
     axes.set_xticks(summary["settings"]["k"], minor=True)
     legend(axes, handles, names)
 
@@ -138,7 +145,7 @@ def cost(axes: Any, summary: Record, metric: str) -> None:
     low, high = min(costs, default=1) / 2, max(costs, default=1) * 2
     high = max(high, 24 * low)
     axes.set(xscale="log", xlim=(low, high), xlabel=f"{label} (log scale)")
-    axes.set_ylabel(f"{heading(metric)} % at k = {k}")
+    axes.set_ylabel(f"{heading(metric)} % at k = {k_text(k)}")
     axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 100 * low else (1,)))
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     axes.xaxis.set_minor_formatter(NullFormatter())
@@ -152,7 +159,7 @@ def csr_against_fidelity(axes: Any, summary: Record) -> None:
     for row in rows:
         (x, across), (y, along) = _point(row, FIDELITY), _point(row, CSR)
         handles.append(_mark(axes, summary, row, CSR, (x, y), xerr=across, yerr=along))
-    axes.set(xlabel=f"Fidelity % at k = {k}", ylabel=f"CSR % at k = {k}")
+    axes.set(xlabel=f"Fidelity % at k = {k_text(k)}", ylabel=f"CSR % at k = {k_text(k)}")
     axes.margins(0.08)
     legend(axes, handles, [_name(summary, row) for row in rows])
 

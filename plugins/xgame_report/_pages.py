@@ -11,7 +11,7 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from xgame.toolkit import printable
+from xgame.toolkit import k_text, printable
 from xgame_report import wording
 
 
@@ -42,7 +42,7 @@ def _templates(package: str) -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"percent": percent, "count": "{:,}".format, "name": _name}
+    environment.filters |= {"percent": percent, "count": "{:,}".format, "name": _name, "k": k_text}
     environment.globals["wording"] = wording
     return environment
 

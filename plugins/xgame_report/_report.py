@@ -111,7 +111,7 @@ def _view(run: Run) -> dict[str, Any]:
             "example": summary["example"] and list(_pieces(summary["example"])),
             "glossary": wording.glossary(main),
             "layperson": _layperson(summary),
-            "paired": next(run.documents())["query"] is not None,
+            "paired": next(run.documents()).get("query") is not None,
             "measures": _measures(main),
             "studies": list(_studies(summary)),
         }

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from xgame import Run
+from xgame.toolkit import k_text
 from xgame_report.wording import lower_is_better, number, ordered, short_names
 
 Record = dict[str, Any]
@@ -13,7 +14,12 @@ CSR, FIDELITY, LDS = "csr", "fidelity", "lds"
 
 def summary_of(run: Run) -> Record:
     """The run's JSON with the keys that early releases lack, and with CSR among the metrics."""
-    summary: Record = {"name": None, "example": None, "metric_comparisons": []} | run.to_dict()
+    summary: Record = {
+        "name": None,
+        "unit": "word",
+        "example": None,
+        "metric_comparisons": [],
+    } | run.to_dict()
     summary["conclusion"] = {"recommended": None, "cheaper": None} | summary["conclusion"]
     summary["metric_comparisons"] += [pair | {"metric": CSR} for pair in summary["comparisons"]]
     for row in summary["results"]:
@@ -55,7 +61,7 @@ def at_main_k(summary: Record, rows: Iterable[Record]) -> list[Record]:
 
 
 def k_of(row: Record) -> str:
-    return str(row["k"]) if row["k"] is not None else "all" if row["baseline"] else "own"
+    return k_text(row["k"]) if row["k"] is not None else "all" if row["baseline"] else "own"
 
 
 def title_of(summary: Record) -> str:

@@ -163,7 +163,7 @@ def _table(summary: Record, title: str, label: str) -> Table:
 
 def _caption(summary: Record, title: str, heads: Sequence[str]) -> str:
     data, metrics = summary["data"], _rows.metrics_of(summary)
-    sentences = [f"{title}. Means with 95% intervals, for messages of k words."]
+    sentences = [f"{title}. Means with 95% intervals, for messages of k {summary['unit']}s."]
     if CSR in metrics:
         typed = re.split(r":[\w-]+=", summary["settings"]["layperson"])[0]
         sentences.append(

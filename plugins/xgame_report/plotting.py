@@ -31,8 +31,9 @@ __all__ = [
 
 INK, GREY = "#010101", "#888888"
 """A page draws the ink in the colour of its text."""
-_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")  # Okabe and Ito's.
-_MARKERS = "os^DvPX"
+_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#8C62D6")
+"""Okabe and Ito's, and a violet for their yellow, which is faint on white."""
+_MARKERS = "os^DvPXh"
 _STYLE = {
     **dict.fromkeys(("text.color", "axes.edgecolor", "axes.labelcolor"), INK),
     **dict.fromkeys(("xtick.color", "ytick.color"), INK),

@@ -91,7 +91,8 @@ class Table:
             said = rf"Table~\ref{{{self.label}}}, continued." if number else _latex(caption)
             lines += [
                 r"\begin{table*}[tp]\centering\footnotesize",
-                r"\setlength{\tabcolsep}{3pt}\renewcommand{\arraystretch}{1.15}",
+                r"\setlength{\tabcolsep}{3pt}\setlength{\emergencystretch}{8em}",
+                rf"\renewcommand{{\arraystretch}}{{{1.28 if stacked else 1.1}}}",
                 r"\providecommand{\resizebox}[3]{#3}% With graphicx, it shrinks to a narrow page.",
                 *tabulars,
                 rf"\caption{{{said}}}",
@@ -195,11 +196,11 @@ def _escaped(text: str) -> str:
 
 
 def _latex(text: str) -> str:
-    """A line may end inside a long name: after a sign, or else anywhere. It may then be short."""
+    """A line may end inside a long name: after a sign, or else anywhere."""
     words = []
     for word in one_line(text).split():
         pieces = re.findall(r"[^\W_]{1,12}[\W_]?|[\W_]", word) if len(word) > _LONGEST else [word]
-        words.append(r"\hfil\penalty0\hfilneg{}".join(map(_escaped, pieces)))
+        words.append(r"\allowbreak{}".join(map(_escaped, pieces)))
     return " ".join(words)
 
 
@@ -216,7 +217,7 @@ def _line(cells: Sequence[str]) -> str:
 
 def _title_lines(title: str) -> list[str]:
     """A long title in lines of about 12 characters."""
-    return re.findall(r"\S.{0,11}$|\S.{0,10}[ /_-]|\S.{0,11}", one_line(title))
+    return re.findall(r"\S.{0,11}$|\S.{0,10}[ /_-]|\S{1,18}", one_line(title))
 
 
 def _title(title: str) -> str:
@@ -228,7 +229,7 @@ def _cell(cell: Cell, stacked: bool) -> str:
     text, ends = re.sub(r"^-(?=\d)", "$-$", _latex(cell.text)), cell.interval
     text = rf"\textbf{{{text}}}" if cell.bold else text
     if ends and stacked:
-        text += f"$_{{{ends[0]}}}^{{{ends[1]}}}$"
+        text += rf"$\,_{{{ends[0]}}}^{{{ends[1]}}}$"
     elif ends:
         text += rf" {{\scriptsize$[{ends[0]},{ends[1]}]$}}"
     return text + (rf"\textsuperscript{{{_escaped(cell.marks)}}}" if cell.marks else "")

@@ -22,6 +22,7 @@ _TERMS = {
     "embedding": "The vector of numbers by which the model represents a word.",
     "gradient": "How much the model's output would change with a small change at a word.",
     "attention": "The weights by which the model mixes the words of a text.",
+    "hidden state": "The vector that stands for a word at one layer of the model.",
     "rollout": "Attention multiplied through all layers of the model.",
     "head": "The last layer of the model, which makes the decision.",
     "Shapley": "A word's Shapley value is its mean effect, over all sets of the other words.",
