@@ -202,6 +202,15 @@ def test_the_command_and_its_report(bert_folder, cli, visit, few_steps):
     assert found["adversarial"]["mean_max_jsd"] > 0
     page = visit("out/report.html", width=360)
     assert page.inner_text(".verdict > p") == found["conclusion"]["headline"]
+    said = found["conclusion"]
+    weak = found["kendall_tau"]["attention_leave_one_out"]["mean"] < 0.5
+    assert ("ranking" in said["failed"], "shuffling" in said["failed"]) == (
+        weak,
+        found["permutation"]["median_tvd"] <= 0.2,
+    )
+    assert f"({', '.join(said['failed'])})" in said["headline"]
+    for term in ("total variation distance", "the largest JSD", "The shuffling test fails."):
+        assert term in page.inner_text("main")
     assert page.locator("svg").count() == 7
     assert "<img src=x" in page.inner_text("main")
     assert "CSR at k = 2" in page.inner_text("main")

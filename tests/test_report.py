@@ -98,8 +98,64 @@ def test_the_browser_filters_and_turns_pages(folder, visit):
     expect(status).to_have_text("No document matches.")
 
 
+def test_after_back_the_list_obeys_the_controls(folder, visit):
+    page = visit(folder / "report.html")
+    page.press("[name=filter]", "End")  # A browser restores only what a person has chosen.
+    page.goto("data:text/html,elsewhere")
+    page.go_back()
+    expect(page.locator("[name=filter]")).to_have_value("errors")
+    expect(page.get_by_role("status")).to_have_text("1 to 5 of 5")
+
+
+def test_search_marks_its_hits_and_pairs_and_arabic_are_shown_rightly(visit):
+    texts = reviews(30)
+    texts[0] += " the film" * 400 + " It ISN’T so."
+    texts[1] = "مرحبا بكم good"
+    names = {"first": lambda words, _: [9, 8, *[0] * (len(words) - 2)]}
+    play([Document(text, query="a query") for text in texts], names, out="run")
+    page = visit("run/report.html")
+    assert "the layperson reads all of it" in page.inner_text(".terms")
+    page.fill("[name=search]", "isn't so")
+    expect(page.get_by_role("status")).to_have_text("1 to 1 of 1")
+    text = page.locator(".document .text").first
+    assert "".join(text.locator("mark").all_text_contents()) == "ISN’T so"
+    box, hit = text.bounding_box(), text.locator("mark").first.bounding_box()
+    assert box["y"] <= hit["y"] < box["y"] + box["height"]
+    page.fill("[name=search]", "مرحبا")
+    chips = page.locator(".message").first.locator(".chip")
+    expect(chips).to_have_text(["مرحبا", "بكم"])
+    assert chips.first.bounding_box()["x"] > chips.last.bounding_box()["x"]
+
+
+def test_the_page_says_what_each_row_is_and_why_one_is_ranked_apart(visit):
+    play(reviews(30), ["leave-one-out", "leave-one-out:rank=signed", oracle], k="20%", out="run")
+    page = visit("run/report.html", width=320)
+    lines = {each["name"]: each["help"] for each in xgame.list_plugins()["explainers"]}
+    terms, meanings = (page.locator(f".glossary {x}").all_inner_texts() for x in ("dt", "dd"))
+    said = dict(zip(terms, meanings, strict=True))
+    assert said["leave-one-out"] == lines["leave-one-out"]
+    assert said.keys() >= {row["explainer"] for row in xgame.load("run").results}
+    assert "argue for the decision" in page.inner_text(".apart")
+    assert "shortcut of the model" in page.inner_text("main")
+    assert page.locator(".results tbody td").first.inner_text() == "20%"
+    # Each word of a name stands on one line.
+    assert page.evaluate(
+        """[...document.querySelectorAll("th .name")].flatMap((e) => [...e.childNodes]).every(
+          (node) => [...(node.data ?? "").matchAll(/[a-z]+/g)].every((word) => {
+            const range = new Range();
+            range.setStart(node, word.index);
+            range.setEnd(node, word.index + word[0].length);
+            return range.getClientRects().length < 2;
+          }))"""
+    )
+
+
 def test_a_phone_in_the_dark(folder, visit):
     page = visit(folder / "report.html", width=360, color_scheme="dark")
+    link = page.get_by_role("link", name="Documents")
+    assert link.bounding_box()["y"] < 800
+    link.click()
+    expect(page.locator("[name=search]")).to_be_in_viewport()
     expect(page.locator(".document")).to_have_count(10)
     assert page.evaluate("document.documentElement.scrollWidth") == 360
     assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(20, 23, 27)"
@@ -135,7 +191,7 @@ def test_markdown_and_latex_escape(folder):
     assert len({line.replace("\\\\", "").replace("\\|", "").count("|") for line in lines}) == 1
     assert "\\<img" in "".join(lines)
     assert "**100.0** (" in "".join(lines)
-    tex = export(folder, "t.tex").read_text().replace(r"\hfil\penalty0\hfilneg{}", "")
+    tex = export(folder, "t.tex").read_text().replace(r"\allowbreak{}", "")
     assert r"=1+1\textbar{}\textbackslash{}input\{x\}\$a\_b\%\textbackslash{}x1b{[}31m" in tex
     assert r"\input" not in tex
 
