@@ -27,7 +27,7 @@ if __name__ == "__main__":
         sources,
         seeds=[0, 1, 2],
         k=3,
-        limit=150,
+        limit=120,
         metric="csr,fidelity:documents=40",
         name="Sentiment",
         out=OUT,
