@@ -1,0 +1,8 @@
+"""The task "generation": what a language model's answer drew from its context.
+
+Builds on xgame_hf and xgame_torch.
+"""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

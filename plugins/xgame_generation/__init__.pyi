@@ -1,0 +1,1 @@
+from ._context_cite import ContextCite as ContextCite
