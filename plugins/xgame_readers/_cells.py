@@ -1,13 +1,17 @@
 """Turns one value of a table into a text, a label or spans."""
 
+import ast
 import json
 import re
+import warnings
 from collections.abc import Mapping
-from itertools import pairwise
+from contextlib import suppress
+from itertools import pairwise, zip_longest
 from numbers import Real
 from typing import Any
 
 from xgame.readers import plain_label, well_formed
+from xgame_readers._tables import Column, Row
 
 _NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?")
 
@@ -39,15 +43,46 @@ def as_label(value: Any) -> str:
     return plain_label(as_text(value))
 
 
+def _parsed(value: Any) -> Any:
+    """The list or object in a cell of text, as JSON or as pandas writes it; else the value."""
+    if not (isinstance(value, str) and value.lstrip().startswith(("[", "{"))):
+        return value
+    with suppress(ValueError, RecursionError):
+        return json.loads(value, strict=False)
+    with (
+        suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError),
+        warnings.catch_warnings(action="ignore"),
+    ):
+        # NumPy writes no commas, and Python would join its strings into one.
+        if repr(found := ast.literal_eval(value.strip())) == value.strip():
+            return found
+    return value
+
+
 def as_list(value: Any) -> list[Any] | None:
     """A list from any kind of array, or from its JSON; None for anything else."""
-    if isinstance(value, str) and value.lstrip().startswith("["):
-        try:
-            value = json.loads(value, strict=False)
-        except (ValueError, RecursionError):
-            return None
-    value = value.tolist() if hasattr(value, "tolist") else value
+    value = _parsed(value.tolist() if hasattr(value, "tolist") else value)
     return list(value) if isinstance(value, list | tuple) else None
+
+
+def items_of(row: Row, column: Column) -> list[Any] | None:
+    """The list in a column. An object of lists, as datasets writes, is a list of objects."""
+    value, prefix = _parsed(row.get(column)), f"{column}."
+    if value is None:
+        value = {
+            str(c).removeprefix(prefix): v for c, v in row.items() if str(c).startswith(prefix)
+        }
+    if not isinstance(value, Mapping):
+        return as_list(value)
+    lists = {name: items for name, part in value.items() if (items := as_list(part)) is not None}
+    if not lists:
+        return None
+    return [dict(zip(lists, item, strict=True)) for item in zip_longest(*lists.values())]
+
+
+def without(row: Row, column: Column) -> dict[Any, Any]:
+    """The row less the dotted columns under this one."""
+    return {name: value for name, value in row.items() if not str(name).startswith(f"{column}.")}
 
 
 def as_span(value: Any) -> tuple[int, int] | None:

@@ -173,9 +173,9 @@ class Detector:
         free = [each for each in free if not _holds_answers(each)]
         return self._label(free) if self._labels(free)[1] else None
 
-    @staticmethod
-    def _named_text(free: Sequence[Profile]) -> list[Profile]:
-        return [each for each in free if each.key in names.TEXT]
+    def _named_text(self, free: Sequence[Profile]) -> list[Profile]:
+        told = [each for each in free if each.column == self._table.text]
+        return told or [each for each in free if each.key in names.TEXT]
 
     def _one(self, found: Sequence[Profile], role: str, flag: str) -> Profile:
         if len(found) > 1:
@@ -216,7 +216,8 @@ class Detector:
                 f"{self._choices()}"
             )
         chosen = self._one(candidates or self.profiles, "text", "--text-column")
-        if others := [e for e in sentences if e is not chosen and e.key not in names.QUERY]:
+        unread = names.QUERY | (names.ANSWER if chosen.key not in names.QUERY else set())
+        if others := [e for e in sentences if e is not chosen and e.key not in unread]:
             self.notes.append(
                 f"There is text in {', '.join(shown(each.column) for each in others[:3])} too; to "
                 "use it, set --text-column or --query-column."
@@ -291,7 +292,8 @@ def _names_label(column: Profile) -> bool:
 
 def _holds_answers(column: Profile) -> bool:
     """Whether it holds answers in free text, and not classes such as yes and no."""
-    return column.key in names.ANSWER and (column.nested or column.prose)
+    listed = column.nested or (column.key == "answers" and not column.categorical)
+    return column.key in names.ANSWER and (listed or column.prose)
 
 
 def _holds_labels(column: Profile) -> bool:

@@ -7,6 +7,7 @@ from pathlib import Path
 from xgame import Columns, UsageError, XgameError, notice
 from xgame.readers import find_reader
 from xgame_readers import _limits as limits
+from xgame_readers._conll import SUFFIXES
 from xgame_readers._files import TextFile
 from xgame_readers._tables import Row, Table
 from xgame_readers._vocabulary import SPLITS, key, split_named
@@ -39,7 +40,7 @@ def split_paths(folder: Path) -> dict[str, list[Path]]:
     found: dict[str, list[Path]] = {}
     for path in _children(folder):
         suffix = suffix_of(path)
-        readable = suffix in _TABLES | {".txt", ""} or split_named(suffix)
+        readable = suffix in {*_TABLES, *SUFFIXES, ".txt", ""} or split_named(suffix)
         if (split := split_named(path.name)) and (readable or path.is_dir() or is_foreign(path)):
             found.setdefault(split, []).append(path)
     if not found and (folder / "data").is_dir():

@@ -75,6 +75,11 @@ def _later_rows(rest: Iterable[Row]) -> Iterator[Row]:
             yield row
 
 
+def count_words(text: str) -> int:
+    """Ids, addresses and parse trees have none."""
+    return 0 if _NOT_PROSE.match(text) else len(_WORD.findall(text))
+
+
 def _single(cell: Any) -> Any:
     """A list of one label, as labelling tools write it, counts as that label."""
     return next(iter(cell), None) if isinstance(cell, list | tuple) and len(cell) < 2 else cell
@@ -89,7 +94,7 @@ def _profile(column: Column, cells: Sequence[Any]) -> Profile:
         nested = False
     except ValueError:
         values, nested = [], True
-    words = sum(len(_WORD.findall(v)) for v in values if not _NOT_PROSE.match(v))
+    words = sum(map(count_words, values))
     classes = len({as_label(value[:100]).casefold() for value in values})
     spans = all(_SPANS.fullmatch(str(cell)) for cell in cells[:50] if cell is not None)
     first = next(filter(None, map(as_list, cells)), [None])[0]

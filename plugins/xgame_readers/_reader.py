@@ -7,6 +7,7 @@ from typing import Any
 from xgame import Columns, DataOptions, Document, Source, UsageError, XgameError
 from xgame_readers._columns import Detector
 from xgame_readers._rows import BadCell, to_document
+from xgame_readers._shapes import flat
 from xgame_readers._sources import find_tables
 from xgame_readers._tables import Table
 from xgame_readers._vocabulary import key
@@ -20,7 +21,7 @@ def read(source: Any, options: DataOptions) -> Source:
     parts: dict[str, list[_Part]] = {}
     notes: list[str] = []
     for split in sorted(tables, key=["train", "validation", "test", "all"].index):
-        for table in tables[split]:
+        for table in (flat(each, options) for each in tables[split]):
             detector = Detector(table, options)
             parts.setdefault(split, []).append((table, detector.columns(len(tables) == 1)))
             notes += [*table.notes, *detector.notes]

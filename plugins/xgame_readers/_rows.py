@@ -6,9 +6,10 @@ from typing import Any
 
 from xgame import Columns, Document
 from xgame_readers import _limits as limits
-from xgame_readers._cells import as_highlights, as_label, as_text, as_units
+from xgame_readers._cells import as_highlights, as_label, as_list, as_text, as_units
 from xgame_readers._columns import shown
 from xgame_readers._tables import Column, Row
+from xgame_readers._vocabulary import key
 
 
 class BadCell(Exception):
@@ -27,6 +28,16 @@ def _text(row: Row, column: Column | None, flag: str) -> str:
     if len(text) > limits.TEXT:
         raise BadCell(limits.excess("a text", limits.TEXT))
     return text
+
+
+def _target(row: Row, column: Column) -> str:
+    """Of a question's several answers, the first."""
+    value = row.get(column)
+    several = key(column) == "answers"
+    items = as_list(value) if several or not isinstance(value, str) else None
+    if items is not None and (len(items) < 2 or several):
+        value = items[0] if items else None
+    return _text({column: value}, column, "--target-column")
 
 
 def _spans(
@@ -64,10 +75,7 @@ def to_document(
                 "with --label-column."
             ) from error
         label = classes.get(columns.label, {}).get(label, label) if label else None
-    if (
-        columns.target is not None
-        and (given := _text(row, columns.target, "--target-column")).strip()
-    ):
+    if columns.target is not None and (given := _target(row, columns.target)).strip():
         target = classes.get(columns.target, {}).get(given, given)
     return Document(
         text,

@@ -17,6 +17,7 @@ from xgame_readers import _folders as folders
 from xgame_readers import _json_files as json_files
 from xgame_readers import _lines as lines
 from xgame_readers import _values as values
+from xgame_readers._conll import read_conll
 from xgame_readers._delimited import read_delimited
 from xgame_readers._files import TextFile, open_bytes
 from xgame_readers._separators import find_separator
@@ -138,6 +139,8 @@ def _from_text(file: TextFile, options: DataOptions) -> Splits:
             raise XgameError(
                 f"{file.path} is an ARFF file, which no installed reader takes. Save it as CSV."
             )
+        if conll := read_conll(file, suffix):
+            return {"all": [conll]}
         if lines.is_fasttext(file):
             return {"all": [lines.read_fasttext(file)]}
         if "\t" not in file.head() and lines.is_numbered(file):

@@ -1,10 +1,10 @@
 """The one shape that every format is read into."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from xgame import Columns
+from xgame import Columns, XgameError
 
 Column = str | int
 """A column's name or, where there is no header, its number from 0."""
@@ -34,12 +34,28 @@ class Table:
     """Guesses and oddities that the user should hear of."""
     options: tuple[str, ...] = ()
     """Which of encoding, separator, header and sheet its format has a use for."""
+    text: Column | None = None
+    """Where the format says which column is the text, and leaves the others to be found."""
 
     def __iter__(self) -> Iterator[tuple[int, Row]]:
         return iter(self.rows())
 
     def place(self, number: int) -> str:
         return f"{self.name}, {self.unit} {number}"
+
+    def reshaped(self, change: Callable[[Row], Row], text: Column, shape: str) -> "Table":
+        """This table with each row changed. ``change`` raises for a row of another shape."""
+
+        def rows() -> Iterator[tuple[int, Row]]:
+            for number, row in self:
+                try:
+                    yield number, change(row)
+                except (ValueError, TypeError, KeyError) as error:
+                    raise XgameError(
+                        f"{self.place(number)}: the row does not fit {shape} ({error}). Mend it."
+                    ) from error
+
+        return replace(self, format=f"{self.format} with {shape}", rows=rows, text=text)
 
 
 def flattened(record: Any, prefix: str = "") -> Row:

@@ -64,12 +64,7 @@ def table_of(value: Any, name: str) -> Table:
     columns = None
     if documents := [item for item in items if isinstance(item, Document)]:
         query = "query" if any(each.query for each in documents) else None
-        own: dict[str, Any] = {
-            field: field
-            for field in ("target", *UNITS)
-            if any(getattr(each, field) is not None for each in documents)
-        }
-        columns = Columns(("text",), query, "label", "highlights", "group", **own)
+        columns = Columns(("text",), query, "label", "highlights", "group", **_filled(documents))
     return Table(name, "a list", partial(_numbered, items), "item", columns)
 
 
@@ -80,10 +75,23 @@ def table_from(source: Source, split: str, name: str) -> Table:
         return _numbered(row if isinstance(row, Document) else "" for row in source.splits[split]())
 
     query, label = source.columns.query is not None, source.columns.label is not None
-    others = ("highlights", "group", "target", *UNITS)
-    columns = Columns(("text",), "query" if query else None, "label" if label else None, *others)
+    own = _filled(row for row in source.splits[split]() if isinstance(row, Document))
+    columns = Columns(
+        ("text",),
+        "query" if query else None,
+        "label" if label else None,
+        "highlights",
+        "group",
+        **own,
+    )
     notes, options = tuple(source.notes), tuple(source.options)
     return Table(name, source.format, rows, "item", columns, notes=notes, options=options)
+
+
+def _filled(documents: Iterable[Document]) -> dict[str, Any]:
+    """The columns for those of the target and the spans that any document has."""
+    rare = ("target", *UNITS)
+    return {name: name for each in documents for name in rare if getattr(each, name) is not None}
 
 
 def _numbered(items: Iterable[Any]) -> Iterator[tuple[int, Row]]:

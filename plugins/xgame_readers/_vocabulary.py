@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 
 
 def key(name: object) -> str:
@@ -11,6 +12,14 @@ def key(name: object) -> str:
     )
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[^\W\d])(?=\d)", " ", plain)
     return " ".join(re.findall(r"[^\W_]+", spaced.casefold()))
+
+
+def same_name(given: object, column: str | int, columns: Sequence[str | int]) -> bool:
+    """Whether a flag's value names just this column, by name or by number."""
+    if isinstance(given, list | tuple):
+        return len(given) == 1 and same_name(given[0], column, columns)
+    numbered = column in columns and str(given) == str(columns.index(column))
+    return numbered or str(given).strip().casefold() == str(column).strip().casefold()
 
 
 def _keys(names: str) -> frozenset[str]:
@@ -30,6 +39,9 @@ UNITS = {
     "sentences": _keys("sentences"),
     "paragraphs": _keys("paragraphs passages documents"),
 }
+PASSAGES = _keys("passages contexts documents docs ctxs context paragraphs retrieved_contexts")
+TOKENS = _keys("tokens words")
+TAGS = _keys("tags tag ner pos upos labels")
 TITLE = _keys("title headline subject summary")
 LABEL = _keys("label labels gold_label gold true_label")
 ALSO_LABEL = _keys(

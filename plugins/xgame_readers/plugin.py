@@ -9,7 +9,7 @@ _READ = "xgame_readers._reader:read"
 
 @hookimpl(trylast=True)  # These take any source, so a reader of one format must be asked first.
 def xgame_readers() -> list[Entry]:
-    files = "CSV, TSV, JSON, JSON Lines, Parquet, xlsx, fastText, text, and folders of these."
+    files = "CSV, TSV, JSON, JSON Lines, Parquet, xlsx, SQuAD, CoNLL, fastText, text, and folders."
     values = "Lists, dicts, DataFrames and Hugging Face datasets in Python."
     return [
         Entry("files", _READ, files, accepts=lambda source: isinstance(source, Path)),

@@ -116,6 +116,9 @@ class Dataset:
         if columns.query is not None:
             parts.append(f"query from {shown(columns.query)}")
         parts.append("no labels" if columns.label is None else f"label from {shown(columns.label)}")
+        for role in ("target", "phrases", "sentences", "paragraphs"):
+            if (column := getattr(columns, role)) is not None:
+                parts.append(f"{role} from {shown(column)}")
         unlabelled = sum(split.total - split.labels.total() for split in splits)
         if unlabelled and columns.label is not None:
             parts.append(f"{unlabelled:,} unlabelled")

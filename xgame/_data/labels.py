@@ -3,8 +3,10 @@
 import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache
 
+from xgame._base.documents import Document
 from xgame._base.errors import UsageError, excerpt, unknown
 from xgame._base.feedback import notice
 from xgame._data.dataset import Dataset
@@ -56,7 +58,15 @@ def clean_labels(
 def match_labels(
     dataset: Dataset, labels: Sequence[str], label_map: Mapping[str, str]
 ) -> Mapping[str, str | None]:
-    """The classifier's name for each of the data's labels. Empty if any cannot be matched."""
+    """The classifier's name for each of the data's labels. Empty if any cannot be matched.
+
+    This is for scoring a classifier, which is done on its own predictions: targets are refused.
+    """
+    if any(d.target is not None for split in dataset.splits.values() for d in split.documents):
+        raise UsageError(
+            f"The documents of {dataset.name} have targets, but a classifier is evaluated on its "
+            "own predictions. Drop --target-column or the documents' targets, or use explain."
+        )
     found = sorted(dataset._labels)
     mapping = _given(label_map, found, labels)
     mapping = _by_name([each for each in found if each not in mapping], labels) | mapping
@@ -86,6 +96,20 @@ def rename_labels(dataset: Dataset, label_map: Mapping[str, str]) -> None:
     if not spellings:
         raise UsageError(f"--label-map names none of the data's labels, which are {_some(found)}.")
     dataset._rename(spellings)
+
+
+def rename_targets(dataset: Dataset, label_map: Mapping[str, str]) -> None:
+    """A target that is one of the data's labels gets its mapped name; an empty one is no target."""
+    names = {_folded(given): name or None for given, name in label_map.items()}
+
+    def renamed(each: Document) -> Document:
+        if each.target is None:
+            return each
+        return replace(each, target=names.get(_folded(each.target), each.target))
+
+    for split in dataset.splits.values() if names else ():
+        split.documents = [renamed(each) for each in split.documents]
+        split.first = split.first and renamed(split.first)
 
 
 def _some(labels: Sequence[str]) -> str:

@@ -12,7 +12,7 @@ from xgame._base.errors import UsageError, XgameError, blaming
 from xgame._base.feedback import notice
 from xgame._base.options import DataKeywords, DataOptions, sort_options
 from xgame._data.dataset import Columns, Dataset, Source, Split
-from xgame._data.labels import clean_labels, rename_labels
+from xgame._data.labels import clean_labels, rename_labels, rename_targets
 from xgame._data.sampling import sample
 from xgame._plugins.registry import Registered, registry
 
@@ -78,6 +78,7 @@ def read(
             "right column with --text-column."
         )
     clean_labels(dataset, source.classes, options.mapped_labels(), classes)
+    rename_targets(dataset, options.mapped_labels())
     return replace(dataset, notes=list(dict.fromkeys(dataset.notes)))
 
 
