@@ -35,6 +35,7 @@ def histogram(groups: dict[str, list[float]], ends: tuple[float, float], title: 
         style = {"color": look["color"], "linestyle": _DASHES[n % 4], "linewidth": 1.6}
         handles.append(axes.stairs(counts, edges, **style))
     axes.set(xlabel=title, ylabel="documents", xlim=ends)
+    axes.locator_params("y", integer=True)
     axes.locator_params("x", nbins=5)
     legend(axes, handles, list(groups))
     return figure

@@ -102,7 +102,7 @@ def sweep(axes: Any, summary: Record, metric: str) -> None:
             rows = [row for row in rows if row["k"] in summary["settings"]["k"]]
         if not rows:
             continue
-        ks = [r.get("mean_units", r["mean_words"]) if r["k"] is None else r["k"] for r in rows]
+        ks = [r["mean_units"] if r["k"] is None else r["k"] for r in rows]
         handles.append(_line(axes, ks, [row["metrics"][metric] for row in rows], 100, style))
         names.append(_name(summary, (at_main_k(summary, rows) or rows)[0], metric))
     for row in results:

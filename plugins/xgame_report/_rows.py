@@ -24,6 +24,7 @@ def summary_of(run: Run) -> Record:
     summary["metric_comparisons"] += [pair | {"metric": CSR} for pair in summary["comparisons"]]
     for row in summary["results"]:
         row.setdefault("passes", None)
+        row.setdefault("mean_units", row["mean_words"])
         metrics = row.setdefault("metrics", {})
         if row["csr"] is not None:
             metrics[CSR] = {"value": row["csr"], "interval": row["csr_interval"]}

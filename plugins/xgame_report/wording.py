@@ -104,7 +104,7 @@ def glossary(rows: Iterable[Mapping[str, Any]]) -> dict[str, dict[str, str]]:
         if row["baseline"]:
             found["baselines"][name] = _BASELINES.get(name) or line or ""
         else:
-            found["explainers"][name] = line or "A method of the user's own, with no description."
+            found["explainers"][name] = line or "No plugin describes a method of this name."
     said = " ".join(found["explainers"].values())
     terms = {term: line for term, line in _TERMS.items() if re.search(rf"(?i)\b{term}", said)}
     return found | {"terms": terms}
