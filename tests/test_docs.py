@@ -85,7 +85,7 @@ def test_the_commands_and_snippets_run(page, stand_ins, cli, bert_folder, mock):
     for language, code in BLOCK.findall(text):
         if language == "python":
             exec(code, names)
-            ran += "run" in names
+            ran += "run" in names or "why" in names
         for line in code.splitlines() if language == "bash" else ():
             line = line.replace("http://localhost:8000/v1", mock.options["base_url"])
             program, *words = shlex.split(line, comments=True)

@@ -64,13 +64,15 @@ def test_the_tutorial_word_for_word(shell):
     printed = ""
     for before, language, code in re.findall(r"([^\n]*)\n\n```(\w+)\n(.*?)```", page, re.DOTALL):
         if language == "python":
-            target = Path(re.search(r"Replace `(.+?)`", before)[1])
+            named = re.search(r"Replace `(.+?)`", before)
+            target = Path(named[1]) if named else Path("long-words/xgame_long_words/explainer.py")
             assert target.exists()
-            target.write_text(code)
+            target.write_text(code if named else f"{target.read_text()}\n\n{code}")
         else:
             printed += shell(code).stdout
     assert printed.count("passed  long-words") == 5
     assert "5 passed" in printed
+    assert "message: " in printed
     assert re.search(r"long-words:shortest=6 +5 ", printed)
     assert "With 5 words per document" in printed
 
