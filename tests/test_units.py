@@ -148,6 +148,8 @@ def test_any_class_can_be_explained(model):
     assert (found.prediction, found.target["label"]) == ("positive", "negative")
     assert found.score == pytest.approx(logit(found.probabilities["negative"]))
     assert scores(found) == pytest.approx([-weight(w) for w in TEXT.split()], abs=1e-4)
+    (own,) = xgame.explain(model(), data=[Document(TEXT, target="negative")], explainers="random")
+    assert (own.prediction, own.target["label"]) == ("positive", "negative")
     with pytest.raises(UsageError, match="Unknown target 'sad'"):
         xgame.explain(model(), TEXT, target="sad")
 

@@ -51,8 +51,8 @@ from ._results.types import Result as Result
 from ._results.types import Target as Target
 from ._results.types import Word as Word
 from ._run.evaluate import evaluate as evaluate
-from ._run.explain import Explanation as Explanation
 from ._run.explain import explain as explain
+from ._run.explanation import Explanation as Explanation
 from ._run.shared_model import SharedModel as SharedModel
 
 __version__: str

@@ -1,20 +1,15 @@
 """`explain`: the words that explainers pick for some texts, without scoring them."""
 
-import copy
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any, Unpack
-
-import numpy as np
-from scipy.special import softmax
 
 from xgame._base.documents import Document, content_hash, well_formed
 from xgame._base.errors import UsageError
 from xgame._base.feedback import collecting_notices, notice
 from xgame._base.options import DataOptions, Keywords, sort_options
-from xgame._base.protocols import OF_DATA, Decision
-from xgame._base.units import WORD, K, parse_ks
-from xgame._base.words import Spans
+from xgame._base.protocols import OF_DATA
+from xgame._base.units import WORD, parse_ks
 from xgame._data.dataset import FEWEST, Columns, choose_splits
 from xgame._data.reading import read
 from xgame._explain.explainers import (
@@ -28,56 +23,16 @@ from xgame._explain.explainers import (
 from xgame._explain.outputs import Explained
 from xgame._explain.refusals import answered
 from xgame._explain.runtime import FoldExplainer, Runtime
-from xgame._explain.scores import WordScores, compose
 from xgame._model.agreement import checked_inputs
 from xgame._model.batch import Explainer
 from xgame._model.classifiers import BatchedClassifier
-from xgame._model.inputs import Input, Mask, decisions_of, log_odds
-from xgame._model.inputs import predicted as predicted_classes
+from xgame._model.inputs import Input, decisions_of
 from xgame._model.loading import in_pair_order, load_model
-from xgame._model.model import BatchedModel, Floats
+from xgame._model.model import BatchedModel
 from xgame._model.tasks import BatchedTask, facing
-from xgame._results import display
-from xgame._results.highlighting import shaded
-from xgame._results.types import Target, Word, target_of
+from xgame._run.explanation import Explanation, Explanations, explanation_of
 
-
-@dataclass(frozen=True)
-class Explanation:
-    """One explainer's view of one decision. It shows itself in colour in a notebook."""
-
-    explainer: str
-    text: str
-    query: str | None
-    prediction: str
-    probabilities: dict[str, float]
-    """Empty unless the model is a classifier."""
-    message: list[str]
-    words: list[Word]
-    decision: Decision = field(default_factory=Decision, compare=False, repr=False)
-    units: list[Word] = field(default_factory=list)
-    """The words again, or the phrases, sentences or paragraphs."""
-    top: list[Word] = field(default_factory=list)
-    """The picked units, the strongest first."""
-    target: Target | None = None
-    """What is explained."""
-    score: float | None = None
-    """Its log-odds, or a regressor's output."""
-
-    def to_dict(self) -> dict[str, Any]:
-        """The line that ``xgame explain --json`` prints."""
-        return {key: copy.deepcopy(value) for key, value in vars(self).items() if key != "decision"}
-
-    def _repr_html_(self) -> str:
-        return display.as_html(shaded([self.to_dict()]))
-
-
-class Explanations(list[Explanation]):
-    """A list that shows itself in colour in a notebook."""
-
-    def _repr_html_(self) -> str:
-        shown = display.as_html(shaded([each.to_dict() for each in self[:100]]))
-        return shown + (f"<p>and {len(self) - 100:,} more</p>" if len(self) > 100 else "")
+_FEW_TEXTS = 10
 
 
 def explain(
@@ -116,7 +71,7 @@ def explain(
             splits[0] = [replace(each, target=str(target)) for each in splits[0]]
         chosen = requested.supported_by(model, offers | {"gold-labels"})
         if not requested.given:
-            chosen = _reliable_first(chosen, model, one_text=isinstance(text, str))
+            chosen = _reliable_first(chosen, model, few=len(splits[0]) <= _FEW_TEXTS)
         sources = checked_inputs(model, splits[0], unit, once=True)
         chosen = fitting_in_memory(chosen, model, max((e.length for e in sources), default=0))
         runtime = Runtime(model, [length], data_options.seed, forecasts=True)
@@ -131,10 +86,12 @@ def explain(
             notice(f"Truncated {truncated:,} of {len(splits[0]):,} documents to the model's limit.")
         if sources and not inputs and isinstance(model, BatchedTask):
             notice(f"{model.name} gives no {model.abilities.decision_noun} to explain.")
-    own = model.predicting(inputs) if isinstance(model, BatchedClassifier) and target else inputs
+    own = inputs
+    if isinstance(model, BatchedClassifier) and any(e.document.target is not None for e in inputs):
+        own = model.predicting(inputs)
     predictions = decisions_of(own, explained.logits, model.labels)
     return Explanations(
-        _explanation(
+        explanation_of(
             config, each, scores, length, explained.logits[i], model.labels, predictions[i]
         )
         for i, each in enumerate(inputs)
@@ -144,11 +101,11 @@ def explain(
 
 
 def _reliable_first(
-    defaults: Sequence[ExplainerConfig], model: BatchedModel, one_text: bool
+    defaults: Sequence[ExplainerConfig], model: BatchedModel, few: bool
 ) -> list[ExplainerConfig]:
-    """Where no default has signs to go by, a single text can afford leave-one-out."""
+    """Where no default has signs to go by, a few texts can afford leave-one-out."""
     chosen = sorted(defaults, key=lambda each: not each.abilities.reliable_signs)
-    lacking = not chosen[0].abilities.reliable_signs and one_text and "scores" in model.offers
+    lacking = not chosen[0].abilities.reliable_signs and few and "scores" in model.offers
     return [parse_explainer(FOR_BLACK_BOXES), *chosen] if lacking else chosen
 
 
@@ -194,44 +151,3 @@ def _documents(
     dataset.announce()
     names = choose_splits(list(dataset.splits))
     return [dataset.splits[name].documents for name in names], dataset._offers, dataset.columns
-
-
-def _explanation(
-    config: ExplainerConfig,
-    source: Input,
-    scored: WordScores,
-    k: K,
-    logits: Floats,
-    labels: Sequence[str],
-    predicted: Decision,
-) -> Explanation:
-    document, picks = source.document, scored.ranked(k, config.rank == "signed")
-    picked, members = np.isin(np.arange(len(source.spans) + 1), picks), source.unit_of_words
-    of_words = scored.of_words
-    if of_words is None:  # A unit's words share its score.
-        of_words = np.append(scored.scores / source.sizes.clip(min=1), 0)[members]
-    whole = Input.of(document, None, source.unit) if source.truncated else source
-    words = _pieces(document.text, whole.word_spans, source.word_spans, of_words, picked[members])
-    units = _pieces(document.text, whole.spans, source.spans, scored.scores, picked)
-    seen = [each for each in units if each["score"] is not None]
-    (decision,) = decisions_of([source], logits[None], labels)
-    score = float(log_odds(logits[None], predicted_classes([source], logits[None]))[0])
-    chances = {} if source.decision else dict(zip(labels, softmax(logits).tolist(), strict=True))
-    message = compose(source, picks)
-    shown = next((x for x in (predicted.answer, predicted.text) if x is not None), f"{score:.4g}")
-    return Explanation(
-        *(config.name, document.text, document.query, shown, chances),
-        *(list(message.units or message.words), words, decision, units),
-        *([seen[i] for i in picks], target_of(decision), score),
-    )
-
-
-def _pieces(text: str, every: Spans, seen: Spans, scores: Floats, picked: Mask) -> list[Word]:
-    """Every word or unit. Those that the model did not see have no score."""
-    places = (np.searchsorted(every[:, 0], seen[:, 0], side="right") - 1).tolist()
-    found = dict(zip(places, zip(scores.tolist(), picked.tolist(), strict=False), strict=True))
-    return [
-        {"text": text[start:end], "start": start, "end": end, "score": score, "picked": chosen}
-        for i, (start, end) in enumerate(every.tolist())
-        for score, chosen in [found.get(i, (None, False))]
-    ]
