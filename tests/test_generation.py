@@ -295,6 +295,18 @@ def test_prompts_chat_templates_and_truncation():
         load((model, words), max_tokens=64)
 
 
+def test_a_hidden_sentence_takes_its_spaces_along_and_leaves_the_prompt():
+    _, words = parts = build("gpt2")
+    document = Document("12 are good. It was 1990 to 1991. Not bad. ", "is")
+    (tokens,) = load(parts, prompt="A: {text}! {query}").tokenize([document])
+    copies = Input.of(document, tokens, "sentence").hiding(np.eye(3, dtype=bool), "delete", None)
+    assert [words.decode(each.tokens.ids) for each in copies] == [
+        "A: It was 1990 to 1991. Not bad. ! is",
+        "A: 12 are good. Not bad. ! is",
+        "A: 12 are good. It was 1990 to 1991. ! is",
+    ]
+
+
 def test_a_copy_without_any_token_is_scored():
     task = load(build("gpt2"), prompt="{text}")
     (found,) = xgame.explain(task, "good", "leave-one-out", target="bad")
@@ -328,6 +340,7 @@ def test_the_commands(llama, cli, tmp_path):
     line = json.loads(cli("explain", *asked, "--json").stdout)
     shown = cli("explain", *asked, "--task", "generation").stdout
     assert f"Answer: {line['target']['text']}" in shown
+    assert "sources:" in shown
     assert f"1. ({line['top'][0]['score']:+.3g}) {line['top'][0]['text']}" in shown
     texts = toys.reviews(36, length=3)
     rows = ({"text": "\n".join(texts[n::12]), "query": QUESTION} for n in range(12))

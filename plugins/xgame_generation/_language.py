@@ -16,7 +16,7 @@ from xgame_generation._answers import Generation
 from xgame_generation._memory import backward_bytes, free_bytes, longest_within
 from xgame_generation._network import Exchange, Network
 from xgame_generation._probing import Probe
-from xgame_generation._prompts import frame
+from xgame_generation._prompts import frame, spans_in_context
 from xgame_generation._starts import common
 from xgame_hf import (
     identity,
@@ -102,13 +102,11 @@ class LanguageModel(Generation):
     def _prompt(self, document: Document) -> Tokens:
         """The context is cut at its end to leave room for the answer."""
         before, after = self._frame(document.query)
-        whole = Document(before + document.text + after)
-        (tokens,) = tokenize(self.tokenizer, [whole], None, add_special_tokens=not self._chats)
-        spans = np.clip(tokens.spans - len(before), 0, len(document.text))
-        spans *= spans[:, 1:] > spans[:, :1]
-        # A token such as ".\n\n" holds the start of what follows the context, and must stay.
-        for place in np.flatnonzero(tokens.spans[:, 1] > len(before) + len(document.text)):
-            spans[place] *= any(map(str.isalnum, document.text[slice(*spans[place])]))
+        whole = before + document.text + after
+        (tokens,) = tokenize(
+            self.tokenizer, [Document(whole)], None, add_special_tokens=not self._chats
+        )
+        spans = spans_in_context(whole, tokens.spans, len(before), len(whole) - len(after))
         prompt, given = Tokens(tokens.ids, spans), self.given(document)
         if self._limit is None:
             return prompt

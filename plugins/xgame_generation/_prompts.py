@@ -3,6 +3,9 @@
 import re
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from xgame import UsageError
 
 QUESTION = "Context: {text}\n\nQuestion: {query}", "\nAnswer:"
@@ -36,3 +39,18 @@ def frame(tokenizer: Any, template: str | None, query: str | None) -> tuple[str,
         )
     before, _, after = prompt.partition(_PLACE)
     return before, after
+
+
+def spans_in_context(
+    prompt: str, spans: NDArray[np.int64], start: int, end: int
+) -> NDArray[np.int64]:
+    """From the tokens' spans in the prompt to those in its context. Other tokens get none."""
+    found = np.zeros_like(spans)
+    for place, (a, b) in enumerate(spans.tolist()):
+        # A space on its own, as before a digit, is hidden with the word that follows it.
+        b += a < b and not prompt[a:b].strip(" ")
+        own = max(a, start), min(b, end)
+        # A token such as ".\n\n" holds the start of what follows the context, and must stay.
+        if own[0] < own[1] and (b <= end or any(map(str.isalnum, prompt[slice(*own)]))):
+            found[place] = own[0] - start, own[1] - start
+    return found
