@@ -17,29 +17,22 @@ _SUPPORTS, _OPPOSES = (86, 180, 233), (230, 159, 0)  # Okabe and Ito's blue and 
 def shaded(records: Sequence[Record]) -> RenderableType:
     """Texts with their words coloured by score, and the picked ones underlined."""
     parts: list[RenderableType] = []
-    for (_, query, *_), same in groupby(
+    last = None
+    for (text, query, _), same in groupby(
         records, lambda record: (record["text"], record["query"], record["target"])
     ):
-        views = list(same)
+        views, again, last = list(same), last == (text, query), (text, query)
         parts.append(plain(_heading(views[0]), "bold"))
-        if query is not None:
+        if query is not None and not again:
             parts.append(plain(f"Query: {query}"))
         grid = Table.grid(padding=(0, 2))
         grid.add_column(overflow="fold")
         grid.add_column(overflow="fold")
         for view in views:
-            if view["units"] == view["words"]:
-                top = " ".join(word["text"] for word in view["top"]) or "(empty)"
-                grid.add_row(plain(view["explainer"]), _coloured(view))
-                grid.add_row("", plain(f"message: {top}", "dim"))
-                continue
-            # A long text is shown once, and then each explainer's units alone.
-            name = plain(view["explainer"])
-            if view is views[0]:
-                grid.add_row(name, _coloured(view))
-            for number, unit in enumerate(view["top"], 1):
-                line = plain(f"{number}. ({unit['score']:+.3g}) {' '.join(unit['text'].split())}")
-                grid.add_row(name if number == 1 and view is not views[0] else "", line)
+            # A text of longer units is shown once, and otherwise the picked units alone.
+            lines = _lines(view, whole=view is views[0] and not again)
+            for number, line in enumerate(lines):
+                grid.add_row("" if number else plain(view["explainer"]), line)
         parts += [grid, ""]
     legend = Text.assemble(
         ("Blue", _shade(1)),
@@ -51,6 +44,22 @@ def shaded(records: Sequence[Record]) -> RenderableType:
     return Group(*parts, legend)
 
 
+def _lines(view: Record, whole: bool) -> list[Text]:
+    if view["units"] == view["words"]:
+        top = " ".join(word["text"] for word in view["top"]) or "(empty)"
+        return [_coloured(view), plain(f"{_picks_noun(view)}: {top}", "dim")]
+    picks = [
+        plain(f"{number}. ({unit['score']:+.3g}) {' '.join(unit['text'].split())}")
+        for number, unit in enumerate(view["top"], 1)
+    ] or [plain("(empty)", "dim")]
+    return [_coloured(view), plain(f"{_picks_noun(view)}:", "dim"), *picks] if whole else picks
+
+
+def _picks_noun(record: Record) -> str:
+    target = record["target"]
+    return "sources" if target["label"] is None and target["text"] is not None else "message"
+
+
 def _heading(record: Record) -> str:
     prediction, chances, target = record["prediction"], record["probabilities"], record["target"]
     label, text = target["label"], target["text"]
@@ -59,7 +68,9 @@ def _heading(record: Record) -> str:
         return f"Prediction: {prediction} ({chances[prediction]:.1%}){other}"
     if text is None:
         return f"Prediction: {prediction}"
-    return f"Answer: {text}" if label is None else f"{label}: {text}"
+    if label is None:
+        return f"Answer: {text}  (log-odds {record['score']:+.3g})"
+    return f"{label}: {text}"
 
 
 def _shade(weight: float) -> str:
