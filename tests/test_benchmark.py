@@ -20,6 +20,7 @@ from xgame.toolkit import referenced
 from xgame_benchmark import benchmark
 from xgame_benchmark._pooling import Sample, interval
 from xgame_benchmark._ranks import letters
+from xgame_benchmark._verdict import leaders
 
 MODELS = """
 from pathlib import Path
@@ -111,6 +112,11 @@ def test_letters_mark_exactly_the_ties():
     ties = {"A": "BD", "B": "AC", "C": "B", "D": "A", "E": ""}
     found = letters([{"explainer": name, "tied_with": [*own]} for name, own in ties.items()])
     assert found == {"A": "ab", "B": "ac", "C": "c", "D": "b", "E": ""}
+
+
+def test_one_that_is_tied_with_random_words_does_not_lead():
+    ties = {"A": ["B", "random"], "B": ["A", "C"], "C": ["B"], "random": ["A"], "D": []}
+    assert leaders([{"explainer": x, "tied_with": own} for x, own in ties.items()]) == ["B", "C"]
 
 
 def first(words, prediction):

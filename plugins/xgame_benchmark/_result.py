@@ -99,8 +99,12 @@ class Benchmark:
         if kind in ("tex", "md"):
             table = _table.table(self._summary, metrics)
             return latex_file([table]) if kind == "tex" else table.markdown()
-        if kind in ("csv", "html"):
-            return (_table.as_csv if kind == "csv" else _page.page)(self._summary)
+        if kind == "csv":
+            return _table.as_csv(self._summary)
+        if kind == "html":
+            folder = self._summary["folder"]
+            inside = folder is not None and Path(folder).resolve() == path.resolve().parent
+            return _page.page(self._summary, inside)
         raise UsageError(f"{path} must end in .html, .tex, .md, .csv, .svg, .pdf or .png.")
 
     def __repr__(self) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 from xgame.toolkit import k_text
 from xgame_benchmark._ranks import letters
 from xgame_benchmark._seeds import Record
-from xgame_benchmark._verdict import ranking
+from xgame_benchmark._verdict import leaders, ranking
 from xgame_report import csv_text
 from xgame_report.tables import Cell, Table
 from xgame_report.wording import heading, lower_is_better, number, ordered, short_names, slug
@@ -105,12 +105,11 @@ class Block:
         return Cell(number(found[0]["mean"], metric), ends, "§" * short)
 
     def rank(self, line: Line, metric: str) -> Cell:
-        """In bold for the first, and those tied with it."""
+        """In bold for the leaders."""
         ranked = ranking(self.summary, self.classifier, metric, line[1])
         for row in ranked:
             if row["explainer"] == line[0]:
-                first = [ranked[0]["explainer"], *ranked[0]["tied_with"]]
-                bold = line[0] in first and "random" not in first
+                bold = line[0] in leaders(ranked)
                 return Cell(f"{row['mean_rank']:.1f}", (), letters(ranked)[line[0]], bold)
         return Cell()
 
@@ -171,7 +170,7 @@ def _caption(summary: Record, metrics: Sequence[str]) -> str:
         f"Messages of {length}, {seeds}.",
         "Means with 95% intervals over documents and seeds.",
         "Rank is the mean over the datasets; ranks that share a letter are tied, and bold marks "
-        "the best and those tied with it.",
+        "the best and those tied with it, of those that beat random.",
     ]
     extents: dict[str, list[str]] = {}
     for metric in metrics:

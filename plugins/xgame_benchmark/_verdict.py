@@ -1,6 +1,7 @@
 """Which explainer to use, from the mean ranks, in plain words."""
 
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 
 from xgame_benchmark._seeds import Record
 
@@ -49,19 +50,28 @@ def conclude(summary: Record, k: object) -> Record:
     }
 
 
+def leaders(ranked: Sequence[Record]) -> list[str]:
+    """The first that is surely better than random words, and all such that are tied with it.
+
+    Under a metric that random words do not have, all count as better.
+    """
+    ahead = takewhile(lambda each: each["explainer"] != "random", ranked)
+    sound = [each for each in ahead if "random" not in each["tied_with"]]
+    names = (each["explainer"] for each in sound)
+    return [name for name in names if name in (sound[0]["explainer"], *sound[0]["tied_with"])]
+
+
 def _leader(ranked: Sequence[Record]) -> str | None:
-    """The first, if it is surely better than random words."""
-    names = [each["explainer"] for each in ranked]
-    sound = "random" in names[1:] and "random" not in ranked[0]["tied_with"]
-    return names[0] if sound else None
+    return next(iter(leaders(ranked)), None)
 
 
 def _standing(ranked: Sequence[Record], metric: str) -> str:
-    top = ranked[0]
+    top = next(each for each in ranked if each["explainer"] == _leader(ranked))
+    among = " among those that surely beat random words" * (top is not ranked[0])
     tied = f" It is tied with {', '.join(top['tied_with'])}." * bool(top["tied_with"])
     return (
-        f"{top['explainer']}: it has the best mean rank on {metric}, {top['mean_rank']:.1f} of "
-        f"{len(ranked)}.{tied}"
+        f"{top['explainer']}: it has the best mean rank on {metric}{among}, "
+        f"{top['mean_rank']:.1f} of {len(ranked)}.{tied}"
     )
 
 
