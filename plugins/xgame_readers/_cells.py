@@ -87,7 +87,9 @@ def without(row: Row, column: Column) -> dict[Any, Any]:
 
 def as_span(value: Any) -> tuple[int, int] | None:
     """From ``[start, end]`` or ``{"start", "end"}``; None for anything else."""
-    ends = [value.get("start"), value.get("end")] if isinstance(value, Mapping) else as_list(value)
+    ends: Any = (
+        [value.get("start"), value.get("end")] if isinstance(value, Mapping) else as_list(value)
+    )
     if ends and len(ends) == 2 and all(isinstance(n, Real) and float(n) % 1 == 0 for n in ends):
         return int(ends[0]), int(ends[1])
     return None

@@ -64,7 +64,7 @@ def _parts(passage: Any) -> tuple[str, str | list[str]]:
     if isinstance(passage, Mapping):
         title = passage.get("title")
         body = next((passage[name] for name in _BODIES if passage.get(name) is not None), None)
-    elif not isinstance(passage, str) and len(pair := as_list(passage) or ()) == 2:
+    elif not isinstance(passage, str) and len(pair := as_list(passage) or []) == 2:
         title, body = pair[0], None if isinstance(pair[1], str) else pair[1]
     if not isinstance(body, str):
         body = as_list(body)
