@@ -26,7 +26,7 @@ WRITERS = {
 }
 # A process of its own for each measure. Linux counts its peak memory as VmHWM.
 MEASURE = """
-import re, sys, time, xgame_readers._reader, pyarrow.parquet, openpyxl
+import re, sys, time, xgame, xgame_readers._reader, pyarrow.parquet, openpyxl
 peak = lambda: int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) / 1024
 before, started = peak(), time.perf_counter()
 xgame.read_data(sys.argv[1], limit=int(sys.argv[2]) or None)
