@@ -52,7 +52,7 @@ def test_a_multi_label_head_gets_a_sigmoid_for_the_named_label():
 
 def test_other_heads_are_refused_by_name():
     with pytest.raises(XgameError, match="regression head"):
-        xgame.load_classifier(with_logits([1.0], problem_type="regression"))
+        xgame.load_classifier(with_logits([1.0], problem_type="regression"), task="classification")
     with pytest.raises(UsageError, match="is a BertModel, which does not classify"):
         xgame.load_classifier(tiny.build("bert", transformers.AutoModel))
     folder = tiny.save("masked", *tiny.build("bert", transformers.AutoModelForMaskedLM))
@@ -75,7 +75,7 @@ def test_other_heads_are_refused_by_name():
         ("MultipleChoice", None, "multiple choice"),
     ],
 )
-def test_other_tasks_are_refused_by_name_from_every_source(head, task, kind):
+def test_other_tasks_are_found_from_every_source_and_are_no_classifiers(head, task, kind):
     auto = getattr(transformers, f"AutoModelFor{head}")
     folder = tiny.save("model", *(pair := tiny.build("bert", auto)))
     sources = [folder, f"zero-shot:{folder}", f"llm:{folder}", pair, pair[0]]
@@ -86,7 +86,13 @@ def test_other_tasks_are_refused_by_name_from_every_source(head, task, kind):
     adapted.save_pretrained("adapter")
     for source in [*sources, adapted, "adapter"]:
         with pytest.raises(UsageError, match=f"is a {kind} model"):
+            xgame.load_classifier(source, labels="no,yes", task="classification")
+    for source in sources[1:3]:
+        with pytest.raises(UsageError, match=f"is a {kind} model"):
             xgame.load_classifier(source, labels="no,yes")
+    for source in [folder, f"hf:{folder}", pair, *sources[5:], adapted, "adapter"] if task else ():
+        found = xgame.load_classifier(source).kind
+        assert found == {"TOKEN_CLS": "tagging", "QUESTION_ANS": "answering"}[task]
 
 
 def test_mean_pooling_reads_the_attention_of_every_token():

@@ -36,7 +36,8 @@ def classes(key, name, **options):
 def full(*_, **__):
     raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-for name in ("model", "pickled", "gated", "tagger", "absent"):
+classes("tagger", "mock/tagger", task="classification")
+for name in ("model", "pickled", "gated", "absent"):
     classes(name, f"mock/{name}")
 classes("revision", "mock/model", revision="v2")
 classes("subfolder", "mock/model", revision="v2", subfolder="best")

@@ -1,4 +1,7 @@
 from ._encoder_decoder import EncoderDecoder as EncoderDecoder
+from ._files import is_bi_encoder as is_bi_encoder
+from ._files import model_file as model_file
+from ._files import model_json as model_json
 from ._hub import hub_or_cache as hub_or_cache
 from ._layers import Layers as Layers
 from ._layers import find_layers as find_layers
@@ -10,6 +13,7 @@ from ._probes import fault as fault
 from ._probes import gives as gives
 from ._probes import same as same
 from ._probes import why_no_gradients as why_no_gradients
+from ._sequence import Regressor as Regressor
 from ._state import quietly as quietly
 from ._state import using_tokenizer as using_tokenizer
 from ._tokens import identity as identity

@@ -58,7 +58,7 @@ def find_layers(model: Any, run: Callable[[], object], length: int) -> Layers | 
         run()
     for modules, found in zip(lists, shapes, strict=True):
         if (
-            len(found) == depth
+            0 < len(found) == depth
             and (shape := found[0])
             and set(found) == {shape}
             and _fits(shape, length)

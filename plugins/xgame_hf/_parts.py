@@ -19,12 +19,13 @@ from xgame_hf._kinds import (
     check_object,
     kind_of,
     refuse_other_tasks,
+    task_of,
 )
 from xgame_hf._loading import Unavailable, fetching, load_config, load_tokenizer, load_weights
 from xgame_hf.plugin import unwrapped
 from xgame_torch import choose_device
 
-_HEADS = {"classifier", "score", "classification_head", "logits_proj"}
+_HEADS = {"classifier", "score", "classification_head", "logits_proj", "qa_outputs"}
 
 
 def core_of(model: Any) -> Any:
@@ -66,8 +67,8 @@ def _auto_class(kind: Any, config: Any) -> Any:
 
 def _check_kind(name: str, classes: list[str], kind: Any) -> None:
     """Weights that were trained for another task often load without a fault."""
-    refuse_other_tasks(name, classes)
-    generates = kind is not AutoModelForSequenceClassification
+    refuse_other_tasks(name, classes, task_of(kind))
+    generates = kind is not AutoModelForSequenceClassification and not task_of(kind)
     if generates and (found := kind_of(classes, MASKED | CLASSIFYING)):
         raise UsageError(f"{name} is {found}. Choose a model that generates text.")
 
@@ -79,7 +80,10 @@ def _check_whole(name: str, missing: list[str], kind: Any, classes: list[str]) -
     found = kind_of(classes, MASKED | GENERATING)
     fix = "Use a model that was trained, and saved, with its whole head."
     if kind is AutoModelForSequenceClassification and kind_of(classes, GENERATING):
-        fix = f"To let it choose among --labels, write llm:{name}."
+        fix = (
+            f"To let it choose among --labels, write llm:{name}. To explain its own answer, "
+            f"write generate:{name}."
+        )
     raise XgameError(
         f"{name} {f'is {found} and ' if found else ''}has no trained {head} (it lacks "
         f"{missing[0]}), so its predictions would be random. {fix}"
@@ -107,8 +111,8 @@ def _with_adapter(
     # An adapter's folder seldom has a config, so the size of its head gives the classes.
     heads = [len(weight) for key, weight in saved.items() if weight.ndim == 2 and _in_head(key)]
     if not heads:
-        refuse_other_tasks(name, base_config.architectures or [])
-    elif kind is AutoModelForSequenceClassification:
+        refuse_other_tasks(name, base_config.architectures or [], task_of(kind))
+    elif kind is AutoModelForSequenceClassification or task_of(kind):
         more = (more or {"num_labels": min(heads)}) | {"ignore_mismatched_sizes": True}
     model, missing = load_weights(_auto_class(kind, base_config), base, of_base, **more)
     with fetching(name, options):
@@ -136,13 +140,17 @@ def _attempt(
         return None
 
 
-def in_memory(source: Any, options: ClassifierOptions) -> tuple[Any, Any]:
-    """The parts of a pipeline, of a ``(model, tokenizer)`` pair, or of a model alone."""
+def in_memory(source: Any, options: ClassifierOptions, kind: Any = None) -> tuple[Any, Any]:
+    """The parts of a pipeline, of a ``(model, tokenizer)`` pair, or of a model alone.
+
+    ``kind`` is the auto class that it must be of. By default it must classify or generate.
+    """
     if isinstance(source, Pipeline):
         source = source.model, source.tokenizer
     model, tokenizer = source if isinstance(source, tuple) else (source, None)
     model = unwrapped(model)
-    check_object(core_of(model))
+    if kind is not AutoModel:
+        check_object(core_of(model), task_of(kind))
     if tokenizer is None and model.config.name_or_path:
         tokenizer = load_tokenizer(model.config.name_or_path, options)
     elif tokenizer is None:

@@ -7,8 +7,9 @@ from typing import Any, Self
 import torch
 from torch import Tensor
 
-from xgame import ClassifierOptions, Document, Tokens, UsageError, XgameError
-from xgame_hf._kinds import CLASSIFIERS_ONLY
+from xgame import ClassifierOptions, Document, Tokens, UsageError
+from xgame.toolkit import OtherTask
+from xgame_hf._kinds import CLASSIFIERS_ONLY, is_cross_encoder
 from xgame_hf._tokens import limit_within, segments_of, tokenize
 from xgame_hf._transformer import Transformer
 from xgame_torch import Observer, Rows
@@ -25,7 +26,7 @@ class SequenceClassifier(Transformer):
     ) -> None:
         function = getattr(pipeline, "_postprocess_params", {}).get("function_to_apply")
         self._function = getattr(function, "value", function)
-        labels, self._sigmoid = _head(model.config, options, self._function)
+        labels, self._sigmoid = self._outputs(model.config, options)
         self._query_first, self._text_first = options.query_first, options.text_first
         super().__init__(model, tokenizer, labels)
         self._pipeline, given = pipeline, getattr(pipeline, "_preprocess_params", {})
@@ -49,6 +50,9 @@ class SequenceClassifier(Transformer):
             and self._attention_hooks is None
         ):
             self._least = wanted
+
+    def _outputs(self, config: Any, options: ClassifierOptions) -> tuple[list[str], int | None]:
+        return _head(config, options, self._function)
 
     def with_query_first(self) -> Self:
         if self._query_first or self._text_first:
@@ -118,6 +122,32 @@ class SequenceClassifier(Transformer):
         return [super().settings(), self._sigmoid, self._query_first, self._keywords]
 
 
+class Regressor(SequenceClassifier):
+    """One output z of a sequence-classification head, whatever it means, as the logits (0, z)."""
+
+    def _outputs(self, config: Any, options: ClassifierOptions) -> tuple[list[str], int | None]:
+        own = [str(config.id2label[index]) for index in sorted(config.id2label)]
+        wanted = [name.casefold() for name in options.labels or ()]
+        matches = [i for i, name in enumerate(own) if [name.casefold()] == wanted or len(own) == 1]
+        if len(matches) != 1:
+            raise UsageError(
+                f"{config.name_or_path or 'The model'} has {len(own)} outputs. Name the one to "
+                f"explain with --labels: one of {', '.join(own)}."
+            )
+        return ["zero", own[matches[0]]], matches[0]
+
+    @property
+    def ranks(self) -> bool:
+        """Whether it is taken for a ranker: any model that does not call itself a regressor."""
+        return is_cross_encoder(self.config) or self.config.problem_type != "regression"
+
+    def reading(self, query_first: bool) -> Self:
+        """The same model, reading a pair in this order."""
+        other = copy.copy(self)
+        other._query_first = query_first
+        return other
+
+
 def _head(
     config: Any, options: ClassifierOptions, function: str | None
 ) -> tuple[list[str], int | None]:
@@ -135,9 +165,10 @@ def _head(
             "Drop its function_to_apply."
         )
     if problem == "regression":
-        raise XgameError(
-            f"{model} has a regression head, which predicts a number and not a class. Wrap it in "
-            "a function that turns its number into class probabilities, and pass FILE.py:NAME."
+        raise OtherTask(
+            f"{model} has a regression head, which predicts a number and not a class. Use --task "
+            "regression.",
+            "regression",
         )
     if len(own) == 1:
         name = given[0] if given else own[0]

@@ -21,7 +21,7 @@ from xgame_hf._probes import PROBES, fault, gives, least_length, same, why_no_gr
 from xgame_hf._read_token import find_read_token
 from xgame_hf._state import quietly, restoring, sparse_modules, staying_sparse, using_tokenizer
 from xgame_hf._steering import Steerer, attention_modules, showing_values
-from xgame_hf._tokens import identity, length_limit
+from xgame_hf._tokens import identity, length_limit, limit_within
 from xgame_torch import LOCK, ModuleClassifier, Observer, Rows, Steering, Tap, frozen
 
 
@@ -58,6 +58,10 @@ class Transformer(ModuleClassifier):
         self._reads = "first"
         self._layers: Layers | None = None
         self.depth = 0
+
+    def limit_to(self, tokens: int) -> None:
+        """Read this many tokens, whatever the tokenizer says, if the model has the positions."""
+        self.limit = limit_within(self.core, tokens)
 
     @abstractmethod
     def plain(self, document: Document) -> Sequence[float] | None:

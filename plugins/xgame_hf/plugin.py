@@ -7,6 +7,7 @@ from typing import Any
 from xgame import Entry, hookimpl
 
 _CLASSES = {"PreTrainedModel", "Pipeline", "PeftModel"}
+_FILES = ("config.json", "adapter_config.json", "modules.json")
 _WRAPPERS = {
     "OptimizedModule": "_orig_mod",
     "DataParallel": "module",
@@ -21,9 +22,15 @@ def unwrapped(model: Any) -> Any:
     return model
 
 
+def is_sentence_transformer(source: Any) -> bool:
+    return any(kind.__name__ == "SentenceTransformer" for kind in type(source).__mro__)
+
+
 def _accepts(source: Any) -> bool:
     if isinstance(source, Path):
-        return any((source / name).is_file() for name in ("config.json", "adapter_config.json"))
+        return any((source / name).is_file() for name in _FILES)
+    if is_sentence_transformer(source):
+        return True
     if isinstance(source, str):
         return re.fullmatch(r"[\w.-]+(/[\w.-]+)?", source) is not None
     model = source[0] if isinstance(source, tuple) and len(source) == 2 else source
