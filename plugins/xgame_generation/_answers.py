@@ -41,7 +41,7 @@ class Generation:
         if self.sentence is None or not output:
             return [(0, 0, len(output))] if output else []
         spans = Input.of(Document(output), None, "sentence").spans.tolist()
-        parts = [(spans[i - 1][1] if i else 0, *span) for i, span in enumerate(spans)]
+        parts = [(spans[i - 1][1] if i else 0, a, b) for i, (a, b) in enumerate(spans)]
         if self.sentence > len(parts):
             notice(f"Answers without a sentence {self.sentence} are left out.")
         return parts if self.sentence == EACH else parts[self.sentence - 1 : self.sentence]

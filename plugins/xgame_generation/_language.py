@@ -126,7 +126,7 @@ class LanguageModel(Generation):
             forced = getattr(self.network.core.generation_config, "forced_bos_token_id", None)
             with using_tokenizer(self.tokenizer):
                 ids = self.tokenizer(text_target=answer, add_special_tokens=forced is None)
-            return [*[forced] * (forced is not None), *ids["input_ids"]]
+            return list(ids["input_ids"]) if forced is None else [forced, *ids["input_ids"]]
         after = self._frame(query)[1]
         answer = answer if self._chats or after[-1:].isspace() else f" {answer}"
         # On its own, the answer might gain a mark for the start of a word.

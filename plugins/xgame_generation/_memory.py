@@ -66,4 +66,4 @@ def backward_bytes(network: Network, answer: int) -> Callable[[int], float]:
 
 def longest_within(size: Callable[[int], float], room: int) -> int:
     """At least 1, since a limit of 0 would be none."""
-    return max(1, bisect(range(2**30), room, key=size) - 1)
+    return max(1, bisect(range(2**30), float(room), key=size) - 1)
