@@ -25,6 +25,7 @@ MODULES = [
 HANDED_OUT = {
     "Batch",
     "BatchedModel",
+    "Benchmark",
     "Differentiable",
     "Diagnosis",
     "Explanation",

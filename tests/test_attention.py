@@ -17,7 +17,7 @@ from conftest import ROOT
 from toys import Keywords, play, reviews
 from xgame import Document, UsageError, XgameError
 from xgame_attention import _experiments, diagnose
-from xgame_attention._measures import kendall_tau
+from xgame_attention._measures import _margin, kendall_tau
 from xgame_models import train
 from xgame_models._lock import lock_folder
 from xgame_torch import distances
@@ -41,6 +41,11 @@ def test_tau_b_by_hand_with_ties():
     assert kendall_tau(PEAKED, FLAT)[0] == pytest.approx((3 - 1) / math.sqrt(5 * 5))
     assert kendall_tau([1, 1, 1], [1, 2, 3]) is None
     assert kendall_tau([1], [2]) is None
+
+
+def test_the_margin_of_six_documents_is_students():
+    # The standard error of 1 to 6 is 0.7638, and t with 5 degrees of freedom is 2.571.
+    assert _margin([1, 2, 3, 4, 5, 6]) == pytest.approx(1.963, abs=1e-3)
 
 
 def labelled(count, seed=0, query=None):

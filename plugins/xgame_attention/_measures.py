@@ -123,8 +123,10 @@ def _mean(values: Sequence[float]) -> float | None:
 
 
 def _margin(values: Sequence[float]) -> float | None:
-    """Half the 95% interval of the mean."""
-    return float(1.96 * np.std(values, ddof=1) / len(values) ** 0.5) if len(values) > 1 else None
+    """Half of Student's 95% interval of the mean."""
+    if len(values) < 2:
+        return None
+    return float(stats.t.isf(0.025, len(values) - 1) * stats.sem(values))
 
 
 def _figures(records: Sequence[Record], epsilon: float) -> Record:

@@ -27,6 +27,7 @@ KINDS = {
     "checks": "check",
     "measures": "measure",
     "writers": "writer",
+    "plotters": "plotter",
     "executors": "executor",
     "backends": "backend",
     "commands": "command",
