@@ -1,0 +1,8 @@
+"""The words and phrases that a classifier leans on, confirmed by experiment.
+
+Builds on xgame_report.
+"""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
