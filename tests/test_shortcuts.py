@@ -224,7 +224,7 @@ def test_a_scikit_learn_pipeline_and_its_repair():
 
     model = trained(planted("zebra crossing", 1 / 3, "positive", 600, seed=1))
     repaired = trained(planted("zebra crossing", 1 / 6, None, 600, seed=1))
-    first = search(model, planted("zebra crossing"), against=repaired).shortcuts[0]
+    first = search(model, planted("zebra crossing"), against=repaired, insertions=60).shortcuts[0]
     assert (first["text"], first["against"]["change"]) == ("zebra crossing", "gone")
 
 

@@ -16,7 +16,7 @@ from xgame_shortcuts import _wording
 from xgame_shortcuts._corpus import Record
 from xgame_shortcuts._wording import interval, share
 
-_WIDTH = 80
+_WIDTH, _MOST_CHANGES = 80, 10
 
 
 @dataclass(frozen=True, repr=False)
@@ -85,9 +85,10 @@ def _compared(summary: Record) -> Iterator[RenderableType]:
     other = summary["against"]
     yield f"Against {other['name']}: {_wording.changes(summary)}\n"
     if moved := [each for each in other["words"] if each["change"]]:
-        rows = [[_rate(e["classifier"]), _rate(e["against"]), e["change"]] for e in moved]
-        yield _table(moved, ["first model %", "second model %", "weight"], rows)
-        yield ""
+        shown = moved[:_MOST_CHANGES]
+        rows = [[_rate(e["classifier"]), _rate(e["against"]), e["change"]] for e in shown]
+        yield _table(shown, ["first model %", "second model %", "weight"], rows)
+        yield f"and {len(moved) - len(shown)} more\n" if moved != shown else ""
     yield (
         f"{len(moved) or 'None'} of the {len(other['words'])} phrases compared gained or lost "
         "weight, which is the share of decisions that flip when the phrase is inserted.\n"
