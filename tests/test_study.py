@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from studies import small_study, ten_items, trials
-from toys import FILLER, oracle, play, reviews
+from toys import BAD, FILLER, GOOD, oracle, play, reviews
 from xgame import Document, UsageError, XgameError
 from xgame_study import add_readers, create
 from xgame_study._store import FORMAT, Study
@@ -60,12 +60,38 @@ def test_a_skipped_label_is_neither_offered_nor_the_right_answer(cli):
         assert "neutral" not in Path(path).read_text()
 
 
-@pytest.mark.parametrize("flag", ["items", "readers", "per-person", "practice", "checks", "idle"])
+@pytest.mark.parametrize("flag", ["readers", "checks", "idle"])
 def test_a_huge_number_is_refused_before_the_run_is_read(flag, cli):
     error = cli("study", "create", "nowhere", "--out", "s", f"--{flag}", 10**9, code=2).stderr
-    limit = error.partition(" from ")[2].partition(", but")[0]
+    limit = error.partition(", ")[2].partition(", but")[0]
     assert limit
     assert limit in " ".join(cli("study", "create", "--help").stdout.split())
+
+
+def test_a_huge_number_of_documents_takes_all():
+    assert small_study(items=10**9, per_person=10**9, practice=10**9)["items"] == 10
+
+
+def test_both_labels_are_offered_where_one_of_two_is_skipped(cli, caplog):
+    small_study(skip_label=["negative"])
+    plan = Study("study").plan
+    assert (plan["offered"], "all labels are offered" in caplog.text) == ([0, 1], True)
+    assert sorted(each["document"] for each in plan["items"]) == [0, 3, 5, 7, 9]
+    both = ["--skip-label", "negative", "--skip-label", "positive"]
+    assert "fewer labels" in cli("study", "create", "run", "--out", "s", *both, code=1).stderr
+
+
+def test_a_share_of_the_sentences(cli):
+    texts = [f"Number w{n} is {(BAD, GOOD)[n % 2][0]}.\nIt was v{n} then." for n in range(10)]
+    play(texts, {"all": lambda words, _: [1] * len(words)}, unit="sentence", k="10%,90%", out="run")
+    making = ["study", "create", "run", "--out", "study", "--explainer", "all", "-k"]
+    assert "one of: 10%, 90%." in cli(*making, 1, code=2).stderr
+    cli(*making, "90%")
+    Study("study").record([(1, 0, 0)])
+    (row,) = json.loads(cli("study", "score", "study", "--json").stdout)["results"]
+    # Each sentence has four words and a full stop.
+    assert (row["k"], row["mean_units"], row["mean_words"]) == (0.9, 2, 10)
+    assert cli("study", "score", "study").stdout.split("\n")[1].split()[2:4] == ["2.0", "10.0"]
 
 
 def test_a_huge_study_is_refused(cli):
@@ -82,7 +108,7 @@ def test_bad_requests(cli):
     making = ["study", "create", "run", "--out", "study"]
     for flags in (
         *(("--readers", 1), ("--explainer", "x"), ("-k", 9), ("--idle", "nan")),
-        *(("--skip-label", "x"), ("--skip-label", "negative"), ("--wording", "none.toml")),
+        *(("--skip-label", "x"), ("-k", "2,3"), ("--wording", "none.toml")),
         ("--completion-url", "javascript:alert(1)"),
         ("--failed-url", "https://a.test/\r\nSet-Cookie: x"),
         ("--completion-url", "https://a.test/?cc=ONE", "--completion-code", "TWO"),

@@ -61,7 +61,9 @@ def study() -> None:
     multiple=True,
     help="Rows of the run. [default: all that were requested, and random]",
 )
-@click.option("-k", type=int, help="In a sweep. [default: that of the conclusion]")
+@click.option(
+    "-k", metavar="N", help="One k of a sweep, such as 5 or 10%. [default: that of the conclusion]"
+)
 @_size("readers", 2, "People per item and explainer")
 @_size("per-person", 200, "The most items for one person")
 @_size("practice", 3, "Items that come first, unscored")

@@ -9,7 +9,7 @@ from typing import Any
 
 import xgame
 from xgame import Run, UsageError, XgameError, notice
-from xgame.toolkit import write_file
+from xgame.toolkit import k_text, parse_ks, write_file
 from xgame_study import _options, _pages, _sizes
 from xgame_study._store import NAME, Folder, Record, Settings, Study, new_secret
 from xgame_study._wording import Wording, as_toml
@@ -21,7 +21,7 @@ def create(
     *,
     items: int = 200,
     explainers: str | Sequence[str] = (),
-    k: int | None = None,
+    k: float | str | None = None,
     readers: int = 2,
     per_person: int = 200,
     practice: int = 3,
@@ -46,7 +46,7 @@ def create(
     labels, rows = summary["classifier"]["labels"], _rows(summary, explainers, k)
     skipped = [skip_label] if isinstance(skip_label, str) else skip_label
     offered = _offered(labels, skipped)
-    pool = _pool(run, rows, skipped, generator)
+    pool = _pool(run, rows, skipped, [labels[each] for each in offered], generator)
     if not pool:
         raise XgameError(
             "No document has a message from all these explainers and a label that is offered. "
@@ -57,7 +57,8 @@ def create(
     _sizes.check_size(count, len(chosen) * len(rows) * readers + count * (len(spare) + checks))
     if len(chosen) < items or len(spare) < practice:
         notice(f"The run has enough for {len(chosen):,} items and {len(spare)} for practice.")
-    if any(message["guess"] in skipped for item in chosen for message in item["messages"]):
+    guesses = {message["guess"] for item in chosen for message in item["messages"]}
+    if guesses - {labels[each] for each in offered}:
         notice("The machine layperson sometimes chose a skipped label, which people cannot do.")
     plan = {
         "id": secrets.token_hex(4),
@@ -132,8 +133,9 @@ def _offered(labels: list[str], skipped: Sequence[str]) -> list[int]:
     for label in set(skipped) - set(labels):
         raise UsageError(f"There is no label {label!r}. Choose from: {', '.join(labels)}.")
     offered = [index for index, label in enumerate(labels) if label not in skipped]
-    if len(offered) < 2:
-        raise UsageError("People need two labels or more to choose from. Skip fewer.")
+    if len(offered) == 1 and skipped:
+        notice("Only one gold label is left. People need a choice, so all labels are offered.")
+        return list(range(len(labels)))
     return offered
 
 
@@ -146,10 +148,16 @@ def _write_preview(path: Path, page: str) -> str:
     return str(path)
 
 
-def _rows(summary: Record, explainers: str | Sequence[str], k: int | None) -> list[Record]:
-    k = summary["conclusion"]["k"] if k is None else k
-    if k not in summary["settings"]["k"]:
-        raise UsageError(f"The run has no k = {k}. Choose from: {summary['settings']['k']}.")
+def _rows(summary: Record, explainers: str | Sequence[str], k: float | str | None) -> list[Record]:
+    asked, played = (
+        parse_ks(summary["conclusion"]["k"] if k is None else k),
+        summary["settings"]["k"],
+    )
+    if len(asked) > 1 or (k := asked[0]) not in played:
+        raise UsageError(
+            f"The run has no k = {','.join(map(k_text, asked))}. Choose one of: "
+            f"{', '.join(map(k_text, played))}."
+        )
     fitting = (
         r for r in summary["results"] if r["k"] == k or (r["k"] is None and not r["baseline"])
     )
@@ -163,11 +171,15 @@ def _rows(summary: Record, explainers: str | Sequence[str], k: int | None) -> li
 
 
 def _pool(
-    run: Run, rows: list[Record], skipped: Sequence[str], generator: random.Random
+    run: Run,
+    rows: list[Record],
+    skipped: Sequence[str],
+    offered: Sequence[str],
+    generator: random.Random,
 ) -> list[Record]:
     """The documents that can be items, shuffled. One stands for each group of like ones.
 
-    A skipped label is not offered, so nobody could agree with a prediction of it.
+    Nobody could agree with a prediction that is not offered.
     """
     groups: dict[int, list[Record]] = {}
     for number, document in enumerate(run.documents()):
@@ -175,7 +187,7 @@ def _pool(
             (e["explainer"], e["k"]): e for e in document["explanations"] if e["guess"] is not None
         }
         found = [given.get((row["explainer"], row["k"])) for row in rows]
-        if all(found) and not {document["label"], document["prediction"]} & set(skipped):
+        if all(found) and document["label"] not in skipped and document["prediction"] in offered:
             item = {key: document[key] for key in ("query", "prediction", "label")}
             item["messages"] = [{"words": e["message"], "guess": e["guess"]} for e in found if e]
             groups.setdefault(document["group"], []).append(item | {"document": number})

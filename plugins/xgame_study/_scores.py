@@ -12,7 +12,7 @@ from statistics import mean
 from sklearn.metrics import cohen_kappa_score
 
 import xgame
-from xgame import XgameError, notice
+from xgame import XgameError, notice, split_words
 from xgame.toolkit import share_interval, write_file
 from xgame_report import export, percent
 from xgame_study._joining import id_key
@@ -47,6 +47,7 @@ def score(folder: Folder, keep_failed: bool = False) -> Record:
     found = {
         "format": _FORMAT,
         "items": len(study.plan["items"]),
+        "unit": _unit(study.plan),
         "answers": sum(row["answers"] for row in results),
         "planned": planned,
         "participants": len(people),
@@ -71,21 +72,27 @@ def _warn_of_shared_ids(people: Iterable[Person]) -> None:
             )
 
 
+def _unit(plan: Record) -> str:
+    return str(plan["identity"]["settings"].get("unit", "word"))
+
+
 def _result(plan: Record, row: int, given: _Given) -> Record:
     """Every figure is a mean over the items that have an answer, each counting once."""
-    about = plan["rows"][row]
+    about, unit = plan["rows"][row], _unit(plan)
     values: dict[str, list[float]] = defaultdict(list)
     for number, labels in sorted(given.items()):
         item = plan["items"][number]
         message = item["messages"][row]
-        values["words"].append(len(message["words"]))
+        pieces = message["words"]
+        values["units"].append(len(pieces))
+        values["words"].append(len(pieces if unit == "word" else split_words(" ".join(pieces))))
         meant = item["label" if about["target"] == "gold" else "prediction"]
         for name, answer in (("csr", meant), ("acc", item["label"])):
             if answer is not None:
                 values[f"{name}_h"].append(mean(float(each == answer) for each in labels.values()))
                 values[f"{name}_l"].append(float(message["guess"] == answer))
     result: Record = about | {"items": len(given), "answers": sum(map(len, given.values()))}
-    result["mean_words"] = mean(values["words"]) if given else None
+    result |= {f"mean_{name}": mean(values[name]) if given else None for name in ("words", "units")}
     for name in _SHARES:
         hits, noise = values[name], plan["noise"] if name.endswith("_l") else 1
         result[name] = mean(hits) if hits else None
@@ -116,6 +123,8 @@ def _add_to_report(plan: Record, found: Record) -> None:
 
 
 def as_text(found: Record) -> str:
+    lengths = {"k": "mean_units"} | ({} if found["unit"] == "word" else {"Words": "mean_words"})
+
     def cells(row: Record) -> list[str]:
         shares = [
             ""
@@ -123,14 +132,12 @@ def as_text(found: Record) -> str:
             else f"{percent(row[name])} ({'-'.join(map(percent, row[f'{name}_interval']))})"
             for name in _SHARES
         ]
-        words, kappa = (
-            "" if row[key] is None else f"{row[key]:.{n}f}"
-            for key, n in (("mean_words", 1), ("kappa", 2))
-        )
+        means = ["" if row[key] is None else f"{row[key]:.1f}" for key in lengths.values()]
+        kappa = "" if row["kappa"] is None else f"{row['kappa']:.2f}"
         agreement = percent(row["agreement"])
-        return [row["explainer"], str(row["items"]), words, *shares, agreement, kappa]
+        return [row["explainer"], str(row["items"]), *means, *shares, agreement, kappa]
 
-    titles = ("Explainer", "Items", "k", *map(str.upper, _SHARES), "Agree", "Kappa")
+    titles = ("Explainer", "Items", *lengths, *map(str.upper, _SHARES), "Agree", "Kappa")
     lines = table(titles, map(cells, found["results"]))
     lines += [
         "",
@@ -139,6 +146,8 @@ def as_text(found: Record) -> str:
         "CSR: agreement with the classifier. ACC: with the gold label. H: people. L: the machine "
         "layperson.",
     ]
+    if found["unit"] != "word":
+        lines.append(f"k counts {found['unit']}s. Longer messages can lift CSR: compare the words.")
     if found["left_out"]:
         lines.append(
             "Participants left out for a failed attention check: "

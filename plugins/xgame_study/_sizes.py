@@ -1,29 +1,32 @@
 """The limits of a study's numbers. --help states them, so this imports nothing heavy."""
 
+from math import inf
 from numbers import Integral, Real
 
 from xgame import UsageError
 
 RANGES = {
-    "items": (1, 1_000_000),
+    "items": (1, inf),
     "readers": (2, 1_000),
-    "per-person": (1, 1_000_000),
-    "practice": (0, 1_000),
+    "per-person": (1, inf),
+    "practice": (0, inf),
     "checks": (0, 1_000),
     "idle": (0, 525_600),
 }
+"""The run's documents limit those without an end."""
 MOST_PLACES, MOST_TRIALS = 10_000, 1_000_000
 
 
 def span(name: str) -> str:
-    return "{:,} to {:,}".format(*RANGES[name])
+    least, most = RANGES[name]
+    return f"{least:,} or more" if most == inf else f"{least:,} to {most:,}"
 
 
 def check_range(name: str, value: object) -> None:
     least, most = RANGES[name]
     kind, called = (Real, "minutes") if name == "idle" else (Integral, "a whole number")
     if not (isinstance(value, kind) and least <= value <= most):  # type: ignore[operator]
-        raise UsageError(f"--{name} must be {called} from {span(name)}, but it is {value!r}.")
+        raise UsageError(f"--{name} must be {called}, {span(name)}, but it is {value!r}.")
 
 
 def check_size(places: int, trials: int) -> None:
