@@ -1,10 +1,12 @@
 """Sheets in place of a server, also as LibreOffice saves them."""
 
 import csv
+import gzip
 import json
 import re
 import shutil
 import subprocess
+import textwrap
 from itertools import chain
 from pathlib import Path
 
@@ -12,7 +14,7 @@ import openpyxl
 import pytest
 
 from studies import MARKUP, change_plan, right, small_study, trials
-from xgame_study import configure, create, export_sheets, import_sheets, score
+from xgame_study import configure, create, export_sheets, free, import_sheets, score
 from xgame_study._store import Study
 
 
@@ -155,6 +157,69 @@ def test_a_sheet_outlives_a_change_of_wording():
     write("back.csv", chain(*filled(1, ["negative", "Gut"])))
     import_sheets("study", ["back.csv"])
     assert Study("study").answers() == expected(1)
+
+
+@pytest.mark.parametrize("count", [2, 10])  # With ten, only the top of a sheet lists them.
+def test_an_answer_is_read_by_the_names_that_its_sheet_shows(count, cli):
+    small_study(["0", "1"])
+    labels = {"labels": list(map(str, range(count))), "offered": list(range(count))}
+    change_plan(lambda plan, _: plan.update(labels))
+    Path("w.toml").write_text('[label_names]\n0 = "1 star"\n1 = "2 stars"')
+    Path("later.toml").write_text('[label_names]\n0 = "2 stars"\n1 = "good"')
+    configure("study", wording="w.toml")
+    export_sheets("study", "sheets")
+    configure("study", wording="later.toml")
+    write("back.csv", chain(*filled(1, ["1", "1"])))  # Meant as one star, which is the label 0.
+    assert "one of 1 star, 2 stars" in cli("study", "import", "study", "back.csv", code=1).stderr
+    write("back.csv", chain(*filled(1, ["1 star", "2 Stars"])))
+    write("list.csv", [["item", "answer"], *([r[0], r[-1]] for r in filled(2, ["0", "1"])[1])])
+    import_sheets("study", ["back.csv", "list.csv"])
+    assert Study("study").answers() == expected(1) | expected(2)
+
+
+def test_parts_lists_notes_and_packed_files_are_taken_in(cli, caplog):
+    small_study(["1", "2"], readers=3)
+    export_sheets("study", "sheets")
+    (above, first), (_, second), (_, third) = (filled(n, ["1", "2"]) for n in (1, 2, 3))
+    write("a.csv", [*above, *first[:4], ["Name:", "Ann"]])
+    write("b.csv", [[*above[-1], "confidence"], *([*row, "2"] for row in first[4:])])
+    Path("b.csv").write_bytes(gzip.compress(Path("b.csv").read_bytes()))
+    write("list.csv", [["item", "answer"], [second[0][0], second[0][-1]]])
+    records = [json.dumps({"item": row[0], "answer": row[-1]}) for row in third[:2]]
+    Path("list.txt").write_text("\n".join(records))
+
+    Path("bad.jsonl").write_text("\n".join([*records, '{"item": "", "answer": "1"}']))
+    assert "no item code" in cli("study", "import", "study", "bad.jsonl", code=1).stderr
+    write("bad.csv", [*above, *([*row[:-1], "", row[-1]] for row in third)])
+    Path("bad.csv.gz").write_bytes(packed := gzip.compress(Path("bad.csv").read_bytes()))
+    assert "may be an answer" in cli("study", "import", "study", "bad.csv.gz", code=1).stderr
+    Path("bad.csv.gz").write_bytes(packed[:-20])
+    assert "Cannot read" in cli("study", "import", "study", "bad.csv.gz", code=1).stderr
+
+    done = cli("study", "import", "study", "a.csv", "b.csv", "list.csv", "list.txt")
+    assert "list.txt: 2 answered (2 new), 0 blank, 8 missing" in done.stdout
+    assert "'confidence' of b.csv holds labels too" in caplog.text
+    others = {item: (expected(2) | expected(3))[item] for item in [(2, 0), (3, 0), (3, 1)]}
+    assert Study("study").answers() == expected(1) | others
+
+
+def test_an_export_names_those_who_have_begun(caplog):
+    small_study()
+    Study("study").record([(2, 0, 0)])
+    export_sheets("study", "a")
+    free("study", [2])
+    export_sheets("study", "b")
+    assert re.findall("have begun: (.)", caplog.text) == ["2"]
+
+
+@pytest.mark.parametrize("pieces", [["a short phrase"] * 40, ["A long paragraph. " * 150]])
+def test_a_workbooks_row_has_room_for_a_long_message(pieces):
+    small_study()
+    change_plan(lambda _, trial: trial.update(words=pieces))
+    cells = openpyxl.load_workbook(export_sheets("study", "x", xlsx=True)[0]).active
+    text, width = cells.cell(cells.max_row, 2).value, int(cells.column_dimensions["B"].width)
+    lines = sum(len(textwrap.wrap(line, width)) for line in text.splitlines())
+    assert 15 * lines <= cells.row_dimensions[cells.max_row].height <= 409
 
 
 def test_phrases_stay_whole_and_a_workbook_holds_only_text(cli):

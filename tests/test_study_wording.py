@@ -50,6 +50,15 @@ def test_bare_numbers_get_a_warning_until_they_are_named(caplog):
     assert "bare" not in caplog.text
 
 
+def test_texts_left_in_english_are_named(caplog):
+    Path("w.toml").write_text('language = "en-GB"')
+    small_study(wording="w.toml")
+    assert "English" not in caplog.text
+    Path("w.toml").write_text('language = "de"\ntitle = "Raten Sie"')
+    create("run", "other", wording="w.toml")
+    assert "still in English: instructions, question," in caplog.text
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_the_printed_wording_can_be_given_back(encoding, cli):
     ten_items(['say "é"\x1b', MARKUP])

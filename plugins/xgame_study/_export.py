@@ -14,7 +14,10 @@ from xgame.toolkit import printable, write_file
 from xgame_report import csv_text
 from xgame_study._grids import Grid, workbook_grids
 from xgame_study._store import Folder, Person, Record, Study
-from xgame_study._wording import Wording
+from xgame_study._wording import BULLET, Wording
+
+_LINE, _MOST_LINES = 15, 27
+"""A line's height in points, and how many fit into Excel's highest row."""
 
 
 def export_sheets(folder: Folder, out: Folder, xlsx: bool = False) -> list[Path]:
@@ -26,6 +29,11 @@ def export_sheets(folder: Folder, out: Folder, xlsx: bool = False) -> list[Path]
         holders = [(each, stored.trials(each.place)) for each in holding if not each.platform_id]
     if taken := len(holding) - len(holders):
         notice(f"Places held through the crowd link get no sheet: {taken:,} of {len(holding):,}.")
+    if begun := [str(each.number) for each, _ in holders if each.begun and not each.finished]:
+        notice(
+            f"These participants have begun: {', '.join(begun)}. Their sheets are for them alone. "
+            "To give a place to someone else, run 'xgame study free' and export again."
+        )
     for person, trials in holders:
         task, rows = list(_task(wording)), list(_rows(study.plan, wording, person, trials))
         if xlsx:
@@ -57,7 +65,7 @@ def _task(wording: Wording) -> Iterator[str]:
         parts += ["", wording["consent_heading"], wording["consent"], wording["sheet_consent"]]
     parts += ["", wording["question"]]
     for choice in wording.choices:
-        parts.append(f"\u2022 {choice.name}" + f": {choice.description}" * bool(choice.description))
+        parts.append(BULLET + choice.name + f": {choice.description}" * bool(choice.description))
     for part in [*parts, ""]:
         yield from part.strip().split("\n")
 
@@ -68,21 +76,21 @@ def _rows(
     pairs, few = any(trial["query"] for trial in trials), not wording.many
     headings = ["sheet_item", "sheet_words", *["query_heading"] * pairs, *["sheet_choices"] * few]
     yield [wording[key] for key in (*headings, "sheet_answer")]
-    choices = " / ".join(choice.name for choice in wording.choices)
     for position, trial in enumerate(trials):
         if trial["kind"] == "check":
             shown = wording.fill("attention_check", label=wording.name(trial["demand"]))
         else:
             shown = _bracketed(trial["words"]) or wording["no_words"]
         code = f"s{plan['id']}-p{person.number}-i{position + 1}"
-        yield [code, shown, *[trial["query"] or ""] * pairs, *[choices] * few, ""]
+        yield [code, shown, *[trial["query"] or ""] * pairs, *[wording.listed] * few, ""]
 
 
 def _bracketed(pieces: list[str]) -> str:
-    """Each piece whole, in brackets that it does not hold. Phrases get a line each."""
+    """Each piece whole, in brackets that it does not hold. A few phrases get a line each."""
     pieces = [" ".join(piece.split()) for piece in pieces]
     form = "\u27e6{}\u27e7" if set("".join(pieces)) & set("[]") else "[{}]"
-    return ("\n" if any(" " in each for each in pieces) else " ").join(map(form.format, pieces))
+    apart = len(pieces) <= _MOST_LINES // 2 and any(" " in each for each in pieces)
+    return ("\n" if apart else " ").join(map(form.format, pieces))
 
 
 def _lines(text: str, width: int) -> int:
@@ -99,9 +107,13 @@ def _workbook(task: list[str], rows: Grid, wording: Wording) -> bytes:
     sheet, wrapped = book.active, Alignment(wrap_text=True, vertical="top")
     sheet.sheet_view.rightToLeft = wording["direction"] == "rtl"
     widths = [20, 60, *[34] * (last - 3), 22]
+    for column, texts in enumerate(zip(*rows, strict=True)):  # A long text widens its column.
+        while widths[column] < 240 and any(_lines(t, widths[column]) > _MOST_LINES for t in texts):
+            widths[column] += 10
     for number, row in enumerate([*(["", each] for each in task), *rows], 1):
-        # Not every program fits a row to its wrapped text. Excel allows 409 points.
-        sheet.row_dimensions[number].height = min(409, 15 * max(map(_lines, row, widths)) + 3)
+        # Not every program fits a row to its wrapped text.
+        lines = min(_MOST_LINES, max(map(_lines, row, widths)))
+        sheet.row_dimensions[number].height = _LINE * lines + 3
         for column, text in enumerate(row, 1):
             cell = sheet.cell(number, column, printable(text) or None)
             cell.data_type, cell.number_format, cell.alignment = "s", "@", wrapped

@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import chardet
+from xopen import xopen
 
 import xgame
 from xgame import XgameError
@@ -16,17 +17,14 @@ from xgame.toolkit import collecting_notices
 
 Grid = list[list[str]]
 
-_RECORDS = {".json", ".jsonl", ".ndjson", ".parquet", ".gz", ".bz2", ".xz", ".zst"}
+_MOST_BYTES = 2**28
 _SAVE_AS = "Save it as xlsx or as CSV in UTF-8."
 
 
 def read_grids(path: Path, is_heading: Callable[[list[str]], bool]) -> list[Grid]:
     """One for each worksheet. A text file is split by the separator that shows its heading."""
-    try:
-        content = path.read_bytes()
-    except OSError as error:
-        raise XgameError(f"Cannot read {path}: {error.strerror}. Check its name.") from error
-    if path.suffix.lower() in _RECORDS:
+    content = _unpacked(path)
+    if content.startswith(b"PAR1"):
         return [_records(path)]
     if content.startswith(b"PK\x03\x04"):
         return workbook_grids(path, content)
@@ -44,8 +42,21 @@ def read_grids(path: Path, is_heading: Callable[[list[str]], bool]) -> list[Grid
             lines = io.StringIO(text, newline="")
             grid = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
             if any(map(is_heading, grid)):
-                break
-    return [grid]
+                return [grid]
+    return [_records(path) if text.lstrip().startswith(("[", "{", "```")) else grid]
+
+
+def _unpacked(path: Path) -> bytes:
+    """The content decides how, and not the name."""
+    try:
+        with xopen(io.BytesIO(path.read_bytes()), "rb", threads=0) as file:
+            content: bytes = file.read(_MOST_BYTES + 1)
+    except Exception as error:  # Each decompressor has errors of its own.
+        cause = getattr(error, "strerror", None) or describe(error)
+        raise XgameError(f"Cannot read {path}: {cause}. Check the name and the file.") from error
+    if len(content) > _MOST_BYTES:
+        raise XgameError(f"{path} is too large for a sheet. Check its name.")
+    return content
 
 
 def workbook_grids(path: Path, content: bytes) -> list[Grid]:
@@ -78,4 +89,8 @@ def _records(path: Path) -> Grid:
             rows = [each for split in read.splits.values() for each in split.documents]
     except XgameError as error:
         raise XgameError(f"{path} has no fields item and answer to read. {_SAVE_AS}") from error
+    if any(split.skipped for split in read.splits.values()):
+        raise XgameError(
+            f"{path} has a record with no item code. Restore it, or delete the record."
+        )
     return [["item", "answer"], *([row.text, row.query or ""] for row in rows)]

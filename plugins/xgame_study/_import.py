@@ -3,12 +3,13 @@
 import re
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from xgame import XgameError, notice
 from xgame.readers import excerpt
 from xgame_study._grids import Grid, read_grids
+from xgame_study._labels import SheetLabels
 from xgame_study._store import Answers, Folder, Record, Study, Transaction
 from xgame_study._wording import Wording, folded
 
@@ -26,6 +27,9 @@ class Imported:
     new: int = 0
     blank: int = 0
     missing: int = 0
+    people: set[int] = field(default_factory=set)
+    is_sheet: bool = False
+    """Whether it has the column of words. A bare list of answers need not name each item."""
 
     def __str__(self) -> str:
         counts = f"{self.answered:,} answered ({self.new:,} new), {self.blank:,} blank"
@@ -48,9 +52,17 @@ def import_all(folder: Folder, files: Sequence[Folder], allow_missing: bool) -> 
         reader, found, problems = _Reader(study.plan, stored), [], []
         for file in files:
             try:
-                found.append(reader.take(file, allow_missing))
+                found.append(reader.take(file))
             except XgameError as error:
                 problems.append(str(error))
+        for each in [] if problems else found:
+            each.missing = len(missing := reader.missing(each.people))
+            if missing and each.is_sheet and not allow_missing:
+                problems.append(
+                    f"{each.file} lacks {len(missing):,} of its rows, first {missing[0]}, so "
+                    "answers may have been lost. Get the whole sheet, or pass --allow-missing if "
+                    "those rows had no answers."
+                )
         if problems:
             raise XgameError("\n".join([*problems, "Nothing was taken in, from any file."]))
     return found
@@ -68,21 +80,20 @@ class _Reader:
         self._messages: dict[int, list[str]] = {}
         settings = stored.settings()
         given = (settings.wording, *settings.earlier_wordings, None)
-        wordings = [Wording(plan, each) for each in given]
+        self._wordings = wordings = [Wording(plan, each) for each in given]
         self._wording = wordings[0]
         self._columns = {
             folded(wording[f"sheet_{role}"]): role
             for wording in reversed(wordings)
             for role in ("item", "words", "choices", "answer")
         }
-        names = {(choice.name, choice.index) for each in wordings for choice in each.choices}
-        self._names = [(" ".join(name.split()), folded(name), index) for name, index in names]
+        self._seen: set[_Item] = set()
 
-    def take(self, file: Folder, allow_missing: bool) -> Imported:
-        grids = read_grids(Path(file), self._is_heading)
-        found = [row for grid in grids for row in self._rows(file, grid)]
-        readers = self._crowd_stand_ins(file, {i: n for _, i, n in found if n is not None})
+    def take(self, file: Folder) -> Imported:
         counts, rows = Imported(file), dict[_Item, int | None]()
+        grids = read_grids(Path(file), self._is_heading)
+        found = [row for grid in grids for row in self._rows(counts, grid)]
+        readers = self._crowd_stand_ins(file, {i: n for _, i, n in found if n is not None})
         for where, (person, position), label in found:
             item = readers.get(person, person), position
             if label is None:
@@ -99,19 +110,17 @@ class _Reader:
             raise XgameError(
                 f"{file} has no items. Import a sheet that 'xgame study export' wrote."
             )
-        owners = {person for person, _ in rows}
-        due = {(each, at) for each in owners for at in range(self._people[each].total)}
-        missing = sorted(due - rows.keys() - self._answers.keys())
-        if missing and not allow_missing:
-            raise XgameError(
-                f"{file} lacks {len(missing):,} of its rows, first s{self._plan['id']}-"
-                f"p{missing[0][0]}-i{missing[0][1] + 1}, so answers may have been lost. Get the "
-                "whole sheet, or pass --allow-missing if those rows had no answers."
-            )
+        self._seen.update(rows)
         answered = [(*item, label) for item, label in rows.items() if label is not None]
         counts.answered, counts.blank = len(answered), len(rows) - len(answered)
-        counts.new, counts.missing = self._stored.record(answered), len(missing)
+        counts.new, counts.people = self._stored.record(answered), {person for person, _ in rows}
         return counts
+
+    def missing(self, people: set[int]) -> list[str]:
+        """The codes of their items that have no answer, and no row in any file."""
+        due = {(each, at) for each in people for at in range(self._people[each].total)}
+        lacking = sorted(due - self._seen - self._answers.keys())
+        return [f"s{self._plan['id']}-p{person}-i{at + 1}" for person, at in lacking]
 
     def _crowd_stand_ins(self, file: Folder, answers: Answers) -> dict[int, int]:
         """In format 1 the crowd could take a place whose sheet was with another person."""
@@ -134,9 +143,9 @@ class _Reader:
     def _is_heading(self, row: list[str]) -> bool:
         return {"item", "answer"} <= set(self._roles(row))
 
-    def _rows(self, file: Folder, grid: Grid) -> Iterator[tuple[str, _Item, int | None]]:
+    def _rows(self, counts: Imported, grid: Grid) -> Iterator[tuple[str, _Item, int | None]]:
         """Each item with its answer. The rows may be in any order, the heading among them."""
-        grid = [[cell.strip() for cell in row] for row in grid]
+        file, grid = counts.file, [[cell.strip() for cell in row] for row in grid]
         if (head := next((n for n, row in enumerate(grid) if self._is_heading(row)), None)) is None:
             return self._without_heading(file, grid)
         width = max(map(len, grid))
@@ -144,6 +153,8 @@ class _Reader:
         roles = self._roles(grid[head])
         if roles.count("answer") > 1:
             raise XgameError(f"{file} has two columns of answers. Keep one.")
+        counts.is_sheet |= "words" in roles
+        labels, passed_over = SheetLabels(grid, self._wordings, "words" in roles), set[str]()
         item_column, answer_column = roles.index("item"), roles.index("answer")
         for number, row in enumerate(grid):
             where, code, typed = f"{file}, row {number + 1}", row[item_column], row[answer_column]
@@ -151,17 +162,18 @@ class _Reader:
                 continue
             if not _CODE.fullmatch(code):
                 filled = [cell for cell in row if cell]
-                in_table = number > head and (typed or len(filled) > 1)
-                if in_table or self._label(typed) is not None or _CODE.search(" ".join(filled)):
+                beside = len(filled) > 1 and any(labels.find(each) is not None for each in filled)
+                in_table = number > head and (typed or beside)
+                if in_table or labels.find(typed) is not None or _CODE.search(" ".join(filled)):
                     raise XgameError(
                         f"{where} has {excerpt(' | '.join(filled))!r}, but no item code in the "
                         f"column {grid[head][item_column]!r}. Restore the code from a new export, "
                         "move the answers back to their rows, or delete the row if it is a note."
                     )
                 continue
-            item, label = self._item(where, code), self._label(typed)
+            item, label = self._item(where, code), labels.find(typed)
             if typed and label is None:
-                names = excerpt(", ".join(each.name for each in self._wording.choices), 300)
+                names = excerpt(", ".join(labels.names), 300)
                 raise XgameError(
                     f"{where} has the answer {excerpt(typed)!r}. Change it to one of {names}, or "
                     "clear it."
@@ -169,9 +181,21 @@ class _Reader:
                     * (not typed.isascii())
                 )
             for column, (role, cell) in enumerate(zip(roles, row, strict=True)):
-                if cell and role not in ("item", "answer"):
-                    self._check_cell(f"{where}, column {column + 1}", item, label, role, cell)
+                at = f"{where}, column {column + 1}"
+                if role in ("item", "answer") or not self._is_added(at, item, role, cell):
+                    continue
+                differs = labels.find(cell) not in (None, label)
+                overwritten = role == "" or (role == "choices" and "/" not in cell)
+                if differs and role == "other" and label is not None:
+                    passed_over.add(grid[head][column])
+                elif differs or (overwritten and label is None):
+                    raise XgameError(
+                        f"{at} has {excerpt(cell)!r}, which may be an answer. Move it to the "
+                        f"column {grid[head][answer_column]!r}, or clear it."
+                    )
             yield where, item, label
+        for heading in sorted(passed_over):
+            notice(f"The column {heading!r} of {file} holds labels too. They are not taken in.")
 
     def _without_heading(self, file: Folder, grid: Grid) -> None:
         """A worksheet of notes is passed over, but not one with items."""
@@ -182,15 +206,16 @@ class _Reader:
                 "separator. Split that column at the commas, and put the answers under "
                 f"{self._wording['sheet_answer']!r}. 'xgame study export --xlsx' avoids this."
             )
-        if cells or any(self._label(cell) is not None for row in grid for cell in row):
+        labels = SheetLabels(grid, self._wordings, is_sheet=False)
+        if cells or any(labels.find(cell) is not None for row in grid for cell in row):
             raise XgameError(
                 f"{file} has a table without the headings {self._wording['sheet_item']!r} and "
                 f"{self._wording['sheet_answer']!r}. Restore them, and check that each answer "
                 "stands beside its item."
             )
 
-    def _check_cell(self, where: str, item: _Item, label: int | None, role: str, cell: str) -> None:
-        """Refuse a cell outside the answer column that may be an answer, or is another row's."""
+    def _is_added(self, where: str, item: _Item, role: str, cell: str) -> bool:
+        """Whether the cell holds anything but the item's own texts. Another row's are refused."""
         person, position = item
         trial, messages = self._trials[person][position], self._messages[person]
         if _CODE.search(cell):
@@ -199,18 +224,13 @@ class _Reader:
             messages[position],
             _letters(trial["query"] or ""),
         ):
-            return
+            return False
         if role == "words" and _letters(cell) and _letters(cell) in messages:
             raise XgameError(
                 f"{where} has the words of another item, as when only some columns are sorted. "
                 "Put each item code back beside its words."
             )
-        overwritten = role == "" or (role == "choices" and "/" not in cell)
-        if self._label(cell) not in (None, label) or (label is None and overwritten):
-            raise XgameError(
-                f"{where} has {excerpt(cell)!r}, which may be an answer. Move it to the column "
-                f"{self._wording['sheet_answer']!r}, or clear it."
-            )
+        return bool(cell)
 
     def _item(self, where: str, code: str) -> _Item:
         study, person, number = _CODE.findall(code)[0]
@@ -221,11 +241,3 @@ class _Reader:
             self._trials[holder.number] = trials = self._stored.trials(holder.place)
             self._messages[holder.number] = [_letters("".join(each["words"])) for each in trials]
         return holder.number, int(number) - 1
-
-    def _label(self, typed: str) -> int | None:
-        """The one label that was meant: as typed, less a leading apostrophe, or folded."""
-        spaced = " ".join(typed.split())
-        for part, wanted in ((0, spaced), (0, spaced.removeprefix("'")), (1, folded(typed))):
-            if typed and len(found := {n[2] for n in self._names if n[part] == wanted}) == 1:
-                return found.pop()
-        return None

@@ -7,7 +7,7 @@ from urllib.parse import parse_qs, urlsplit
 from xgame import UsageError
 from xgame_study._sizes import check_range
 from xgame_study._store import Folder, Person, Record, Settings
-from xgame_study._wording import Wording, read_wording, warn_of_bare_labels
+from xgame_study._wording import Wording, read_wording, warn_of_bare_labels, warn_of_english
 
 
 def check_url(flag: str, url: str) -> None:
@@ -42,6 +42,8 @@ def changes(
             f"{then.completion_code}. Give --completion-code {code}."
         )
     warn_of_bare_labels(Wording(plan, then.wording))
+    if wording is not None:
+        warn_of_english(plan, then.wording)
     return found
 
 

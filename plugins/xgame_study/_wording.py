@@ -14,6 +14,8 @@ from xgame_study._store import Folder, Record
 
 MOST_KEYS = 9
 """With more labels there is a search field, and no key answers."""
+BULLET = "\u2022 "
+"""Starts the line of each label at the top of a sheet."""
 
 _NAMES, _DESCRIPTIONS = "label_names", "label_descriptions"
 _PLACEHOLDER = re.compile(r"\{(\w*)\}")
@@ -43,6 +45,7 @@ class Wording:
         descriptions = [described.get(each, default_description(plan, each)) for each in labels]
         self.choices = list(map(Choice, plan["offered"], names, descriptions, keys(names)))
         self.many = len(self.choices) > MOST_KEYS
+        self.listed = " / ".join(names)
 
     def __getitem__(self, key: str) -> str:
         return str(self.texts[key])
@@ -148,6 +151,17 @@ def warn_of_bare_labels(wording: Wording) -> None:
             f"The labels {', '.join(bare[:5])}{', ...' * (len(bare) > 5)} are bare numbers or "
             "signs, so people cannot know what they mean. Name or describe them in a --wording "
             "file, which 'xgame study wording' prints."
+        )
+
+
+def warn_of_english(plan: Record, given: Record | None) -> None:
+    texts, defaults = Wording(plan, given).texts, default_texts(plan)
+    left = [key for key, text in defaults.items() if text and text == texts[key]]
+    left = [key for key in left if key != "direction"]
+    if left and texts["language"].split("-")[0].lower() != "en":
+        notice(
+            f"The language is {texts['language']}, but these texts are still in English: "
+            f"{', '.join(left)}. 'xgame study wording' prints them."
         )
 
 
