@@ -39,7 +39,7 @@ def candidates(model: Model, gold: Indexes, top: int) -> list[Phrase]:
 
 def differing(model: Model, other: Model, top: int) -> list[Phrase]:
     """The words whose scores are furthest above those under another model."""
-    leads = {
+    leads: dict[Phrase, float] = {
         phrase: (weight - other.weights.get(phrase, 0)) * support(model.corpus.counts[phrase])
         for phrase, weight in model.weights.items()
         if len(phrase) == 1
