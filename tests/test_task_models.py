@@ -267,6 +267,8 @@ def test_a_given_answer_is_explained_and_never_hidden():
     assert scores(found) == pytest.approx(expected, abs=1e-4)
     with pytest.raises(UsageError, match="'city' is not in the text"):
         xgame.explain(pair, text, "random", query=QUERY, target="city")
+    data = [Document(text, QUERY, target=each) for each in ("city", "town")]
+    assert [e.prediction for e in xgame.explain(pair, data=data, explainers="random")] == ["town"]
 
 
 def test_an_answer_beyond_the_limit_is_found_and_entities_there_get_a_notice(caplog):

@@ -12,7 +12,7 @@ from transformers import AutoModelForQuestionAnswering
 
 from xgame import ClassifierOptions, Decision, Document, Tokens, UsageError, XgameError, notice
 from xgame_hf import in_memory, load_parts, tokenize
-from xgame_tasks._kinds import Answering, Span, require_queries, target_places, trimmed
+from xgame_tasks._kinds import Answering, Span, check_targets, places_of, require_queries, trimmed
 from xgame_tasks._networks import NetworkTask, TokenHead, log_shares
 from xgame_torch import Observer
 
@@ -30,6 +30,7 @@ class Answerer(Answering, NetworkTask[TokenHead]):
 
     def tokenize(self, documents: Sequence[Document]) -> list[Tokens]:
         """Of a text beyond the limit, the window that holds the likeliest answer of them all."""
+        check_targets(documents)
         found = self._tokenize(documents)
         if any(each.seen is not None for each in found):
             notice(
@@ -94,7 +95,11 @@ class Answerer(Answering, NetworkTask[TokenHead]):
         """The first and last tokens of all possible answers. Neither is mere white space."""
         if document.target is not None:
             start, end = tokens.seen or (0, len(document.text))
-            places = (each for each in target_places(document) if start <= each[0] < each[1] <= end)
+            places = (
+                each
+                for each in places_of(document.target, document.text)
+                if start <= each[0] < each[1] <= end
+            )
             pairs = [own[[0, -1]] for each in places if len(own := _touching(tokens, each))]
             firsts, lasts = np.array(pairs, dtype=np.intp).reshape(-1, 2).T
             return firsts, lasts

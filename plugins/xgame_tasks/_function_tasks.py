@@ -14,7 +14,6 @@ from xgame_tasks._kinds import (
     Tagging,
     places_of,
     require_queries,
-    target_places,
     trimmed,
 )
 from xgame_tasks._tags import grouped
@@ -104,7 +103,9 @@ class FunctionAnswering(Answering):
         for document, found in zip(documents, self._found(documents), strict=True):
             spans = list(found)
             if document.target is not None:
-                spans = [each for each in target_places(document) if each in found]
+                spans = [
+                    each for each in places_of(document.target, document.text) if each in found
+                ]
                 if not spans:
                     raise UsageError(
                         f"{self.name} gives the answer {document.target!r} no score. Have it "

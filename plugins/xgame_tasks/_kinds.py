@@ -1,10 +1,10 @@
 """What each task tells the engine and decides, whatever kind of model stands behind it."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
-from xgame import Decision, Document, UsageError
+from xgame import Decision, Document, UsageError, notice
 
 Span = tuple[int, int]
 
@@ -80,11 +80,13 @@ def places_of(answer: str, text: str) -> list[Span]:
     return []
 
 
-def target_places(document: Document) -> list[Span]:
-    """Where the answer stands that the user asks about."""
-    if not (places := places_of(document.target or "", document.text)):
+def check_targets(documents: Sequence[Document]) -> None:
+    """Documents that lack the answer to explain are left out, unless all do."""
+    lacking = [e for e in documents if e.target is not None and not places_of(e.target, e.text)]
+    if lacking and len(lacking) == len(documents):
         raise UsageError(
-            f"The answer {document.target!r} is not in the text {document.text[:60]!r}. For "
-            "--target, copy a part of the text."
+            f"The answer {lacking[0].target!r} is not in the text {lacking[0].text[:60]!r}. The "
+            "target must be a part of the text."
         )
-    return places
+    if lacking:
+        notice("Documents whose target is not a part of their text are left out.")
