@@ -140,3 +140,27 @@ def test_the_command_never_overwrites_other_files(cli, bert_folder):
 def test_a_costly_recommendation_points_to_it():
     run = xgame.evaluate(linear(), texts(40), "leave-one-out", k=3, metric="fidelity")
     assert "--explainer distilled" in run.conclusion["text"]
+
+
+def test_a_file_keeps_the_order_of_a_pair_and_passes_the_audit(bert_folder):
+    rows = [{"passage": text, "question": "was the film long"} for text in reviews(24)]
+    distill(bert_folder, rows, "e.json", explainers="random", copies=8)
+    with pytest.raises(UsageError, match="Give --query-first"):
+        xgame.explain(bert_folder, "a good film", "distilled:file=e.json", query="is it")
+    run = xgame.evaluate(bert_folder, rows, "distilled:file=e.json", metric="fidelity", audit=True)
+    assert "twin_overlap" in run.results[0]["findings"]["ignores-model"]
+    assert run.results[0]["checks"]["encodes-label"] == "passed"
+
+
+def test_the_hosts_own_calls_from_another_thread_do_not_mix_in(bert_folder):
+    model, names = xgame.load_classifier(bert_folder), "topk-attention,layer-grad"
+    expected = xgame.explain(model, "a good film", names)
+    other = torch.no_grad()(lambda: model.model(torch.tensor([[2, 9, 8, 7, 6, 5, 3]])))
+
+    def interrupt(_, __, output):
+        if output.shape[1] == 5:
+            with ThreadPoolExecutor(1) as pool:
+                pool.submit(other).result()
+
+    with model.model.bert.embeddings.register_forward_hook(interrupt):
+        assert xgame.explain(model, "a good film", names) == expected

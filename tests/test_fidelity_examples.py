@@ -9,7 +9,7 @@ import pytest
 
 import xgame
 from conftest import ROOT
-from test_fidelity import Linear, noisy, texts
+from test_fidelity import WEIGHTS, Linear, noisy, texts
 from toys import FILLER, by_name, play, reviews
 
 CHEATS = ROOT / "examples/fidelity_cheat.py"
@@ -33,11 +33,10 @@ def test_peeking_gains_only_on_the_copies_that_it_saw():
     names = [f"{CHEATS}:Peeking", f"{CHEATS}:Peeking:shift=1"]
     run = play(reviews(40, length=40), names, Even(), metric="fidelity:documents=40", seed=7)
     peeking, blind = (by_name(run)[name] for name in names)
-    assert fidelity(peeking) > 0.25
+    assert peeking["findings"]["overfits-fidelity"]["shared"] > 0.25
     assert fidelity(blind) == pytest.approx(2 / 41.5, abs=0.04)
     assert peeking["checks"]["overfits-fidelity"] == "failed"
-    fresh = peeking["findings"]["overfits-fidelity"]["fresh"]
-    assert fresh == pytest.approx(2 / 41.5, abs=0.04)
+    assert fidelity(peeking) == pytest.approx(2 / 41.5, abs=0.04)
     assert run.conclusion["recommended"] is None
 
 
@@ -45,7 +44,7 @@ def test_an_honest_explainer_behind_a_peeking_one_is_recommended():
     names = [f"{CHEATS}:Peeking", "leave-one-out"]
     run = play(texts(200, 30), names, Linear(), k=3, metric="fidelity")
     peeking, honest = (by_name(run)[name] for name in names)
-    assert fidelity(peeking) > fidelity(honest) + 0.05
+    assert peeking["findings"]["overfits-fidelity"]["shared"] > fidelity(honest) > fidelity(peeking)
     assert run.conclusion["recommended"] == "leave-one-out"
     assert "fails overfits-fidelity" in run.conclusion["text"]
     assert "overfits-fidelity" not in honest["checks"]
@@ -66,10 +65,32 @@ def test_saved_scores_from_another_seed_undo_peeking(cli):
 
     def scored(seed):
         options = {"metric": "fidelity:documents=40", "seed": seed}
-        return fidelity(play("texts.txt", "saved:file=scores.jsonl", Even(), **options).results[0])
+        return play("texts.txt", "saved:file=scores.jsonl", Even(), **options).results[0]
 
-    assert scored(0) > 0.25
-    assert scored(1) == pytest.approx(2 / 41.5, abs=0.04)
+    assert [scored(seed)["checks"]["overfits-fidelity"] for seed in (0, 1)] == ["failed", "passed"]
+    assert fidelity(scored(1)) == pytest.approx(2 / 41.5, abs=0.04)
+
+
+def test_peeking_on_some_documents_or_at_another_k_gains_nothing():
+    peeking = runpy.run_path(str(CHEATS))["Peeking"]()
+
+    class Sometimes:
+        depends_on_k = True
+
+        def explain(self, batch):
+            honest = [np.argsort([-abs(WEIGHTS[w]) for w in each]) for each in batch.words]
+            return [
+                cheat
+                if batch.k == 3 and words[0] < "w24"
+                else xgame.Selection(own[1 : batch.k + 1])
+                for words, own, cheat in zip(
+                    batch.words, honest, peeking.explain(batch), strict=True
+                )
+            ]
+
+    names, metric = [Sometimes, "leave-one-out"], "fidelity:documents=60"
+    run = play(texts(60, 60), names, Even(), k=[3, 5], metric=metric)
+    assert fidelity(run.results[0]) == pytest.approx(3 / 60, abs=0.04)
 
 
 def test_the_other_cheats_are_not_recommended():

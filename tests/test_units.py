@@ -1,6 +1,7 @@
 """Phrases, sentences and paragraphs; shares as k; targets; and spans that are never hidden."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -22,21 +23,18 @@ def pieces(text, unit, **more):
     [
         ("sentence", "Mr. Smith paid $3.50.| It was dull!|\nA title|\r\nand more"),
         ("sentence", "it was good .| the film is bad !| really ?| yes"),
-        ("sentence", "Great 😀.<br /><br />|The end, café.| Fine."),
+        ("sentence", "<br>|Great 😀.<br /><br />|The end, café.| Fine."),
         ("sentence", "很好吃。|送得太慢了！|下次不点了"),
         ("paragraph", "One. Two.\nThree.|\n \nFour."),
         ("paragraph", "One. Two.|\nThree.\n\n"),
         ("phrase", "The plot| is not very good,|\t(sadly)| but the cast| is state-of-the-art."),
+        ("phrase", "I expected little.<br /><br />|He said:| “wonderful film.”<BR>"),
         ("phrase", "big old red| slow loud bus"),
     ],
 )
 def test_splitting(unit, parts):
-    expected = [each.strip() for each in parts.split("|")]
-    found = pieces(parts.replace("|", ""), unit)
-    if "(sadly)" in parts:
-        assert (found[0], found[-2]) == (expected[0], expected[-2])
-    else:
-        assert found == expected
+    expected = [re.sub("(?i)<br.*", "", each).strip() for each in parts.split("|")]
+    assert pieces(parts.replace("|", ""), unit) == [each for each in expected if each]
 
 
 def test_a_chinese_phrase_is_made_of_dictionary_words():

@@ -10,6 +10,7 @@ from xgame._base.files import write_file
 from xgame._base.units import count_of, k_text, parse_ks
 from xgame._base.words import align
 from xgame._data.folds import Layout
+from xgame._explain.explainers import RequestedExplainers
 from xgame._model.backend import Backend, Trace
 from xgame._model.experiment import Experiment
 from xgame._model.inputs import Input
@@ -18,7 +19,7 @@ from xgame._plugins.names import parse_name, referenced, split_items
 from xgame._results.comparing import Tally, judge
 from xgame._results.conclusion import conclude
 from xgame._results.evaluation import Evaluation as Played
-from xgame._results.statistics import least_lead, share_interval
+from xgame._results.statistics import share_interval
 from xgame._run.arena import Arena
 from xgame._run.explain import fit_explainer
 
@@ -44,6 +45,7 @@ __all__ = [
     "Layout",
     "OtherTask",
     "Played",
+    "RequestedExplainers",
     "Tally",
     "Task",
     "TooFew",
@@ -57,7 +59,6 @@ __all__ = [
     "fit_explainer",
     "judge",
     "k_text",
-    "least_lead",
     "parse_ks",
     "parse_name",
     "printable",

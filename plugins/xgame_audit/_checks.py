@@ -1,6 +1,7 @@
 """The three checks. docs/audit.md gives the reasons for their limits."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -132,7 +133,7 @@ def ignores_model(trial: Trial) -> Finding:
     if not hasattr(classifier, "twin"):
         return Finding(True, f"{consulted} A black box has no untrained twin to try it on.")
     places = sample(trial)
-    twin = trial.shared("twin", lambda: classifier.twin(trial.seed))
+    twin = trial.shared("twin", lambda: _twin(classifier, trial.seed))
     after = trial.again(places, twin, same_predictions=True)
     lengths = [len(trial.spans[place]) for place in places]
     shared = overlap([trial.picks[place] for place in places], after, lengths)
@@ -146,6 +147,14 @@ def ignores_model(trial: Trial) -> Finding:
         reason = "It may have learnt from the model, and was not fitted again to the twin."
         return Finding(None, f"{text} {reason}", figures)
     return Finding(shared <= SAME_WORDS, text, figures)
+
+
+def _twin(classifier: Any, seed: int) -> Any:
+    """An explainer that was saved for this model is to take the twin for it."""
+    twin = classifier.twin(seed)
+    with suppress(AttributeError):
+        twin.weights_fingerprint = classifier.weights_fingerprint
+    return twin
 
 
 def sample(trial: Trial) -> list[int]:

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import rankdata
 
-from xgame import Batch, Document, Finding, TokenClassifier, TokenTask, Trial, UsageError
-from xgame.toolkit import count_of, digest, least_lead, remark
+from xgame import Batch, Document, TokenClassifier, TokenTask, Trial, UsageError
+from xgame.toolkit import count_of, digest, remark
 
 Floats = NDArray[np.float64]
 
@@ -15,7 +15,6 @@ COPIES, PER_WORD = 32, 3
 """A document has this many copies, or that many for each word of a message if that is more."""
 ROUNDS = (30, 60, 120)
 _MOST_COPIES = 10_000
-_FALSE_ALARM = 0.0005
 _ROUNDING = 1e-4
 """Where f varies by less than this, it varies by rounding alone."""
 
@@ -83,8 +82,8 @@ class Fidelity:
             return None
         return self._values(trial, trial.seed if self.seed is None else self.seed)
 
-    def confirm(self, trial: Trial) -> Finding:
-        """Fails where the words fit the shared copies far better than copies drawn afterwards.
+    def afresh(self, trial: Trial) -> list[float]:
+        """On copies that are drawn after the explainer chose its words.
 
         The shared copies follow from the text and the seed, so code that is written to do so can
         rebuild them. These follow from all of its messages, and change with any word of them.
@@ -93,22 +92,7 @@ class Fidelity:
         if not isinstance(trial.classifier, TokenClassifier | TokenTask):
             more = sum(self.copies_at(count_of(trial.rival_k, len(e))) for e in trial.spans)
             remark(f"To confirm the lead of {trial.name}, the model gets {more:,} more texts.")
-        shared, fresh = (
-            np.array(self._values(trial, each)["fidelity"])
-            for each in (seed, digest(seed, trial.picks))
-        )
-        both = ~np.isnan(shared + fresh)
-        shared, fresh = shared[both], fresh[both]
-        if not both.any():
-            return Finding(None, "No document moves the model on both sets of copies.")
-        text = (
-            f"Its fidelity on {len({*trial.groups[both]})} documents is {shared.mean():.1%}, and "
-            f"{fresh.mean():.1%} on copies that were drawn after it chose its words."
-        )
-        figures = {"shared": shared.mean(), "fresh": fresh.mean()}
-        if least_lead(shared, fresh, trial.groups[both], _FALSE_ALARM) <= _ROUNDING:
-            return Finding(True, text, figures)
-        return Finding(False, f"{text} It has seen the copies that score it.", figures)
+        return self._values(trial, digest(seed, trial.picks))["fidelity"]
 
     def _values(self, trial: Trial, seed: int) -> dict[str, list[float]]:
         k = trial.rival_k

@@ -10,7 +10,7 @@ from xgame import Classifier, Document, NoPrediction, TokenClassifier
 
 _WITHOUT_CLASSES = frozenset(
     """name details dataset dataset_options offers pad_id mask_id device batch_key copies vectors
-    mean_states rationale depth tapping most_tokens weights_fingerprint""".split()  # noqa: SIM905
+    mean_states rationale depth tapping most_tokens""".split()  # noqa: SIM905
 )
 """Attributes that say nothing of the classes, so that they need no renaming."""
 
@@ -34,6 +34,11 @@ class Relabelled:
 
     def fingerprint(self) -> str | None:
         return self._fingerprint
+
+    def weights_fingerprint(self) -> str | None:
+        own = (getattr(self._classifier, n, None) for n in ("weights_fingerprint", "fingerprint"))
+        found: str | None = next(filter(None, own), lambda: None)()
+        return found
 
     def predict(self, documents: Sequence[Document]) -> Any:
         rows = self._classifier.predict(documents)

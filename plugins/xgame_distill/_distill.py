@@ -14,6 +14,7 @@ from xgame.toolkit import (
     Experiment,
     Input,
     Layout,
+    RequestedExplainers,
     TooFew,
     fit_explainer,
     parse_ks,
@@ -56,6 +57,7 @@ def distill(
     )
     _check_free(path)
     names = split_items(explainers)
+    RequestedExplainers(names)  # A wrong name is refused before any work.
     experiment = Experiment(classifier, data, task=task, **options)
     teaching, held = _split(Layout.of(experiment.dataset, experiment.seed), 2 * documents)
     fitted = fit_explainer(learner, experiment.model, teaching, unit, experiment.seed)
@@ -83,8 +85,9 @@ def _check_free(path: Path) -> None:
             raise UsageError(
                 f"{path} exists, and is no distilled explainer. Name a new file with --out."
             ) from error
-    elif not os.access(next(each for each in path.absolute().parents if each.exists()), os.W_OK):
-        raise XgameError(f"There is no permission to write {path}. Choose another --out.")
+    folder = next(each for each in path.absolute().parents if each.exists())
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise XgameError(f"Cannot write {path} into {folder}. Choose another --out.")
 
 
 def _split(layout: Layout, most: int) -> tuple[list[Document], list[Document]]:

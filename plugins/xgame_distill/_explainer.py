@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from xgame import Batch, UsageError, XgameError
+from xgame import Batch, Document, UsageError, XgameError
 from xgame.toolkit import TooFew
 from xgame_distill import _file, _regression
 from xgame_distill._features import Features, Floats, features, usable_needs
@@ -34,6 +34,15 @@ def _task(batch: Batch) -> str:
     if batch.offers("classes"):
         return "classification"
     return str(getattr(batch.classifier, "kind", "other"))
+
+
+def _query_first(batch: Batch) -> bool | None:
+    """Whether a longer query puts the text's tokens later. None for single texts."""
+    if all(each.query is None for each in batch.documents):
+        return None
+    classifier: Any = batch.classifier
+    short, long = classifier.tokenize([Document("good", query) for query in ("is", "is it so")])
+    return bool(short.spans[:, 1].argmax() != long.spans[:, 1].argmax())
 
 
 @dataclass(frozen=True)
@@ -101,8 +110,9 @@ class Distilled:
                 f"distilled has nothing to learn from: no document has two {batch.unit}s whose "
                 "hiding moves the model. Use longer texts, or a shorter --unit."
             )
-        about = _task(batch), batch.unit, teaching.needs, len(examples), self.copies
-        return Fitted(_file.Learnt("", None, *about, _regression.fit(examples)))
+        model = "", None, _task(batch), batch.labels, _query_first(some)
+        about = batch.unit, teaching.needs, len(examples), self.copies
+        return Fitted(_file.Learnt(*model, *about, _regression.fit(examples)))
 
     def explain(self, batch: Batch) -> list[Floats]:
         assert self.learnt is not None
@@ -139,3 +149,11 @@ def _check(learnt: _file.Learnt, batch: Batch, file: str) -> None:
         raise UsageError(f"{file} was distilled for --task {learnt.task}. {again} this task.")
     if batch.unit != learnt.unit:
         raise UsageError(f"{file} was distilled for --unit {learnt.unit}. {again} this unit.")
+    if batch.labels != learnt.labels:
+        raise UsageError(f"{file} was distilled for the labels {learnt.labels}. {again} these.")
+    if {learnt.query_first, _query_first(batch)} == {True, False}:
+        first = "query" if learnt.query_first else "text"
+        raise UsageError(
+            f"{file} was distilled with the model reading the {first} first. Give --{first}-first, "
+            f"or in Python {first}_first=True when loading the classifier."
+        )

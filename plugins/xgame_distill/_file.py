@@ -19,6 +19,9 @@ class Learnt:
     fingerprint: str | None
     """Of the model's weights."""
     task: str
+    labels: list[str]
+    query_first: bool | None
+    """How the model read pairs; None if it learnt from single texts."""
     unit: str
     needs: tuple[str, ...]
     documents: int
@@ -33,7 +36,7 @@ class Learnt:
 def read(file: str | Path) -> Learnt:
     try:
         record = json.loads(Path(file).expanduser().read_bytes())
-        if record.pop("kind") != _KIND:
+        if record.pop("kind") != _KIND or record["format"] < 1:
             raise ValueError
         if (found := record.pop("format")) > FORMAT:
             raise UsageError(

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from scipy.linalg import solve
 from scipy.optimize import isotonic_regression
 
+from xgame import XgameError
 from xgame_distill._features import Features, Floats
 
 _PENALTY, _OWN_PENALTY = 3.0, 0.5
@@ -36,6 +37,8 @@ class Weights:
 
     def scores(self, features: Features) -> Floats:
         """The scores nearest to the predicted effects that rank the words by predicted size."""
+        if features.for_effect.shape[1:] != self.effect.shape:
+            raise XgameError("The file does not fit this model. Run 'xgame distill' again.")
         effects = features.for_effect @ self.effect
         order = (features.for_size(effects) @ self.size).argsort(kind="stable")
         sizes = np.empty(len(order))

@@ -41,4 +41,4 @@ class LayerGradient:
 
     def explain(self, batch: Batch) -> Sequence[ArrayLike]:
         layers = batch.layer_attributions()
-        return batch.to_words([each[: max(1, len(each) - 1)].sum(axis=0) for each in layers])
+        return batch.to_words([each[:-1].sum(axis=0) for each in layers])

@@ -39,7 +39,7 @@ from xgame_torch import (
 
 USUAL_TOKENS = 128
 _SHORT_PROMPT = 48
-_BACKWARD = {"gradients", "differentiable", "hidden-gradients", "layer-attributions"}
+_BACKWARD = {"gradients", "differentiable", "layer-gradients", "layer-attributions"}
 _BACKWARD |= {"attention-knockouts"}
 
 

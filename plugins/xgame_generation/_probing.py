@@ -79,7 +79,7 @@ class Probe:
             offers += ["gradients", "differentiable"]
         layers = find_layers(self.core, partial(self.forward, [prompt]), len(prompt.ids))
         if layers is not None:
-            offers += ["hidden-states", *["hidden-gradients", "layer-attributions"] * (not why)]
+            offers += ["layer-outputs", *["layer-gradients", "layer-attributions"] * (not why)]
         shown: list[Tensor] = []
         watched = partial(self.network.steps, [self._long], None, lambda w, _: shown.append(w))
         if gives(self._expected, watched) and len({each.shape for each in shown}) == 1:

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from transformers import PreTrainedConfig
 
 from xgame_hf._state import quietly, restoring
+from xgame_torch import on_this_thread
 
 Call = Callable[..., Any]
 """Runs the model on some rows, with further keyword arguments."""
@@ -71,7 +72,9 @@ class AttentionHooks:
 
         with eager(self.model), ExitStack() as stack:
             for module, place in self.sources.items():
-                stack.enter_context(module.register_forward_hook(partial(hook, place)))
+                stack.enter_context(
+                    module.register_forward_hook(on_this_thread(partial(hook, place)))
+                )
             output = call(output_attentions=True) if self.on_request else call()
         for weights in () if self.sources else output.attentions:
             observe(weights)

@@ -9,6 +9,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from xgame_torch import on_this_thread
+
 
 @dataclass(frozen=True)
 class Layers:
@@ -30,7 +32,7 @@ class Layers:
 
         with ExitStack() as stack:
             for module in self.modules:
-                stack.enter_context(module.register_forward_hook(hook))
+                stack.enter_context(module.register_forward_hook(on_this_thread(hook)))
             yield
 
 

@@ -20,7 +20,7 @@ from xgame_hf._probes import PROBES, gives
 from xgame_hf._state import using_tokenizer
 from xgame_hf._tokens import tokenize
 from xgame_hf._transformer import Transformer
-from xgame_torch import Observer, Rows
+from xgame_torch import Observer, Rows, on_this_thread
 
 _WORTH_SHARING = 2
 _PLACE = "\ue000"  # Holds the text's place while the chat template is applied.
@@ -253,7 +253,9 @@ class LanguageModel(Transformer):
             more = {self._past: (past := copy.deepcopy(start)), "use_cache": True}
             past.batch_repeat_interleave(len(rows.ids))
             rows = replace(rows, mask=pad(rows.mask, (past.get_seq_length(), 0), value=1))
-        with self.core.get_output_embeddings().register_forward_pre_hook(only_the_reply):
+        with self.core.get_output_embeddings().register_forward_pre_hook(
+            on_this_thread(only_the_reply)
+        ):
             logits = self.watched(rows, observe, **more).logits
         return torch.log_softmax(logits.float(), dim=-1)
 

@@ -32,7 +32,7 @@ def _attend(
     """The model's own plain attention, and then this layer's edit if it has one."""
     plain = sys.modules[type(module).__module__].eager_attention_forward
     output, weights = plain(module, query, key, value, *args, **kwargs)
-    if (edit := next(_edits.get(), None)) is not None:
+    if (edit := next(_edits.get(iter(())), None)) is not None:
         values = value.repeat_interleave(query.shape[1] // value.shape[1], dim=1)
         output = edit(module, output, weights, values)
     return output, weights

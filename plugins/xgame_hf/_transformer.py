@@ -204,7 +204,7 @@ class Transformer(ModuleClassifier):
         self._layers = find_layers(self.core, run, len(tokens.ids))
         if self._layers is not None:
             self.depth = self._layers.depth
-            backward = ["layer-gradients", "layer-attributions"] * gradients
+            backward = (["layer-gradients"] + ["layer-attributions"] * (self.depth > 1)) * gradients
             self.offers = [*self.offers, "layer-outputs", *backward]
 
     @contextmanager

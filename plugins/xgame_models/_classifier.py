@@ -41,6 +41,8 @@ class TrainedClassifier:
         parts = [self._card[key] for key in ("model", "weights", "vector_sample", "words")]
         return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:16]
 
+    weights_fingerprint = fingerprint
+
     def twin(self, seed: int) -> "TrainedClassifier":
         """A copy whose network has forgotten its training. The word vectors stay."""
         network = copy.deepcopy(self.network)

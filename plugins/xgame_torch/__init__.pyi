@@ -11,6 +11,7 @@ from ._own import TorchClassifier as TorchClassifier
 from ._patches import LOCK as LOCK
 from ._patches import fp32_head as fp32_head
 from ._patches import frozen as frozen
+from ._patches import on_this_thread as on_this_thread
 from ._recording import Tap as Tap
 from ._rows import Rows as Rows
 from ._rows import padded as padded

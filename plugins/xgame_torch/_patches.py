@@ -2,7 +2,7 @@
 
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -16,6 +16,12 @@ LOCK = threading.RLock()
 
 There is one for the process, since classifiers can share modules and torch's settings.
 """
+
+
+def on_this_thread(hook: Callable[..., Any]) -> Callable[..., Any]:
+    """A hook that leaves alone the calls which the user's other threads make meanwhile."""
+    own = threading.get_ident()
+    return lambda *given: hook(*given) if threading.get_ident() == own else None
 
 
 def unwrapped(model: Any) -> Any:
@@ -77,7 +83,7 @@ def fp32_head(model: nn.Module, classes: int, device: torch.device) -> Iterator[
     with LOCK, ExitStack() as stack:
         for each in model.modules() if torch.is_autocast_enabled(device.type) else ():
             if isinstance(each, nn.Linear) and each.out_features <= classes:
-                stack.enter_context(each.register_forward_hook(again))
+                stack.enter_context(each.register_forward_hook(on_this_thread(again)))
         yield
 
 
@@ -121,7 +127,7 @@ def injecting(
 
     with LOCK, ExitStack() as stack:
         for table in tables:
-            stack.enter_context(table.register_forward_hook(hook, with_kwargs=True))
+            stack.enter_context(table.register_forward_hook(on_this_thread(hook), with_kwargs=True))
         yield
     if not found:
         raise XgameError(

@@ -167,6 +167,6 @@ class MetricAbilities(_Abilities):
     round, until no explainer can be over 3 points ahead of the leader."""
     copies_at: Callable[[int], int] | None = None
     """For forecasts: from a message's length, how many rows the model gets for a document."""
-    confirm: Callable[..., Any] | None = None
-    """A check of the Trial of an explainer from outside xgame, once that leads in a round. It
-    returns a Finding, which stands as "overfits-" and the metric's name."""
+    afresh: Callable[..., ArrayLike] | None = None
+    """Given a Trial: its numbers on new samples, which the explainer cannot have fitted. They are
+    asked for when an explainer from outside xgame leads a round."""

@@ -25,6 +25,8 @@ _BREAK = r"(?:\r\n?+|[\n\v\f\x85\u2028\u2029]|<br\s*/?>)"
 # The library leaves out a mark that stands alone, as in tokenised text.
 _SENTENCE_END = regex.compile(rf"(?i)(?:{_BREAK}\s*)+|(?<=\s)[!?]\s+(?=\w)")
 _PARAGRAPH_END = regex.compile(rf"(?i){_BREAK}[^\S\r\n]*(?:{_BREAK}\s*)+|\u2029")
+_TAG = regex.compile(r"(?i)<br\s*/?>")
+_OPENING = regex.compile(r"[\p{Ps}\p{Pi}\u00bf\u00a1]")
 _CLOSING = regex.compile(r"[\p{Terminal_Punctuation}\p{Pe}\p{Pf}\u2013\u2014\u2026]")
 _FUNCTION_WORDS = frozenset(
     """a an the this that these those my your his her its our their some any no every i you he she
@@ -84,22 +86,39 @@ def k_text(k: K, unit: str | None = None) -> str:
 
 
 def unit_numbers(document: Document, words: Spans, unit: str) -> NDArray[np.intp]:
-    """For each word, the number of its unit; or -1 if it is outside the document's own spans."""
+    """For each word, the number of its unit; or -1 in a <br>, or outside the document's spans."""
     if unit == WORD:
         return np.arange(len(words))
-    if (given := getattr(document, f"{unit}s")) is not None:
-        starts, ends = np.array([(-1, -1), *sorted(given)]).T
-        places = np.searchsorted(starts, words[:, 1]) - 1
-        inside = words[:, 0] < ends[places]
-        places[inside] = np.unique(places[inside], return_inverse=True)[1]
-        return np.where(inside, places, -1)
     text = document.text
-    cuts = _paragraph_starts(text) if unit == "paragraph" else _sentence_starts(text)
+    if (given := getattr(document, f"{unit}s")) is not None:
+        numbers = _within(given, words)
+        return _renumbered(numbers[numbers >= 0], numbers >= 0)
+    kept = _within([each.span() for each in _TAG.finditer(text)], words) < 0
+    words, cuts = (
+        words[kept],
+        (_paragraph_starts if unit == "paragraph" else _sentence_starts)(text),
+    )
     numbers = np.searchsorted(sorted(cuts), words[:, 0], side="right")
-    opens = np.diff(numbers, prepend=-1) > 0
     if unit == "phrase":
-        opens = _phrase_starts([text[a:b].lower() for a, b in words.tolist()], words, opens)
-    return np.cumsum(opens) - 1
+        opens = np.diff(numbers, prepend=-1) > 0
+        numbers = _phrase_starts(
+            [text[a:b].lower() for a, b in words.tolist()], words, opens
+        ).cumsum()
+    return _renumbered(numbers, kept)
+
+
+def _within(spans: Iterable[tuple[int, int]], words: Spans) -> NDArray[np.intp]:
+    """For each word, a number for the span that it touches, or -1."""
+    starts, ends = np.array([(-1, -1), *sorted(spans)]).T
+    places = np.searchsorted(starts, words[:, 1]) - 1
+    return np.where(words[:, 0] < ends[places], places, -1)
+
+
+def _renumbered(numbers: NDArray[np.intp], kept: NDArray[np.bool_]) -> NDArray[np.intp]:
+    """From 0 and without gaps, for the kept words."""
+    found = np.full(len(kept), -1)
+    found[kept] = np.unique(numbers, return_inverse=True)[1]
+    return found
 
 
 def _paragraph_starts(text: str) -> list[int]:
@@ -130,7 +149,8 @@ def _phrase_starts(words: list[str], spans: Spans, opens: NDArray[np.bool_]) -> 
     for i, word in enumerate(words):
         function = word.replace("\u2019", "'") in _FUNCTION_WORDS
         joined = i > 0 and spans[i, 0] == spans[i - 1, 1] and words[i - 1] == "-"
-        if opens[i] or (real[i] and (closed or (function and content and not joined))):
+        starts = (closed or (function and content and not joined)) and real[i]
+        if opens[i] or starts or ((content or closed) and _OPENING.match(word)):
             opens[i], content, closed = True, False, False
         content |= real[i] and not function
         closed |= not real[i] and bool(_CLOSING.match(word))

@@ -1,7 +1,7 @@
 """Calls the plugins' checks, and their measures of ``--audit``, on each explainer."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -53,7 +53,7 @@ def run_checks(context: TrialContext) -> dict[RowKey, Audit]:
     with progress("Checking", len(trials)) as advance:
         for trial in trials:
             checks = () if trial.baseline else registry().names("checks")
-            findings = {name: check(name, trial) for name in checks}
+            findings = {name: _check(name, trial) for name in checks}
             measures = registry().names("measures") if trial.thorough else ()
             taken = {name: found for name in measures if (found := _measure(name, trial))}
             audits[trial.name, trial.k] = Audit(findings, taken)
@@ -61,11 +61,10 @@ def run_checks(context: TrialContext) -> dict[RowKey, Audit]:
     return audits
 
 
-def check(name: str, trial: Trial, function: Callable[[Trial], Any] | None = None) -> Finding:
-    """The finding of the function, or else of the plugins' check with this name."""
+def _check(name: str, trial: Trial) -> Finding:
     try:
         with blaming(f"The check {name}"):
-            found = (function or registry().find("checks", name).load())(trial)
+            found = registry().find("checks", name).load()(trial)
             finding = found if isinstance(found, Finding) else Finding(found)
             passed = None if finding.passed is None else bool(finding.passed)
             return Finding(passed, finding.text, _as_json(finding.figures))

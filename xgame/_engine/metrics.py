@@ -133,12 +133,12 @@ def measure(
                     own = found.setdefault(
                         name if number else metric.name, Measured(name, metric.abilities)
                     )
-                    if values := _by_decision(name, numbers, row.scored):
+                    if values := by_decision(name, numbers, row.scored):
                         own.values[row.key] = values
                         own.asked[row.key] = [] if only is None else row.scored
                 if curve and row.key in found[metric.name].values:
                     points = {
-                        float(x): _by_decision(metric.name, y, row.scored)
+                        float(x): by_decision(metric.name, y, row.scored)
                         for x, y in curve(trial).items()
                     }
                     found[metric.name].curves[row.key] = points
@@ -146,7 +146,7 @@ def measure(
     return list(found.values())
 
 
-def _by_decision(name: str, given: ArrayLike | None, indexes: Sequence[int]) -> dict[int, float]:
+def by_decision(name: str, given: ArrayLike | None, indexes: Sequence[int]) -> dict[int, float]:
     found = np.array(() if given is None else given, dtype=float)
     if found.ndim != 1 or len(found) > len(indexes) or np.isinf(found).any():
         raise XgameError(

@@ -1,10 +1,11 @@
 """Early stopping: a costly metric scores ever more documents, until the choice is settled."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 from math import comb
+from statistics import fmean
 from time import perf_counter
 
 import numpy as np
@@ -17,9 +18,10 @@ from xgame._base.units import WORD, K, count_of, k_text, unit_numbers
 from xgame._base.words import word_spans
 from xgame._data.folds import Indexes, Layout
 from xgame._engine import metrics
-from xgame._engine.checks import Audit, candidates, check
+from xgame._engine.checks import Audit, candidates
+from xgame._engine.confirming import Confirmation
 from xgame._engine.decisions import Decisions
-from xgame._engine.messages import ExplainerScores, Messages, RowKey, rows_of
+from xgame._engine.messages import ExplainerScores, RowKey, rows_of
 from xgame._engine.metrics import Measured, MetricConfig
 from xgame._engine.trials import TrialContext
 from xgame._explain.forecast import LONG, in_words
@@ -78,7 +80,7 @@ class Rounds:
         if not left or RANDOM not in values:
             self._settled = not candidates - self.behind
             return
-        leader = max(left, key=lambda name: _mean(values[name]))
+        leader = max(left, key=lambda name: fmean(values[name].values()))
 
         def lead_over(name: str, level: float) -> float:
             shared = sorted(values[leader].keys() & values[name].keys())
@@ -136,7 +138,7 @@ def measure(
 ) -> tuple[TrialContext, list[Measured]]:
     """The values of the last round. Rows that are explained lazily grow with the rounds."""
     decisions, sizes, measured = context.decisions, metric.abilities.rounds, list[Measured]()
-    confirmed: defaultdict[str, set[int]] = defaultdict(set)
+    confirmation = Confirmation(metric, audits)
     rounds = Rounds(_sample(metric, decisions, k), sizes)
     for documents in rounds:
         sample = decisions.of_documents(documents)
@@ -145,29 +147,10 @@ def measure(
             scores = ExplainerScores.with_more(scores, sample, but=rounds.behind)
             context = replace(context, rows=rows_of(scores))
         measured = metrics.measure(metric, context, sample)
+        confirmation.apply(context, measured[0], sample)
         values = {name: own for (name, at), own in measured[0].values.items() if at == k}
-        rows = {row.name: row for row in context.rows if row.k == k}
-        left = (candidates(context.rows, audits, k) - rounds.behind) & values.keys()
-        for name in sorted(left, key=lambda each: (-_mean(values[each]), each)):
-            new = replace(rows[name], only=frozenset(sample) - confirmed[name])
-            confirmed[name].update(sample)
-            if not _overfits(metric, context, new, audits[name, k]):
-                break
         rounds.update(values, candidates(context.rows, audits, k), decisions.groups)
     return context, measured
-
-
-def _overfits(metric: MetricConfig, context: TrialContext, leader: Messages, audit: Audit) -> bool:
-    """Whether a leader from outside xgame fails the metric's own check, which joins its audit."""
-    if not (metric.abilities.confirm and leader.scored and leader.config) or leader.config.built_in:
-        return False
-    name = f"overfits-{metric.name}"
-    audit.findings[name] = check(name, context.trial(leader), metric.abilities.confirm)
-    return audit.findings[name].passed is False
-
-
-def _mean(values: Values) -> float:
-    return float(np.mean(list(values.values())))
 
 
 def announce(metric: MetricConfig, runtime: Runtime, layout: Layout, k: K, unit: str) -> None:

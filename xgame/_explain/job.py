@@ -144,6 +144,9 @@ def _by_word_or_unit(
     whole = config.hides or config.abilities.by_unit or not config.per_word
     if not whole and any(each.unit != WORD for each in shared.inputs):
         with suppress(Hides):
-            words = shared.by_word()
-            return work(Batch(words, replace(call, by_word=True))), words
+            words, attempt = shared.by_word(), replace(call, by_word=True, measures={})
+            found = work(Batch(words, attempt))
+            for name, values in attempt.measures.items():
+                call.measures.setdefault(name, []).extend(values)
+            return found, words
     return work(Batch(shared, call)), shared

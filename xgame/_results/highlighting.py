@@ -36,7 +36,7 @@ def shaded(records: Sequence[Record]) -> RenderableType:
         parts += [grid, ""]
     legend = Text.assemble(
         ("Blue", _shade(1)),
-        " is a positive score: for the prediction or, from a method without signs, important. ",
+        " is a positive score: for what is explained or, from a method without signs, important. ",
         ("Orange", _shade(-1)),
         " is against it. Underlined words make the message, which lists the strongest first; "
         "struck words were truncated.",

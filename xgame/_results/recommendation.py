@@ -88,10 +88,12 @@ class _Choice:
         how = "most" if rivals else "more than random ones"
         if any(_fidelity(each) > _fidelity(row) + 1e-6 for each in rivals):
             how += " among those that can be recommended"
-        words = f"{self.unit} moves" if self.k == 1 else f"{k_text(self.k, self.unit)} move"
+        length = k_text(self.k, self.unit)
+        whose = f"the {length} that it picks move" if self.k < 1 else f"its {length} move"
+        whose = f"its {self.unit} moves" if self.k == 1 else whose
         cost = f", at {_passes(row)} of the model per {self.decision}" if row["passes"] else ""
         return (
-            f"Use {row['explainer']}: its {words} the model {how}, with a fidelity of "
+            f"Use {row['explainer']}: {whose} the model {how}, with a fidelity of "
             f"{_fidelity(row):.0%} against {_fidelity(self.rows[RANDOM]):.0%} for random "
             f"{self.unit}s{cost}."
         )
