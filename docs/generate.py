@@ -23,6 +23,7 @@ MODULES = [
     ),
 ]
 HANDED_OUT = {
+    "Shortcuts",
     "Batch",
     "BatchedModel",
     "Benchmark",

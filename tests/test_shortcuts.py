@@ -19,10 +19,8 @@ import toys
 import xgame
 from conftest import ROOT
 from xgame import Document, NoPrediction, UsageError, XgameError
-from xgame._data.labels import match_labels
 from xgame.toolkit import digest
 from xgame_shortcuts import shortcuts
-from xgame_shortcuts._labels import gold_classes
 
 LABELS = ["negative", "positive"]
 FAIR = {word: toys.weight(word) for word in toys.GOOD + toys.BAD}
@@ -255,23 +253,6 @@ def test_other_classes_are_refused_before_any_work():
     with pytest.raises(UsageError, match="same classes.*negative, positive.*ham, spam"):
         search(model, planted(), against=Rules(labels=["ham", "spam"]))
     assert not model.rows
-
-
-@pytest.mark.parametrize(
-    ("found", "labels", "mapped"),
-    [
-        (["0", "1"], ["POSITIVE", "NEGATIVE"], {}),
-        (["-1", "1"], ["not spam", "spam"], {}),
-        (["0", "1"], ["LABEL_0", "LABEL_1"], {}),
-        (["0", "1"], ["ham", "spam"], {}),
-        (["1", "2"], ["LABEL_0", "LABEL_1", "LABEL_2"], {}),
-        (["a", "b", "Spam"], ["ham", "spam"], {"a": "ham", "b": ""}),
-    ],
-)
-def test_gold_labels_are_matched_as_in_an_evaluation(found, labels, mapped):
-    dataset = xgame.read_data([Document("a text", label=each) for each in found])
-    ours = {key: [*labels, None][i] for key, i in gold_classes(found, labels, mapped).items()}
-    assert ours == match_labels(dataset, labels, mapped)
 
 
 def test_documents_without_a_prediction_are_left_out():

@@ -10,6 +10,7 @@ from xgame._base.files import write_file
 from xgame._base.units import count_of, k_text, parse_ks
 from xgame._base.words import align
 from xgame._data.folds import Layout
+from xgame._data.labels import match_labels
 from xgame._explain.explainers import RequestedExplainers
 from xgame._model.backend import Backend, Trace
 from xgame._model.experiment import Experiment
@@ -59,6 +60,7 @@ __all__ = [
     "fit_explainer",
     "judge",
     "k_text",
+    "match_labels",
     "parse_ks",
     "parse_name",
     "printable",

@@ -1,8 +1,6 @@
 """A classifier with its decisions and word scores on the documents."""
 
-import logging
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -52,15 +50,14 @@ class Model:
 
     def _explain(self, explainer: Any) -> str:
         corpus, options = self.corpus, self.batched.options
-        with _without_notice("Read the data as a list"):
-            explanations = xgame.explain(
-                self.batched.source,
-                explainers=explainer,
-                data=[replace(each, label=None) for each in corpus.documents],
-                seed=corpus.seed,
-                batch_size=options.batch_size,
-                batch_tokens=options.batch_tokens,
-            )
+        explanations = xgame.explain(
+            self.batched.source,
+            explainers=explainer,
+            data=[replace(each, label=None) for each in corpus.documents],
+            seed=corpus.seed,
+            batch_size=options.batch_size,
+            batch_tokens=options.batch_tokens,
+        )
         if not explanations:
             raise XgameError("The explainer scored none of the documents. Choose another.")
         numbers = {(each.text, each.query): i for i, each in enumerate(corpus.documents)}
@@ -129,15 +126,3 @@ class Model:
         common = sorted(words, key=lambda each: -self.corpus.counts[each])[:_COMMON_WORDS]
         light = sorted(common, key=self.weights.__getitem__)[: len(common) // 2]
         return [self.corpus.text(each) for each in light] or ["the"]
-
-
-@contextmanager
-def _without_notice(start: str) -> Iterator[None]:
-    def keep(record: logging.LogRecord) -> bool:
-        return not record.getMessage().startswith(start)
-
-    logging.getLogger("xgame").addFilter(keep)
-    try:
-        yield
-    finally:
-        logging.getLogger("xgame").removeFilter(keep)

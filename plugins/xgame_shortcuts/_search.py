@@ -9,12 +9,19 @@ import numpy as np
 
 import xgame
 from xgame import UsageError, notice
-from xgame.toolkit import BatchedModel, Experiment, collecting_notices, digest, split_items
+from xgame.toolkit import (
+    BatchedModel,
+    Experiment,
+    collecting_notices,
+    digest,
+    match_labels,
+    split_items,
+)
 from xgame_shortcuts import _against, _experiments, _folder
 from xgame_shortcuts._candidates import candidates
 from xgame_shortcuts._corpus import Corpus, Indexes, Record
 from xgame_shortcuts._experiments import Tested, decided
-from xgame_shortcuts._labels import gold_classes, same_classes
+from xgame_shortcuts._labels import same_classes
 from xgame_shortcuts._model import Model
 from xgame_shortcuts._ranking import Errors, by_suspicion, shortlist, unwarranted
 from xgame_shortcuts._result import Shortcuts
@@ -54,8 +61,8 @@ def shortcuts(
         task = Experiment(classifier, data, **options)
         corpus = _corpus(task)
         labels = _classifier(task).labels
-        found = sorted({label for each in task.dataset.splits.values() for label in each.labels})
-        classes = gold_classes(found, labels, task.label_map)
+        matched = match_labels(task.dataset, labels, task.label_map)
+        classes = {given: labels.index(label) for given, label in matched.items() if label}
         gold = np.array([classes.get(each.label or "", -1) for each in corpus.documents])
         other = None if against is None else _second(against, task, options)
         columns = same_classes(labels, other.model.labels, other.name) if other else []

@@ -147,7 +147,9 @@ def _documents(
         query = query and well_formed(query)
         documents = [Document(well_formed(each), query or None) for each in texts][: options.limit]
         return [documents], {"training-data"} if len(documents) >= FEWEST else set(), None
-    dataset = read(data if text is None else text, options)
-    dataset.announce()
+    given = data if text is None else text
+    dataset = read(given, options)
+    if not (isinstance(given, list) and all(isinstance(each, Document) for each in given)):
+        dataset.announce()
     names = choose_splits(list(dataset.splits))
     return [dataset.splits[name].documents for name in names], dataset._offers, dataset.columns
