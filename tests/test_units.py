@@ -196,3 +196,15 @@ def test_a_decisions_own_span_is_never_hidden_unless_asked():
     first, second = xgame.explain(Names(), text, "leave-one-out", unit="sentence")
     assert [each["score"] for each in second.units] == [0, 2]
     assert scores(xgame.explain(Names(True), text, "leave-one-out")[0])[2] == 3
+
+
+def test_plausibility_leaves_out_marks_that_can_never_be_picked():
+    class Answers(Names):
+        has_answers = False
+
+    data = [Document(f"Ann {text}\nthe end", highlights=((0, 3),)) for text in reviews(20)]
+    by_word = xgame.evaluate(Answers(), data, "leave-one-out", metric="plausibility")
+    assert not by_word.results[0]["metrics"]
+    assert "use --unit sentence" in " ".join(by_word.to_dict()["notices"])
+    run = xgame.evaluate(Answers(), data, "leave-one-out", metric="plausibility", unit="sentence")
+    assert run.results[0]["metrics"]["plausibility"]["value"] == 1

@@ -20,7 +20,7 @@ from xgame._plugins.names import parse_name, referenced, split_items
 from xgame._results.comparing import Tally, judge
 from xgame._results.conclusion import conclude
 from xgame._results.evaluation import Evaluation as Played
-from xgame._results.statistics import share_interval
+from xgame._results.statistics import least_lead, share_interval
 from xgame._run.arena import Arena
 from xgame._run.explain import fit_explainer
 
@@ -60,6 +60,7 @@ __all__ = [
     "fit_explainer",
     "judge",
     "k_text",
+    "least_lead",
     "match_labels",
     "parse_ks",
     "parse_name",

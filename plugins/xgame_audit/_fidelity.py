@@ -107,11 +107,11 @@ class Fidelity:
         responses = map(np.concatenate, zip(*map(trial.compute, parts), strict=True))
         signed = any((each < 0).any() for each in trial.scores)
         fidelity, lds = [], []
-        for document, scores, picks, size, f in zip(
-            trial.documents, trial.scores, trial.picks, trial.sizes, responses, strict=True
+        for document, scores, picks, hideable, f in zip(
+            trial.documents, trial.scores, trial.picks, trial.hideable, responses, strict=True
         ):
             hidden = every.hidden(document, len(scores))
-            tells = size > count_of(k, len(scores)) and f.std() > _ROUNDING
+            tells = hideable.sum() > count_of(k, len(scores)) and f.std() > _ROUNDING
             fidelity.append(adjusted_r2(hidden[:, picks], f) if tells else np.nan)
             lds.append(spearman(~hidden @ scores, f) if tells else np.nan)
         return {"fidelity": fidelity, "lds": lds} if signed else {"fidelity": fidelity}

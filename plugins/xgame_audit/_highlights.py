@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.metrics import auc, precision_recall_curve
 
-from xgame import Trial
+from xgame import Trial, notice
 from xgame_audit._shares import WithCurve, word_sets
 
 
@@ -17,7 +17,13 @@ def _marked(trial: Trial, place: int) -> NDArray[np.bool_]:
     marked = np.zeros(len(spans), dtype=bool)
     for start, end in trial.documents[place].highlights or ():
         marked |= (spans[:, 0] < end) & (start < spans[:, 1])
-    return marked
+    if (marked & ~trial.hideable[place]).any() and trial.unit == "word":
+        notice(
+            "Marked words that are a decision's own can never be picked, so plausibility leaves "
+            "those decisions out. To credit the sentence that holds them, use --unit sentence."
+        )
+        return marked & False
+    return marked & trial.hideable[place]
 
 
 class Plausibility(WithCurve):

@@ -72,7 +72,7 @@ def _cross_encoder(model: Any, options: ClassifierOptions) -> Classifier:
     if query_first and not options.query_first:
         xgame.notice(
             "This CrossEncoder is taken for a reranker, and reads the query first. Give "
-            "--text-first for the other order."
+            "--text-first for the other order, or --task regression to explain its score."
         )
 
     def chances(texts: list[str], queries: list[str] | None = None) -> Any:

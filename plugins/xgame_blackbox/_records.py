@@ -35,9 +35,10 @@ def read_records(answer: Any, name: str) -> Any:
     first = records[0]
     if "score" in first and first.keys() & {"entity", "entity_group", "answer"}:
         task = "question answering" if "answer" in first else "token classification"
+        flag = "answering" if "answer" in first else "tagging"
         raise UsageError(
-            f"{name} returns the records of {task}, and xgame explains a class of the whole text. "
-            "Have the function turn them into probabilities of classes."
+            f"{name} returns the records of {task}, and no class of the whole text. Give --task "
+            f"{flag}, or have the function turn them into probabilities of classes."
         )
     if first.keys() >= {"labels", "scores"}:
         scores = dict(zip(first["labels"], first["scores"], strict=True))

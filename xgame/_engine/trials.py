@@ -143,9 +143,9 @@ class Trial:
         return [each.spans for each in self._each(self._context.decisions.inputs)]
 
     @cached_property
-    def sizes(self) -> list[int]:
-        """How many of those words can be hidden and picked."""
-        return [int((e.sizes > 0).sum()) for e in self._each(self._context.decisions.inputs)]
+    def hideable(self) -> list[NDArray[np.bool_]]:
+        """Which of those words can be hidden and picked: all but a decision's own span."""
+        return [each.sizes > 0 for each in self._each(self._context.decisions.inputs)]
 
     @cached_property
     def scores(self) -> list[Floats]:

@@ -1,5 +1,7 @@
 """The table of a run, for a terminal or a notebook."""
 
+import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 
@@ -10,6 +12,7 @@ from rich.table import Table
 from xgame._base.feedback import printable
 from xgame._base.protocols import FIDELITY, LDS, Record
 from xgame._base.units import WORD, k_text
+from xgame._results.conclusion import listed
 from xgame._results.display import plain
 
 
@@ -24,11 +27,11 @@ _FIDELITY = (
 _LDS = "LDS: how well the signed scores predict that response, from -1 to 1."
 _PASSES = "Passes: how many times the explainer runs the model for one decision."
 _CSR = (
-    "CSR: how often a simple model, the layperson, guesses the classifier's decision from the k "
+    "CSR: how often a simple model, the layperson, guesses the decision from the k "
     "picked words alone. Higher is better. It measures communication, not faithfulness."
 )
 _BEATS = "Beats random: the lead over as many random words is too large to be chance."
-_CHECKS = "Checks: whether it hides the answer in its choice of words, or ignores the classifier."
+_CHECKS = "Checks: whether it hides the answer in its choice of words, or ignores the model."
 _BASELINES = (
     "Baselines: the same game with no words, with random words, with a plain list of telling "
     "words that knows nothing of the model (pmi), and with all words."
@@ -226,7 +229,7 @@ def _audit(rows: Sequence[Record]) -> Iterator[RenderableType]:
 
 def _footnotes(rows: Sequence[Record], documents: int) -> Iterator[str]:
     """Whatever sets an explainer's row apart from the others."""
-    notes = []
+    notes, findings = [], defaultdict[str, dict[str, None]](dict)
     for row in rows:
         remarks = []
         if row["target"] == "gold":
@@ -249,5 +252,9 @@ def _footnotes(rows: Sequence[Record], documents: int) -> Iterator[str]:
             if state != "passed" and name in row["findings"] and not unneeded:
                 what = f"fails {name}." if state == "failed" else f"was not checked for {name}."
                 reason = row["findings"][name]["text"]
-                notes.append(f"{row['explainer']} {what} {reason}".strip())
+                findings[f"{what} {reason}".strip()][row["explainer"]] = None
+    for text, names in findings.items():
+        if len(names) > 1:
+            text = re.sub("^fails", "fail", re.sub("^was", "were", text))
+        notes.append(f"{listed([*names])} {text}")
     return iter(dict.fromkeys(notes))
