@@ -3,25 +3,93 @@
 from xgame import Entry, hookimpl
 
 _ONE_PASS = [
-    ("topk-grad", "gradients:InputTimesGradient", "Embedding times gradient."),
-    ("grad-norm", "gradients:GradientNorm", "The length of the gradient."),
-    ("topk-attention", "attention:Attention", "Attention from the token that the head reads."),
-    ("attention-rollout", "attention:Rollout", "Attention, followed through all layers."),
-    ("grad-attention", "attention:GradientAttention", "Rollout, weighted by gradients."),
-    ("layer-grad", "gradients:LayerGradient", "Hidden state times gradient, over the layers."),
-    ("attention-knockout", "attention:Knockout", "What is lost if nothing attends to the word."),
+    (
+        "topk-grad",
+        "gradients:InputTimesGradient",
+        "Each word's embedding times its gradient: a quick estimate of what removing it does.",
+    ),
+    (
+        "grad-norm",
+        "gradients:GradientNorm",
+        "How sensitive the decision is to each word: the length of its gradient. It has no sign.",
+    ),
+    (
+        "topk-attention",
+        "attention:Attention",
+        "The attention that each word gets in the last layer, from where the decision is read.",
+    ),
+    (
+        "attention-rollout",
+        "attention:Rollout",
+        "The attention that reaches each word when it is followed back through all layers.",
+    ),
+    (
+        "grad-attention",
+        "attention:GradientAttention",
+        "Attention rollout that keeps only the attention whose gradient supports the decision.",
+    ),
+    (
+        "layer-grad",
+        "gradients:LayerGradient",
+        "Each word's hidden state times its gradient, summed over the model's inner layers.",
+    ),
+    (
+        "attention-knockout",
+        "attention:Knockout",
+        "Estimates from gradients what the decision would lose if a word got no attention.",
+    ),
 ]
 _OTHERS = [
-    ("erasure", "attention:Erasure", "Erases the most attended word, k times."),
-    ("integrated-gradients", "paths:IntegratedGradients", "Gradients along a path from no words."),
-    ("leave-one-out", "occlusion:LeaveOneOut", "What hiding each word alone does."),
-    ("input-reduction", "occlusion:InputReduction", "Removes words while the prediction holds."),
-    ("lime", "sampling:Lime", "A linear model of copies with words hidden."),
-    ("kernel-shap", "sampling:KernelShap", "Shapley values, estimated by regression."),
-    ("captum", "by_captum_name:CaptumMethod", "A Captum method by name: captum:method=Occlusion."),
-    ("pmi", "references:PMI", "A fixed list of telling words, blind to the model."),
-    ("human", "references:Human", "The data's own highlights, against the gold label."),
-    ("saved", "saved:Saved", "Scores from 'xgame explain --json': saved:file=FILE."),
+    (
+        "erasure",
+        "attention:Erasure",
+        "Picks the word with the most attention, erases it, and runs the model again, k times.",
+    ),
+    (
+        "integrated-gradients",
+        "paths:IntegratedGradients",
+        "Adds up each word's gradients as the embeddings move from a blank text to the real one.",
+    ),
+    (
+        "leave-one-out",
+        "occlusion:LeaveOneOut",
+        "Hides one part of the text at a time, and scores it by how far the model's output falls.",
+    ),
+    (
+        "input-reduction",
+        "occlusion:InputReduction",
+        "Removes what matters least for as long as the decision holds, and sends what is left.",
+    ),
+    (
+        "lime",
+        "sampling:Lime",
+        "Runs the model on copies with random parts hidden, and fits a linear weight to each part.",
+    ),
+    (
+        "kernel-shap",
+        "sampling:KernelShap",
+        "Estimates Shapley values, by a regression on copies of the text with parts hidden.",
+    ),
+    (
+        "captum",
+        "by_captum_name:CaptumMethod",
+        "A method of the Captum library, by its name there: captum:method=Occlusion.",
+    ),
+    (
+        "pmi",
+        "references:PMI",
+        "A fixed list of the words that go with one class in the data. It is blind to the model.",
+    ),
+    (
+        "human",
+        "references:Human",
+        "The words that people marked in the data. It is scored against the gold label.",
+    ),
+    (
+        "saved",
+        "saved:Saved",
+        "Scores that 'xgame explain --json' or another tool wrote to a file: saved:file=FILE.",
+    ),
 ]
 # The other methods are the explainers above under Captum's names.
 _CAPTUM = [
