@@ -39,13 +39,11 @@ def run():
 
 @pytest.mark.parametrize(
     ("columns", "packages"),
-    [("onecolumn", "booktabs"), ("twocolumn", "booktabs"), ("12pt", "booktabs,graphicx")],
+    [("onecolumn", "booktabs"), ("twocolumn", "booktabs"), ("12pt", "booktabs")],
 )
 def test_latex_fits_the_page(run, columns, packages):
     export([run, run, play(reviews(30))], "table.tex")
-    faults = latex_faults("table.tex", columns, packages)
-    # In large type the table shrinks to the page's width, and may be too tall.
-    assert [each for each in faults if columns != "12pt" or "Overfull" in each] == []
+    assert latex_faults("table.tex", columns, packages) == []
 
 
 def test_the_checks_of_layout_can_fail():

@@ -21,8 +21,10 @@ _TEX = {
     "`": r"\textasciigrave{}",
     **{"★": r"$\star$", "◇": r"$\diamond$", "†": r"\dag{}", "‡": r"\ddag{}", "§": r"\S{}"},
 }
-_WIDTH, _LINES = 340, 36
-"""What fits the page of a plain article: points across, and lines of a table beside its caption."""
+_WIDTH, _LINES = 340, 42
+"""What fits the page of a plain article: points across, and lines of a table."""
+_CAPTION = 55
+"""In 12 pt type, so many characters of the caption take the room of one such line."""
 _LETTER, _GAP = 4.3, 6
 """About how many points a character takes, and the space between columns."""
 _LONGEST, _LONGEST_HEADING = 26, 60
@@ -76,21 +78,21 @@ class Table:
         """A float that fits a page of one column or of two; several, if it is too long for one."""
         everything = range(len(self.columns))
         stacked = self._width(everything, False) > _WIDTH
+        caption = self.caption + " Each interval's ends stand beside its value." * stacked
         floats: list[list[str]] = []
-        room = 0.0
+        room, most = 0.0, max(10, min(36, _LINES - len(caption) / _CAPTION))
         for columns in self._parts(stacked):
-            for rows in self._pages():
+            for rows in self._pages(most):
                 if (height := sum(map(_height, rows)) + 3) > room:
                     floats.append([])
-                    room = _LINES
+                    room = most
                 floats[-1] += self._tabular(columns, rows, stacked)
                 room -= height
-        caption = self.caption + " Each interval's ends stand beside its value." * stacked
         lines = []
         for number, tabulars in enumerate(floats):
             said = rf"Table~\ref{{{self.label}}}, continued." if number else _latex(caption)
             lines += [
-                r"\begin{table*}[tp]\centering\footnotesize",
+                r"\begin{table*}[tp]\centering\fontsize{8}{9.5}\selectfont",
                 r"\setlength{\tabcolsep}{3pt}\setlength{\emergencystretch}{8em}",
                 rf"\renewcommand{{\arraystretch}}{{{1.28 if stacked else 1.1}}}",
                 r"\providecommand{\resizebox}[3]{#3}% With graphicx, it shrinks to a narrow page.",
@@ -136,12 +138,12 @@ class Table:
                 parts[-1] += piece
         return parts
 
-    def _pages(self) -> Iterator[list[_Row]]:
+    def _pages(self, most: float) -> Iterator[list[_Row]]:
         """The rows in parts that fit a page. Each repeats the heading that it continues."""
         page: list[_Row] = []
         heading, lines = list[_Row](), 0.0
         for row in self.rows:
-            if lines + 3 * isinstance(row, str) >= _LINES - 3:
+            if lines + 3 * isinstance(row, str) >= most - 3:
                 yield page
                 page, lines = [] if isinstance(row, str) else heading.copy(), 0
             heading = [row] if isinstance(row, str) else heading
@@ -231,5 +233,5 @@ def _cell(cell: Cell, stacked: bool) -> str:
     if ends and stacked:
         text += rf"$\,_{{{ends[0]}}}^{{{ends[1]}}}$"
     elif ends:
-        text += rf" {{\scriptsize$[{ends[0]},{ends[1]}]$}}"
+        text += rf" {{\fontsize{{7}}{{8}}\selectfont$[{ends[0]},{ends[1]}]$}}"
     return text + (rf"\textsuperscript{{{_escaped(cell.marks)}}}" if cell.marks else "")
