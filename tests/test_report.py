@@ -295,8 +295,9 @@ def test_the_metrics_follow_the_released_columns(both):
         return export(run, name).read_text("utf-8-sig").splitlines()
 
     old, new = lines(edited(both, released), "old.csv"), lines(both, "new.csv")
-    assert new[0].endswith(",passes,recommended,cheaper,name,seed,fails_check")
-    old = [line.rsplit(",", 3)[0] for line in old]
+    assert new[0].endswith(",task,unit,mean_units,random_csr_at_length")
+    assert ",passes,recommended,cheaper,name,seed,fails_check," in new[0]
+    old = [line.rsplit(",", 7)[0] for line in old]
     assert new[0].startswith(old[0] + ",fidelity,fidelity_low,fidelity_high,fidelity_documents,")
     assert all(any(line.startswith(each) for line in new) for each in old)
     (row,) = [row for row in csv.DictReader(new) if (row["explainer"], row["k"]) == ("random", "2")]

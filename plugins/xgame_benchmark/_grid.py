@@ -153,12 +153,19 @@ def _summary(
             "seeds": seeds,
             "k": runs[0]["settings"]["k"],
             "unit": runs[0]["unit"],
+            "tasks": list(dict.fromkeys(each["task"] for each in runs)),
             "layperson": ", ".join(short_names(filter(None, typed)).values()) or None,
             "pairs": any(next(run.documents())["query"] is not None for _, run in done),
         },
         "notices": list(dict.fromkeys(text for each in runs for text in each["notices"])),
     }
-    return summary | {"conclusion": conclude(summary, runs[0]["conclusion"]["k"])}
+    no_csr = {
+        block.classifier: note.partition(": ")[2]
+        for block in blocks
+        for note in block.summaries[0]["conclusion"]["notes"]
+        if note.startswith("There is no CSR")
+    }
+    return summary | {"conclusion": conclude(summary, runs[0]["conclusion"]["k"], no_csr)}
 
 
 def _named(given: Any, what: str) -> _Named:

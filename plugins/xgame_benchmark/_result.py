@@ -17,6 +17,7 @@ from xgame_benchmark import _figures, _page, _table
 from xgame_benchmark._seeds import Record
 from xgame_report import plotting, write_marked
 from xgame_report.tables import Cell, latex_file
+from xgame_report.wording import heading
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -122,7 +123,9 @@ def _as_text(summary: Record, metric: str) -> Iterator[str]:
         return " ".join(filter(None, [cell.text, ends, cell.marks]))
 
     table = _table.table(summary, [metric])
-    head = [table.columns[-1][0], *(title for _, title in table.columns[1:])]
+    group = heading(metric, True)
+    others = table.columns[1:]
+    head = [group, *(title if own in (group, "") else f"{own}, {title}" for own, title in others)]
     rows = [row if isinstance(row, str) else [*map(shown, row)] for row in table.rows if row]
     cells = [row for row in rows if isinstance(row, list)]
     widths = [max(map(len, column)) for column in zip(head, *cells, strict=True)]
@@ -131,8 +134,9 @@ def _as_text(summary: Record, metric: str) -> Iterator[str]:
             yield row
         else:
             name = ("  " * (row is not head) + row[0]).ljust(widths[0] + 2)
-            others = [text.rjust(width) for text, width in zip(row[1:-1], widths[1:], strict=False)]
-            yield "  ".join([name, *others, row[-1]]).rstrip()
+            rest = zip(row[1:], widths[1:], head[1:], strict=True)
+            aligned = (x.ljust(n) if title == _table.RANK else x.rjust(n) for x, n, title in rest)
+            yield "  ".join([name, *aligned]).rstrip()
     yield ""
 
 

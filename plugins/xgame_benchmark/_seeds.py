@@ -33,7 +33,10 @@ class Seeds:
         """The benchmark's table: a row per explainer, k and metric."""
         found: dict[_Key, list[tuple[Record, Sample]]] = {}
         for run, summary in enumerate(self.summaries):
+            # A document without an entity counts for no row, so the data's size is no guide.
+            most = max(row["documents"] for row in summary["results"])
             for row in summary["results"]:
+                row = row | {"partial": row["csr"] is not None and row["documents"] < most}
                 for metric, own in _metrics(row).items():
                     key = row["explainer"], row["k"], metric
                     sample = self._sample(
@@ -42,7 +45,6 @@ class Seeds:
                     found.setdefault(key, []).append((row, sample))
         for (explainer, k, metric), pairs in found.items():
             rows, samples = [row for row, _ in pairs], [sample for _, sample in pairs]
-            passes = [row["passes"] for row in rows if row["passes"] is not None]
             yield {
                 "classifier": self.classifier,
                 "data": self.data,
@@ -54,7 +56,11 @@ class Seeds:
                 "seeds": len(samples),
                 "documents": len(np.unique(np.concatenate([each.groups for each in samples]))),
                 "baseline": rows[0]["baseline"],
-                "passes": float(np.mean(passes)) if passes else None,
+                "passes": _mean(rows, "passes"),
+                "mean_words": _mean(rows, "mean_words"),
+                "random_at_length": _mean(rows, "random_csr_at_length")
+                if metric == "csr"
+                else None,
                 "failed_checks": self._failed_checks(explainer),
                 "apart": self._apart(rows, metric),
             }
@@ -85,18 +91,22 @@ class Seeds:
 
     def _apart(self, rows: Sequence[Record], metric: str) -> str | None:
         """Why these rows of one explainer cannot be ranked with the others, if they cannot."""
-        row, fewest = rows[0], min(each["data"]["documents"] for each in self.summaries)
+        row, unit = rows[0], self.summaries[0]["unit"]
         if row["baseline"]:
             return None
         reasons = {
             "is scored against the gold label": row["target"] == "gold",
-            "picks its own number of words": row["k"] is None,
-            "applies to some documents only": row["csr"] is not None
-            and min(each["documents"] for each in rows) < fewest,
-            "sends only words that argue for the decision": row["argues"]
+            f"picks its own number of {unit}s": row["k"] is None,
+            "applies to some documents only": any(each["partial"] for each in rows),
+            f"sends only {unit}s that argue for the decision": row["argues"]
             and metric in ("csr", "neutral-csr"),
         }
         return next((reason for reason, holds in reasons.items() if holds), None)
+
+
+def _mean(rows: Sequence[Record], key: str) -> float | None:
+    values = [row[key] for row in rows if row[key] is not None]
+    return float(np.mean(values)) if values else None
 
 
 def _metrics(row: Record) -> Record:

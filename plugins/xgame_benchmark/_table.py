@@ -12,8 +12,8 @@ from xgame_report import csv_text
 from xgame_report.tables import Cell, Table
 from xgame_report.wording import heading, lower_is_better, number, ordered, short_names, slug
 
-ALL = "All classifiers"
-_RANK = "Rank"
+ALL = "All models"
+RANK, _WORDS, _RANDOM = "Rank", "Mean words", "Random CSR %"
 _MARKS = "★†‡§"
 Line = tuple[str, Any]
 """An explainer and its k."""
@@ -104,6 +104,13 @@ class Block:
         short = found[0]["seeds"] < len(self.summary["settings"]["seeds"])
         return Cell(number(found[0]["mean"], metric), ends, "§" * short)
 
+    def length(self, line: Line, data: str) -> tuple[str, str]:
+        """The mean words of the messages, and the CSR of random units with as many."""
+        rows = [row for row in self.own(line) if self.classifier and row["data"] == data]
+        matched = [row["random_at_length"] for row in rows if row["random_at_length"] is not None]
+        words = f"{rows[0]['mean_words']:.1f}" if rows else ""
+        return words, number(matched[0], "csr") if matched else ""
+
     def rank(self, line: Line, metric: str) -> Cell:
         """In bold for the leaders."""
         ranked = ranking(self.summary, self.classifier, metric, line[1])
@@ -129,12 +136,20 @@ def swept(summary: Record) -> bool:
     return len({row["k"] for row in summary["table"] if not row["baseline"]}) > 1
 
 
+def shows_length(summary: Record) -> bool:
+    """Whether k leaves open how many words a message has."""
+    return summary["settings"]["unit"] != "word" or 0 < max(summary["settings"]["k"]) < 1
+
+
 def table(summary: Record, metrics: Sequence[str] | None = None) -> Table:
     """Of these metrics, or of all."""
     sources, with_k = summary["titles"]["data"], swept(summary)
     metrics = metrics or metrics_of(summary)
     columns = [("", "Explainer"), *[("", "k")] * with_k]
-    columns += [(heading(m, True), title) for m in metrics for title in [*sources.values(), _RANK]]
+    columns += [(heading(m, True), title) for m in metrics for title in [*sources.values(), RANK]]
+    lengths = [_WORDS] * shows_length(summary)
+    lengths += [_RANDOM] * ("csr" in metrics and summary["settings"]["unit"] != "word")
+    columns += [(group, title) for group in lengths for title in sources.values()]
     rows: list[list[Cell] | str | None] = []
     notes: dict[tuple[str, str], None] = {}
     for block in blocks(summary):
@@ -152,6 +167,7 @@ def table(summary: Record, metrics: Sequence[str] | None = None) -> Table:
             for metric in metrics:
                 cells += [block.value(line, metric, data) for data in sources]
                 cells.append(block.rank(line, metric))
+            cells += [Cell(block.length(line, x)[n]) for n in range(len(lengths)) for x in sources]
             rows.append(cells)
             if any(cell.marks == "§" for cell in cells):
                 notes["§", "From fewer seeds."] = None
@@ -164,7 +180,8 @@ def table(summary: Record, metrics: Sequence[str] | None = None) -> Table:
 def _caption(summary: Record, metrics: Sequence[str]) -> str:
     settings, unit = summary["settings"], summary["settings"]["unit"]
     seeds = f"seed{'s' * (len(settings['seeds']) > 1)} {', '.join(map(str, settings['seeds']))}"
-    length = f"k {unit}s" if swept(summary) else k_text(settings["k"][0], unit)
+    length = f"{'a share k of the' if max(settings['k']) < 1 else 'k'} {unit}s"
+    length = length if swept(summary) else k_text(settings["k"][0], unit)
     sentences = [
         f"{summary['name']}." if summary["name"] else "",
         f"Messages of {length}, {seeds}.",
@@ -181,8 +198,10 @@ def _caption(summary: Record, metrics: Sequence[str]) -> str:
     if "csr" in metrics:
         sentences.append(
             f"CSR is the Communication Success Rate, with the layperson {settings['layperson']}; "
-            "it cannot be compared across classifiers."
+            "it cannot be compared across models."
         )
+        matched = f"Random CSR is from random {unit}s, cut to that row's number of words."
+        sentences += [matched] * (unit != "word")
     return " ".join(filter(None, sentences))
 
 
@@ -199,6 +218,8 @@ def records(summary: Record) -> list[Record]:
             "fails_check": bool(row["failed_checks"]),
             "mean_rank": ranks.get(tuple(map(row.get, keys))),
         }
+        | {"unit": summary["settings"]["unit"]}
+        | {key: row[key] for key in ("mean_words", "random_at_length")}
         for row in summary["table"]
     ]
 

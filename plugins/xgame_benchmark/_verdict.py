@@ -1,6 +1,6 @@
 """Which explainer to use, from the mean ranks, in plain words."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import takewhile
 
 from xgame_benchmark._seeds import Record
@@ -12,9 +12,9 @@ def ranking(summary: Record, classifier: str | None, metric: str, k: object) -> 
     return [r for r in summary["ranks"] if (r["classifier"], r["metric"], r["k"]) == wanted]
 
 
-def conclude(summary: Record, k: object) -> Record:
-    """Fidelity decides, at the k of the runs' own conclusions."""
-    models = summary["titles"]["classifiers"]
+def conclude(summary: Record, k: object, no_csr: Mapping[str, str]) -> Record:
+    """Fidelity decides, at the k of the runs' own conclusions. ``no_csr`` says why, by model."""
+    models, unit = summary["titles"]["classifiers"], summary["settings"]["unit"]
     scored = list(dict.fromkeys(row["classifier"] for row in summary["table"]))
     own = {name: ranking(summary, name, "fidelity", k) for name in scored}
     overall = own[scored[0]] if len(scored) == 1 else ranking(summary, None, "fidelity", k)
@@ -25,7 +25,7 @@ def conclude(summary: Record, k: object) -> Record:
     elif any(row["metric"] == "fidelity" for row in summary["table"]):
         headline = (
             "No explainer can be recommended: none both passes the checks and surely beats random "
-            "words on fidelity."
+            f"{unit}s on fidelity."
         )
     else:
         headline = "No explainer is recommended, since that takes --metric fidelity."
@@ -37,6 +37,7 @@ def conclude(summary: Record, k: object) -> Record:
             notes.append(
                 f"The decisions of {models[name]} are conveyed best by {_standing(by_csr, 'CSR')}"
             )
+    notes += [f"There is no CSR for {models[name]}: {why}" for name, why in no_csr.items()]
     if failures := len(summary["failures"]):
         total = failures + len(summary["runs"])
         notes.insert(0, f"{failures} of {total} runs failed, so the results are incomplete.")
@@ -67,7 +68,7 @@ def _leader(ranked: Sequence[Record]) -> str | None:
 
 def _standing(ranked: Sequence[Record], metric: str) -> str:
     top = next(each for each in ranked if each["explainer"] == _leader(ranked))
-    among = " among those that surely beat random words" * (top is not ranked[0])
+    among = " among those that surely beat random" * (top is not ranked[0])
     tied = f" It is tied with {', '.join(top['tied_with'])}." * bool(top["tied_with"])
     return (
         f"{top['explainer']}: it has the best mean rank on {metric}{among}, "

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from xgame_report._decisions import decisions_of, kept_span, score_text, span_in
 from xgame_report._rows import FIDELITY, Record
 
 _CHUNK = 250
@@ -17,40 +18,62 @@ _SHADES = 4
 class Packer:
     """Documents go into gzipped chunks, which the page opens only as it needs them."""
 
-    def __init__(self, labels: Sequence[str], rows: Sequence[Record]) -> None:
-        self._labels = {label: number for number, label in enumerate(labels)}
-        self._rows = rows
+    def __init__(self, summary: Record, rows: Sequence[Record]) -> None:
+        self.labels: dict[str, int] = {}
+        """The number that stands for each class or tag so far."""
+        self._summary, self._rows = summary, rows
         self._waiting: list[Any] = []
         self._chunks: list[str] = []
 
     def add(self, document: Record) -> None:
-        given = {(each["explainer"], each["k"]): each for each in document["explanations"]}
+        """Of its decisions, those that some explainer explained."""
+        packed = (self._decision(each, document) for each in decisions_of(document))
+        decisions = [each for each in packed if each]
+        if not decisions:
+            return
+        self._waiting.append(
+            {
+                "text": document["text"],
+                "query": document["query"],
+                "gold": self._number(document.get("label")),
+                "truncated": document["truncated"],
+                "steps": np.diff(np.ravel(document["words"]).astype(int), prepend=0).tolist(),
+                "decisions": decisions,
+            }
+            | ({"generated": document["generated"]} if "generated" in document else {})
+        )
+        if len(self._waiting) == _CHUNK:
+            self._close()
+
+    def _number(self, label: str | None) -> int | None:
+        return None if label is None else self.labels.setdefault(label, len(self.labels))
+
+    def _decision(self, decision: Record, document: Record) -> Record | None:
+        given = {(each["explainer"], each["k"]): each for each in decision["explanations"]}
         heats: dict[str, int] = {}
         views: list[Any] = []
+        explained = False
         for row in self._rows:
             found = given.get((row["explainer"], row["k"]))
             if found is None or (found["guess"] is None and row["csr"] is not None):
                 views.append(None)
                 continue
+            # Without CSR, only the documents that a metric scored are explained.
+            explained |= not row["baseline"] or row["csr"] is not None
             heat = heats.setdefault("" if row["baseline"] else _heat(found["scores"]), len(heats))
             fidelity = found.get("metrics", {}).get(FIDELITY)
             shown = None if fidelity is None else round(100 * fidelity)
-            views.append([self._labels.get(found["guess"]), found["picks"], heat, shown])
-        self._waiting.append(
-            {
-                "text": document["text"],
-                "query": document["query"],
-                "gold": self._labels.get(document["label"]),
-                "prediction": self._labels[document["prediction"]],
-                "sureness": round(document["probabilities"][document["prediction"]], 3),
-                "truncated": document["truncated"],
-                "steps": np.diff(np.ravel(document["words"]).astype(int), prepend=0).tolist(),
-                "heats": list(heats),
-                "views": views,
-            }
-        )
-        if len(self._waiting) == _CHUNK:
-            self._close()
+            views.append([self._number(found["guess"]), found["picks"], heat, shown])
+        if not explained:
+            return None
+        packed = {"prediction": self._number(decision["label"]), "heats": [*heats], "views": views}
+        if "probability" in decision:
+            return packed | {"value": f"{decision['probability']:.1%}"}
+        packed |= {"about": decision["text"], "value": score_text(self._summary, decision["score"])}
+        if "generated" in document:
+            return packed | {"span": span_in(document["generated"], decision)}
+        span = span_in(document["text"], decision)
+        return packed | {"span": span, "kept": kept_span(self._summary, document["text"], span)}
 
     def chunks(self) -> list[str]:
         self._close()

@@ -170,7 +170,8 @@ def curve(axes: Any, summary: Record, metric: str) -> None:
         points = sorted(row["metrics"][metric]["curve"], key=lambda point: point["share"])
         shares = [100 * point["share"] for point in points]
         handles.append(_line(axes, shares, points, 1, styles[row["explainer"]]))
-    axes.set(xlabel="top words, in % of each document", ylabel=wrapped(heading(metric), 30))
+    axes.set(xlabel=f"top {summary['unit']}s, in % of each document")
+    axes.set_ylabel(wrapped(heading(metric), 30))
     legend(axes, handles, [_name(summary, row, metric) for row in rows])
 
 

@@ -2,8 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-
-from xgame_report._rows import Record
+from collections.abc import Iterable
 
 _WORDS = 10
 _FEWEST = 2
@@ -16,9 +15,9 @@ class Reliance:
         self._guesses: Counter[str] = Counter()
         self._words: dict[str, Counter[str]] = defaultdict(Counter)
 
-    def add(self, explanation: Record) -> None:
-        self._guesses[explanation["guess"]] += 1
-        self._words[explanation["guess"]].update(set(explanation["message"]))
+    def add(self, guess: str, words: Iterable[str]) -> None:
+        self._guesses[guess] += 1
+        self._words[guess].update(set(words))
 
     def top(self) -> dict[str, list[tuple[str, int, int]]]:
         """By guess: the words that go with it most surely, their uses with it, and all uses.

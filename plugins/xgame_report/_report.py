@@ -10,9 +10,9 @@ from typing import Any
 
 from markupsafe import Markup
 
-from xgame import Run, list_plugins, notice
+from xgame import Run, list_plugins, notice, split_words
 from xgame.toolkit import printable
-from xgame_report import _figures, _rows, plotting, wording
+from xgame_report import _decisions, _figures, _rows, plotting, wording
 from xgame_report._browsing import Packer
 from xgame_report._marks import write_marked
 from xgame_report._pages import render
@@ -30,7 +30,7 @@ _LAYPEOPLE = {
 _CAPTIONS = {
     "csr-fidelity": (
         "CSR against fidelity",
-        "Further right, the words move the model more. Higher up, they convey its decision better.",
+        "Further right, the {unit}s move the decision more. Higher up, they convey it better.",
     ),
     "fidelity-cost": (
         "Fidelity against cost",
@@ -85,12 +85,13 @@ def _view(run: Run) -> dict[str, Any]:
     summary = _rows.summary_of(run)
     ordered, metrics = _rows.in_order(summary, FIDELITY, CSR), _rows.metrics_of(summary)
     main, conclusion = _rows.at_main_k(summary, ordered), summary["conclusion"]
-    classifying = summary["task"] == "classification"
+    # The many steps of a translation, or of a plugin's like task, are best seen in one grid.
+    gridded = summary["task"] not in wording.TASKS and summary["unit"] == "word"
     # After a recommendation, the first note is the verdict on CSR.
     second = int(CSR in metrics and FIDELITY in metrics)
     counts = (row["metrics"][FIDELITY]["documents"] for row in main if FIDELITY in row["metrics"])
     return (
-        (_documents(run, summary, ordered) if classifying else _sentences(run))
+        (_sentences(run) if gridded else _documents(run, summary, ordered))
         | _drawings(summary)
         | {
             "summary": summary,
@@ -108,8 +109,9 @@ def _view(run: Run) -> dict[str, Any]:
             ),
             "by_line": {(row["explainer"], _rows.k_of(row)): row for row in ordered},
             "axes": {name: _axis(summary, name) for name in (FIDELITY, CSR) if name in metrics},
-            "example": summary["example"] and list(_pieces(summary["example"])),
-            "glossary": wording.glossary(main),
+            "example": summary["example"] and list(_decisions.pieces(summary)),
+            "query": _decisions.other_text(summary),
+            "glossary": wording.glossary(main, summary["unit"]),
             "layperson": _layperson(summary),
             "paired": next(run.documents()).get("query") is not None,
             "measures": _measures(main),
@@ -125,43 +127,40 @@ def _layperson(summary: Record) -> str:
     return (lines | _LAYPEOPLE).get(name, "")
 
 
-def _pieces(example: Record) -> Iterator[tuple[str, bool]]:
-    """The example's text in parts, each with whether it is a picked word."""
-    text, done = example["text"], 0
-    for start, end in example["words"]:
-        yield from ((text[done:start], False), (text[start:end], True))
-        done = end
-    yield text[done:], False
-
-
 def _documents(run: Run, summary: Record, ordered: Sequence[Record]) -> Record:
-    """A classifier's documents for the browser, and the words that the laypeople rely on."""
+    """The documents for the browser, and the words that a classifier's laypeople rely on."""
     ks, k = summary["settings"]["k"], summary["conclusion"]["k"]
     shown = [
         row
         for row in ordered
         if not row["baseline"] or (row["explainer"] == "random" and row["k"] in ks)
     ]
-    packer = Packer(summary["classifier"]["labels"], shown)
+    packer = Packer(summary, shown)
     reliance = {(row["explainer"], row["k"]): Reliance() for row in shown if row["k"] in (k, None)}
-    # Without CSR, only the documents that a metric scored are explained.
-    names = {row["explainer"] for row in shown if not row["baseline"] or row["csr"] is not None}
     for document in run.documents():
-        explained = any(each["explainer"] in names for each in document["explanations"])
-        if document["fold"] is not None and explained:
+        if document["fold"] is not None:
             packer.add(document)
             for each in document["explanations"]:
                 counts = reliance.get((each["explainer"], each["k"]))
-                if counts is not None and each["guess"] is not None:
-                    counts.add(each)
+                if counts is not None and each.get("guess") is not None:
+                    counts.add(each["guess"], _words(each["message"], summary["unit"]))
     return {
         "reliance": {name: counts.top() for (name, _), counts in reliance.items()},
         "chunks": packer.chunks(),
         "browser": {
-            "labels": summary["classifier"]["labels"],
+            "labels": list(packer.labels),
             "rows": [{key: row[key] for key in ("explainer", "k", "target")} for row in shown],
+            "decision": wording.decision_title(summary["task"]),
+            "query": _decisions.other_text(summary),
         },
     }
+
+
+def _words(message: Sequence[str], unit: str) -> Sequence[str]:
+    """Whole sentences seldom recur, so their words are counted."""
+    if unit == "word":
+        return message
+    return [word for each in message for word in split_words(each) if any(map(str.isalnum, word))]
 
 
 def _sentences(run: Run) -> Record:
@@ -190,9 +189,10 @@ def _studies(summary: Record) -> Iterator[Record]:
 
 def _axis(summary: Record, metric: str) -> tuple[int, int]:
     """The ends of the scale of the intervals, in whole tens of percent."""
-    ends = [
-        x for row in _rows.measured(summary, metric) for x in row["metrics"][metric]["interval"]
-    ]
+    rows = _rows.measured(summary, metric)
+    ends = [x for row in rows for x in row["metrics"][metric]["interval"]]
+    matched = (row["random_csr_at_length"] for row in rows if metric == CSR)
+    ends += [each for each in matched if each is not None]
     low = 10 * math.floor(10 * min(ends))
     return low, max(low + 10, 10 * math.ceil(10 * max(ends)))
 
@@ -208,13 +208,14 @@ def _drawings(summary: Record) -> Record:
 
     return {
         "figures": [
-            (title, caption, drawn(kind, title))
+            (title, caption.format(unit=summary["unit"]), drawn(kind, title))
             for kind, (title, caption) in _CAPTIONS.items()
             if kind in possible and wanted.get(kind, True)
         ],
         "curves": {
             name: drawn(
-                _figures.CURVE + name, f"{wording.heading(name)} against the share of words"
+                _figures.CURVE + name,
+                f"{wording.heading(name)} against the share of {summary['unit']}s",
             )
             for name in _rows.metrics_of(summary)
             if _figures.CURVE + name in possible

@@ -25,6 +25,10 @@ def summary_of(run: Run) -> Record:
     for row in summary["results"]:
         row.setdefault("passes", None)
         row.setdefault("mean_units", row["mean_words"])
+        row.setdefault("random_csr_at_length", None)
+        # A private code takes a layperson, and only a classifier has classes to rename.
+        row["moot"] = ["private-code"] * (row["csr"] is None)
+        row["moot"] += ["encodes-label"] * (summary["task"] != "classification")
         metrics = row.setdefault("metrics", {})
         if row["csr"] is not None:
             metrics[CSR] = {"value": row["csr"], "interval": row["csr_interval"]}
@@ -99,9 +103,9 @@ def passes(row: Record) -> str:
 
 
 def checks(row: Record, state: str) -> list[str]:
-    """The row's checks in that state. Without a layperson there is no private code to look for."""
-    moot = ("private-code", "not-run") if row["csr"] is None else None
-    return [name for name, own in row["checks"].items() if own == state and (name, own) != moot]
+    """The row's checks in that state, but for those that could not apply to it."""
+    own = (name for name, found in row["checks"].items() if found == state)
+    return [name for name in own if state != "not-run" or name not in row["moot"]]
 
 
 def _failing(summary: Record, row: Record) -> list[Record]:
@@ -122,6 +126,16 @@ def failures(summary: Record, row: Record) -> str:
     return ", ".join(names) + (f" at k = {', '.join(map(k_of, failing))}" if swept else "")
 
 
+def _partial(summary: Record, row: Record) -> bool:
+    """Whether it lacks documents that others have. One without an entity counts for no row."""
+    return bool(row["documents"] < max(each["documents"] for each in summary["results"]))
+
+
+def shows_length(summary: Record) -> bool:
+    """Whether k leaves open how many words a message has."""
+    return summary["unit"] != "word" or 0 < max(summary["settings"]["k"]) < 1
+
+
 def apart(summary: Record, row: Record) -> str:
     """Why the row's CSR is not ranked with the others', if it is not."""
     if row["baseline"] or row["csr"] is None:
@@ -129,10 +143,12 @@ def apart(summary: Record, row: Record) -> str:
     if row["target"] == "gold":
         return "is scored against the gold label, and not the model's decision"
     if row["k"] is None:
-        return "picks its own number of words, and more words are easier to guess from"
-    if row["documents"] < summary["data"]["documents"]:
+        return f"picks its own number of {summary['unit']}s, and more are easier to guess from"
+    if _partial(summary, row):
         return f"applies to {row['documents']:,} of the documents only"
-    reason = "sends only words that argue for the decision, which gives the decision away"
+    reason = (
+        f"sends only {summary['unit']}s that argue for the decision, which gives the decision away"
+    )
     return reason if row["argues"] else ""
 
 
@@ -161,6 +177,6 @@ def remarks(summary: Record, row: Record) -> list[str]:
         notes.append(f"not checked for {', '.join(skipped)}")
     notes += ["CSR ranked apart"] * bool(apart(summary, row))
     notes += ["against the gold label"] * (row["target"] == "gold")
-    if row["csr"] is not None and row["documents"] < summary["data"]["documents"]:
+    if row["csr"] is not None and _partial(summary, row):
         notes.append(f"on {row['documents']:,} documents")
     return notes

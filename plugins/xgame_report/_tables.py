@@ -19,8 +19,10 @@ _COLUMNS = (  # noqa: SIM905
     "layperson_accuracy mean_words beats_random neutral_csr seconds target argues"
 ).split()
 _CHOICE = ("passes", "recommended", "cheaper")
-_OF_RUN = ("name", "seed", "fails_check")
+_OF_RUN = ("name", "seed", "fails_check", "task", "unit", "mean_units", "random_csr_at_length")
 _MEANINGS = {
+    "Random %": "Random is the CSR of random {unit}s, cut to that row's number of words.",
+    "Words": "Words is the mean length of a message.",
     "Bal. %": "Bal. is CSR with equal weight for each class.",
     "Acc. %": "Acc. is the layperson's accuracy on the gold labels.",
     "Passes": "Passes are runs of the model per decision.",
@@ -59,7 +61,8 @@ def as_csv(summaries: Sequence[Record]) -> str:
         record |= _metric_cells(summary, row, taken)
     keys |= dict.fromkeys(key for record in records for key in record) | dict.fromkeys(_OF_RUN)
     for record, (summary, row) in zip(records, rows, strict=True):
-        values = summary["name"], summary["settings"]["seed"], _rows.failed(summary, row)
+        values = [summary["name"], summary["settings"]["seed"], _rows.failed(summary, row)]
+        values += summary["task"], summary["unit"], row["mean_units"], row["random_csr_at_length"]
         record |= dict(zip(_OF_RUN, values, strict=True))
     return csv_text([list(keys), *([record.get(key) for key in keys] for record in records)])
 
@@ -146,6 +149,7 @@ def _table(summary: Record, title: str, label: str) -> Table:
         ("Explainer", name),
         ("k", lambda row: Cell(k_of(row))),
         *((heading(metric, True), partial(_measured, summary, metric)) for metric in metrics),
+        ("Random %", lambda row: Cell(percent(row["random_csr_at_length"]))),
         ("Bal. %", lambda row: Cell(percent(row["balanced_csr"]) * summary["data"]["skewed"])),
         ("Acc. %", lambda row: Cell(percent(row["layperson_accuracy"]))),
         ("Words", lambda row: Cell(f"{row['mean_words']:.1f}")),
@@ -163,11 +167,13 @@ def _table(summary: Record, title: str, label: str) -> Table:
 
 def _caption(summary: Record, title: str, heads: Sequence[str]) -> str:
     data, metrics = summary["data"], _rows.metrics_of(summary)
-    sentences = [f"{title}. Means with 95% intervals, for messages of k {summary['unit']}s."]
+    length = "a share k of the" if 0 < max(summary["settings"]["k"]) < 1 else "k"
+    sentences = [f"{title}. Means with 95% intervals, for messages of {length} {summary['unit']}s."]
     if CSR in metrics:
         typed = re.split(r":[\w-]+=", summary["settings"]["layperson"])[0]
+        scored = max(row["documents"] for row in summary["results"])
         sentences.append(
-            f"CSR is the Communication Success Rate: {data['documents']:,} documents, "
+            f"CSR is the Communication Success Rate: {scored:,} documents, "
             f"{data['protocol']} protocol, {short_names([typed])[typed]} layperson"
             f"{', model-labelled' * summary['model_labelled']}. Bold CSR marks the best and those "
             "tied with it."
@@ -178,7 +184,9 @@ def _caption(summary: Record, title: str, heads: Sequence[str]) -> str:
         extent = " to ".join(f"{n:,}" for n in sorted({min(counts), max(counts)}))
         extents.setdefault(extent, []).append(heading(name))
     sentences += [f"{', '.join(names)}: {extent} documents." for extent, names in extents.items()]
-    sentences += [_MEANINGS[head] for head in heads if head in _MEANINGS]
+    sentences += [
+        _MEANINGS[head].format(unit=summary["unit"]) for head in heads if head in _MEANINGS
+    ]
     notes = dict.fromkeys(note for row in summary["results"] for note in _marks(summary, row))
     in_turn = sorted(notes, key=lambda note: "★◇†‡".index(note[0]))
     return " ".join([*sentences, *map(" ".join, in_turn)])

@@ -12,12 +12,29 @@ __all__ = ["glossary", "heading", "lower_is_better", "number", "ordered", "short
 _TITLES = {"csr": "CSR", "lds": "LDS", "neutral-csr": "Neutral CSR"}
 _BASELINES = {
     "no-words": "An empty message: what the layperson gets right with no explanation.",
-    "random": "Words drawn at random. An explainer that does not beat them shows nothing.",
+    "random": "As many {unit}s, drawn at random. An explainer that does not beat them shows "
+    "nothing.",
     "pmi": "The words that go with one class most often in the data (pointwise mutual "
     "information). It is a fixed word list, and never looks into the model.",
     "all-words": "The whole text. It is no upper bound: a layperson learns more easily from a few "
     "good words than from all.",
 }
+TASKS = {
+    "classification": ("Classifier", ""),
+    "regression": ("Score", "Here a decision is the number that the model gives."),
+    "tagging": ("Entity", "Here a decision is the tag of one entity that the model finds."),
+    "answering": (
+        "Answer",
+        "Here a decision is the span of the text that the model gives as its answer. That span is "
+        "never hidden or picked.",
+    ),
+    "generation": (
+        "Answer",
+        "Here a decision is a language model's answer, or one sentence of it. The text is the "
+        "context that the model was given.",
+    ),
+}
+"""By task: what stands before a decision, and what a reader needs to know of it."""
 _TERMS = {
     "embedding": "The vector of numbers by which the model represents a word.",
     "gradient": "How much the model's output would change with a small change at a word.",
@@ -34,6 +51,10 @@ def heading(metric: str, unit: bool = False) -> str:
     """A metric's title; with ``unit``, "%" follows where `number` gives percent."""
     title = _TITLES.get(metric, metric[:1].upper() + metric[1:])
     return title + " %" * (unit and in_percent(metric))
+
+
+def decision_title(task: str) -> str:
+    return TASKS[task][0] if task in TASKS else "Decision"
 
 
 def in_percent(metric: str) -> bool:
@@ -93,7 +114,7 @@ def _without_files(name: str, depth: int) -> str:
     return re.sub(paths, lambda found: _without_folders(found[0], depth), name)
 
 
-def glossary(rows: Iterable[Mapping[str, Any]]) -> dict[str, dict[str, str]]:
+def glossary(rows: Iterable[Mapping[str, Any]], unit: str = "word") -> dict[str, dict[str, str]]:
     """What each of these rows of results is, under "explainers" and "baselines"; and the "terms"
     that those lines use. An explainer's line is the one that its plugin registered."""
     lines = {each["name"]: each["help"] for each in xgame.list_plugins()["explainers"]}
@@ -102,7 +123,7 @@ def glossary(rows: Iterable[Mapping[str, Any]]) -> dict[str, dict[str, str]]:
         name = row["explainer"]
         line = row.get("description") or lines.get(name.partition(":")[0])
         if row["baseline"]:
-            found["baselines"][name] = _BASELINES.get(name) or line or ""
+            found["baselines"][name] = _BASELINES.get(name, "").format(unit=unit) or line or ""
         else:
             found["explainers"][name] = line or "No plugin describes a method of this name."
     said = " ".join(found["explainers"].values())
