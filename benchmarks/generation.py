@@ -58,17 +58,18 @@ def chat(task: xgame.TokenTask, context: str, query: str) -> str:
     return task.tokenizer.apply_chat_template(turn, tokenize=False, add_generation_prompt=True)
 
 
-def by_captum(
-    task: xgame.TokenTask, document: xgame.Document, ids: list[int], in_tokens: bool
-) -> list[float]:
-    """The fall of the answer's log-probability without each sentence."""
+def by_captum(task: xgame.TokenTask, document: xgame.Document, ids: list[int]) -> list[float]:
+    """The fall of the answer's log-probability without each sentence.
+
+    Captum scores the answer in one pass here. Its default, token by token, is far slower.
+    """
     text, ends = f" {document.text}", [0, *(end + 1 for _, end in sentences_of(document))]
     before, after = chat(task, "\0", document.query).split(" \0")
     values = [text[a:b] for a, b in pairwise(ends)]
     given = TextTemplateInput(lambda *kept: before + "".join(kept) + after, values)
     method = LLMAttribution(FeatureAblation(task.network.model), task.tokenizer)
     with torch.no_grad():
-        found = method.attribute(given, torch.tensor(ids), forward_in_tokens=in_tokens)
+        found = method.attribute(given, torch.tensor(ids), forward_in_tokens=False)
     return found.seq_attr.tolist()
 
 
@@ -160,9 +161,8 @@ def measure(task: xgame.TokenTask, document: xgame.Document, slow: bool) -> dict
     if not model.config.is_encoder_decoder:
         found[PACKAGE] = by_package(task, document, ids)
         ours = log_expit(whole) - log_expit(whole - drops)
-        for name, in_tokens in [("Captum, one pass", False), ("Captum, default", True)][: 1 + slow]:
-            theirs, seconds = timed(by_captum, task, document, ids, in_tokens)
-            record[name] = {"seconds": seconds, "gap": float(abs(ours - theirs).max())}
+        theirs, seconds = timed(by_captum, task, document, ids)
+        record["Captum"] = {"seconds": seconds, "gap": float(abs(ours - theirs).max())}
     return record
 
 
@@ -206,12 +206,10 @@ def report(task: xgame.TokenTask, documents: list[xgame.Document], records: list
     print("Largest gap to the plain log-probability:", max(r.get("plain", 0) for r in records))
     if PACKAGE in names:
         print("To the package's Lasso:", max(r["explainers"][PACKAGE]["gap"] for r in records))
-        for name in ("Captum, one pass", "Captum, default"):
-            own = [each for each in records if name in each]
-            theirs = np.mean([each[name]["seconds"] for each in own])
-            ours = np.mean([each["explainers"]["leave-one-out"]["seconds"] for each in own])
-            gap = max(each[name]["gap"] for each in own)
-            print(f"{name}, {len(own)} texts: {theirs:.2f} s against {ours:.2f} s, gap {gap:.1g}")
+        theirs = np.mean([each["Captum"]["seconds"] for each in records])
+        ours = np.mean([each["explainers"]["leave-one-out"]["seconds"] for each in records])
+        gap = max(each["Captum"]["gap"] for each in records)
+        print(f"Captum: {theirs:.2f} s against {ours:.2f} s. Largest gap: {gap:.1g}")
 
 
 def main() -> None:
@@ -219,7 +217,7 @@ def main() -> None:
     for name in ("model", "data", "out"):
         parser.add_argument(name)
     parser.add_argument("--documents", type=int, default=10)
-    parser.add_argument("--slow", type=int, default=2, help="texts for the slowest comparisons")
+    parser.add_argument("--slow", type=int, default=2, help="texts to check on the plain model")
     parser.add_argument("--distil", type=int, default=10, help="texts that distilled learns from")
     given = parser.parse_args()
     torch.set_num_threads(1)
