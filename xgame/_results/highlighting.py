@@ -52,7 +52,11 @@ def _lines(view: Record, whole: bool) -> list[Text]:
         plain(f"{number}. ({unit['score']:+.3g}) {' '.join(unit['text'].split())}")
         for number, unit in enumerate(view["top"], 1)
     ] or [plain("(empty)", "dim")]
-    return [_coloured(view), plain(f"{_picks_noun(view)}:", "dim"), *picks] if whole else picks
+    if not whole:
+        return picks
+    if _picks_noun(view) == "sources":  # Next to the answer, and not below a long context.
+        return [plain("sources:", "dim"), *picks, plain("context:", "dim"), _coloured(view)]
+    return [_coloured(view), *picks]
 
 
 def _picks_noun(record: Record) -> str:
