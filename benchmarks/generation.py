@@ -177,7 +177,7 @@ class Stored:
 
 
 class SharedCopies(Fidelity):
-    confirm = None  # No explainer here has seen the copies.
+    afresh = None  # No explainer here has seen the copies.
 
 
 def report(task: xgame.TokenTask, documents: list[xgame.Document], records: list[dict]) -> None:

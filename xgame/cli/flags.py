@@ -120,7 +120,8 @@ classifier_flags = _together(
     click.option(
         "--prompt",
         metavar="TEMPLATE",
-        help="For llm: and openai:, a prompt with {text}; for zero-shot:, a hypothesis with {}.",
+        help="For llm:, openai: and generate:, a prompt with {text}; for zero-shot:, a hypothesis "
+        "with {}.",
     ),
     click.option("--base-url", metavar="URL", help="The server of an openai: model."),
     click.option(
@@ -133,7 +134,7 @@ classifier_flags = _together(
         "--max-tokens",
         type=int,
         metavar="N",
-        help="The most tokens in the server's reply, its reasoning included.",
+        help="The most tokens in a generated answer, or in a server's reply with its reasoning.",
     ),
     click.option(
         "--request-fields", metavar="JSON", help="Fields to add to each request to the server."
