@@ -20,7 +20,7 @@ from xgame.toolkit import referenced
 from xgame_benchmark import benchmark
 from xgame_benchmark._pooling import Sample, interval
 from xgame_benchmark._ranks import letters
-from xgame_benchmark._verdict import leaders
+from xgame_benchmark._verdict import conclude, leaders
 
 MODELS = """
 from pathlib import Path
@@ -119,6 +119,33 @@ def test_one_that_is_tied_with_random_words_does_not_lead():
     assert leaders([{"explainer": x, "tied_with": own} for x, own in ties.items()]) == ["B", "C"]
 
 
+def test_a_tied_explainer_that_costs_far_less_is_named():
+    ties, passes = {"A": ["B"], "B": ["A"], "random": []}, {"A": 30, "B": 4, "random": 1}
+    place = {"classifier": "m", "metric": "fidelity", "k": 5}
+    summary = {"titles": {"classifiers": {"m": "m"}}, "settings": {"unit": "word"}, "failures": []}
+    summary["table"] = [place | {"explainer": x, "passes": n} for x, n in passes.items()]
+    summary["ranks"] = [
+        place | {"explainer": x, "tied_with": ties[x], "mean_rank": 1} for x in ties
+    ]
+    (note,) = conclude(summary, 5, {})["notes"]
+    assert note.startswith("Of those tied, B is")
+    assert note.endswith("4.0 on average, against 30.0.")
+
+
+def test_one_that_sends_more_than_k_words_is_not_ranked():
+    class Greedy:
+        depends_on_k = True
+
+        def explain(self, batch):
+            return [xgame.Selection(range(len(words) - 1)) for words in batch.words]
+
+    names = {"exact": "leave-one-out", "greedy": Greedy()}
+    found = benchmark(Keywords, [reviews(12)], names, seeds=0, k=1, metric="fidelity:documents=10")
+    summary = found.to_dict()
+    assert {row["explainer"] for row in summary["ranks"]} == {"exact", "random"}
+    assert summary["conclusion"]["recommended"] == "exact"
+
+
 def first(words, prediction):
     return [1 / (1 + place) for place in range(len(words))]
 
@@ -171,7 +198,7 @@ def test_the_table_figure_and_page_are_fit_to_show(grid, visit):
     with pytest.raises(xgame.XgameError, match="overwrite"):
         grid.export("table.md", "csr")
     grid.export("table.tex")
-    for columns in ("onecolumn", "twocolumn"):
+    for columns in ("12pt", "twocolumn"):
         assert latex_faults("table.tex", columns, "booktabs") == []
 
 

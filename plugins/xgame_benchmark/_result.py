@@ -16,7 +16,7 @@ from xgame.toolkit import printable, write_file
 from xgame_benchmark import _figures, _page, _table
 from xgame_benchmark._seeds import Record
 from xgame_report import plotting, write_marked
-from xgame_report.tables import Cell, latex_file
+from xgame_report.tables import Cell, Table, latex_file
 from xgame_report.wording import heading
 
 if TYPE_CHECKING:
@@ -110,23 +110,26 @@ class Benchmark:
 
     def __repr__(self) -> str:
         said = self._summary["conclusion"]
-        lines = [line for m in self._metrics(None) for line in _as_text(self._summary, m)]
-        lines.append(textwrap.fill(_table.table(self._summary).caption, 100))
+        metrics, whole = self._metrics(None), _table.table(self._summary)
+        parts = [(_table.table(self._summary, [m]), heading(m, True)) for m in metrics]
+        parts += [(whole, group) for group in _table.length_groups(self._summary, metrics)]
+        lines = [line for part in parts for line in _as_text(*part)]
+        lines.append(textwrap.fill(whole.caption, 100))
         lines += ["", textwrap.fill(said["headline"], 100)]
         lines += [textwrap.fill(f"- {note}", 100, subsequent_indent="  ") for note in said["notes"]]
         return printable("\n".join(lines))
 
 
-def _as_text(summary: Record, metric: str) -> Iterator[str]:
+def _as_text(table: Table, group: str) -> Iterator[str]:
+    """One group of the table's columns, beside those that name a row."""
+
     def shown(cell: Cell) -> str:
         ends = f"({' to '.join(cell.interval)})" * bool(cell.interval)
         return " ".join(filter(None, [cell.text, ends, cell.marks]))
 
-    table = _table.table(summary, [metric])
-    group = heading(metric, True)
-    others = table.columns[1:]
-    head = [group, *(title if own in (group, "") else f"{own}, {title}" for own, title in others)]
-    rows = [row if isinstance(row, str) else [*map(shown, row)] for row in table.rows if row]
+    kept = [i for i, (own, _) in enumerate(table.columns) if own in (group, "")]
+    head = [group, *(table.columns[i][1] for i in kept[1:])]
+    rows = [r if isinstance(r, str) else [shown(r[i]) for i in kept] for r in table.rows if r]
     cells = [row for row in rows if isinstance(row, list)]
     widths = [max(map(len, column)) for column in zip(head, *cells, strict=True)]
     for row in [head, *rows]:

@@ -97,6 +97,7 @@ class Seeds:
         reasons = {
             "is scored against the gold label": row["target"] == "gold",
             f"picks its own number of {unit}s": row["k"] is None,
+            f"sends more than k {unit}s": any(1 <= (r["k"] or 0) < r["mean_units"] for r in rows),
             "applies to some documents only": any(each["partial"] for each in rows),
             f"sends only {unit}s that argue for the decision": row["argues"]
             and metric in ("csr", "neutral-csr"),

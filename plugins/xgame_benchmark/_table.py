@@ -141,14 +141,19 @@ def shows_length(summary: Record) -> bool:
     return summary["settings"]["unit"] != "word" or 0 < max(summary["settings"]["k"]) < 1
 
 
+def length_groups(summary: Record, metrics: Sequence[str]) -> list[str]:
+    """The groups of columns that follow the metrics, in the order of `Block.length`."""
+    matched = "csr" in metrics and summary["settings"]["unit"] != "word"
+    return [_WORDS] * shows_length(summary) + [_RANDOM] * matched
+
+
 def table(summary: Record, metrics: Sequence[str] | None = None) -> Table:
     """Of these metrics, or of all."""
     sources, with_k = summary["titles"]["data"], swept(summary)
     metrics = metrics or metrics_of(summary)
     columns = [("", "Explainer"), *[("", "k")] * with_k]
     columns += [(heading(m, True), title) for m in metrics for title in [*sources.values(), RANK]]
-    lengths = [_WORDS] * shows_length(summary)
-    lengths += [_RANDOM] * ("csr" in metrics and summary["settings"]["unit"] != "word")
+    lengths = length_groups(summary, metrics)
     columns += [(group, title) for group in lengths for title in sources.values()]
     rows: list[list[Cell] | str | None] = []
     notes: dict[tuple[str, str], None] = {}

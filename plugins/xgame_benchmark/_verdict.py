@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import takewhile
+from statistics import fmean
 
 from xgame_benchmark._seeds import Record
 
@@ -29,7 +30,7 @@ def conclude(summary: Record, k: object, no_csr: Mapping[str, str]) -> Record:
         )
     else:
         headline = "No explainer is recommended, since that takes --metric fidelity."
-    notes = list(_left_out(overall, own)) if len(scored) > 1 else []
+    notes = [*_cheaper(summary, overall, k), *(_left_out(overall, own) if len(scored) > 1 else ())]
     for name in scored:
         if len(scored) > 1 and _leader(own[name]):
             notes.append(f"For {models[name]}, use {_standing(own[name], 'fidelity')}")
@@ -74,6 +75,20 @@ def _standing(ranked: Sequence[Record], metric: str) -> str:
         f"{top['explainer']}: it has the best mean rank on {metric}{among}, "
         f"{top['mean_rank']:.1f} of {len(ranked)}.{tied}"
     )
+
+
+def _cheaper(summary: Record, ranked: Sequence[Record], k: object) -> Iterator[str]:
+    """Of those tied with the first, the cheapest, if it takes half the passes or fewer."""
+    rows = [row for row in summary["table"] if (row["metric"], row["k"]) == ("fidelity", k)]
+    costs = {x: [row["passes"] for row in rows if row["explainer"] == x] for x in leaders(ranked)}
+    passes = {name: fmean(own) for name, own in costs.items() if all(own)}
+    if (first := _leader(ranked)) in passes and first is not None:
+        cheapest = min(passes, key=passes.__getitem__)
+        if 2 * passes[cheapest] <= passes[first]:
+            yield (
+                f"Of those tied, {cheapest} is the cheapest: its passes of the model per decision "
+                f"are {passes[cheapest]:,.1f} on average, against {passes[first]:,.1f}."
+            )
 
 
 def _left_out(overall: Sequence[Record], own: dict[str, list[Record]]) -> Iterator[str]:
