@@ -224,7 +224,7 @@ def records(summary: Record) -> list[Record]:
             "mean_rank": ranks.get(tuple(map(row.get, keys))),
         }
         | {"unit": summary["settings"]["unit"]}
-        | {key: row[key] for key in ("mean_words", "random_at_length")}
+        | {key: row.get(key) for key in ("mean_words", "random_at_length")}
         for row in summary["table"]
     ]
 
