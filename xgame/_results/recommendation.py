@@ -114,7 +114,7 @@ class _Choice:
                 f"{self.decision}"
             )
         else:
-            reason = "none is surely better than random words at finding those that move the model"
+            reason = "none is surely better than random at finding the words that move the model"
         return f"No explainer can be recommended: {reason}."
 
     def cheaper(self, sound: Sequence[Result]) -> Result | None:

@@ -68,7 +68,7 @@ def results(summary: Record) -> RenderableType:
         legend.append(f"k counts {unit}s, which are picked and hidden whole.")
         legend += [f"Random CSR: from random {unit}s, cut to that row's lengths."] * with_csr
     tables += [_metric(rows, name) for name in metrics if name not in (FIDELITY, LDS)]
-    legend += _footnotes(rows, data["documents"] if with_csr else 0)
+    legend += _footnotes(rows, max(row["documents"] for row in rows) if with_csr else 0)
     # With a recommendation, the verdict on CSR is its first note.
     notes = conclusion.get("notes", [])
     opening = [conclusion["headline"], *notes[:with_csr]] if FIDELITY in metrics else []
