@@ -258,5 +258,12 @@ def test_every_explainer_beats_random_where_the_deciding_words_are_known():
 
 def test_all_means_those_that_apply_and_a_black_box_defaults_to_leave_one_out():
     names = {each.explainer for each in xgame.explain(Keywords(), TEXT, "all")}
-    assert names == {"random", "leave-one-out", "input-reduction", "lime", "kernel-shap"}
+    assert names == {
+        "random",
+        "leave-one-out",
+        "input-reduction",
+        "lime",
+        "kernel-shap",
+        "context-cite",
+    }
     assert [each.explainer for each in xgame.explain(Keywords(), TEXT)] == ["leave-one-out"]

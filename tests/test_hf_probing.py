@@ -99,7 +99,13 @@ def test_a_quantised_model_offers_attention_and_no_gradients(layers):
     model, words = tiny.build("bert", attn_implementation="eager")
     model = torch.ao.quantization.quantize_dynamic(model, layers)
     classifier = xgame.load_classifier((model, words))
-    assert set(classifier.offers) == {"attention", "attention-maps", "erasing"}
+    assert set(classifier.offers) == {
+        "attention",
+        "attention-maps",
+        "attention-values",
+        "erasing",
+        "layer-outputs",
+    }
     expected = plain(model, words, TEXTS)  # Alone, since a batch would share one scale.
     for each in xgame.explain(classifier, TEXTS):
         row = expected[TEXTS.index(each.text)]

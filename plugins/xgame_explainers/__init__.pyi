@@ -1,10 +1,12 @@
 from ._attention import Attention as Attention
 from ._attention import Erasure as Erasure
 from ._attention import GradientAttention as GradientAttention
+from ._attention import Knockout as Knockout
 from ._attention import Rollout as Rollout
 from ._by_captum_name import CaptumMethod as CaptumMethod
 from ._gradients import GradientNorm as GradientNorm
 from ._gradients import InputTimesGradient as InputTimesGradient
+from ._gradients import LayerGradient as LayerGradient
 from ._occlusion import InputReduction as InputReduction
 from ._occlusion import LeaveOneOut as LeaveOneOut
 from ._paths import IntegratedGradients as IntegratedGradients

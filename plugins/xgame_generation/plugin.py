@@ -17,7 +17,7 @@ def xgame_tasks() -> list[Entry]:
     return [Entry("generation", "xgame_generation._loading:load", line)]
 
 
-@hookimpl
+@hookimpl(trylast=True)
 def xgame_explainers() -> list[Entry]:
-    line = "ContextCite: a Lasso on 64 copies with half of the units hidden."
+    line = "ContextCite: hides half of the text at random 64 times, and fits a Lasso to the output."
     return [Entry("context-cite", "xgame_generation._context_cite:ContextCite", line)]
