@@ -21,7 +21,7 @@ from conftest import ROOT
 from toys import Keywords, additive, by_name, figures, oracle, play, reviews
 from xgame import Document, XgameError
 from xgame._cache import database as cache
-from xgame._cache import fingerprints
+from xgame._cache import fingerprints, size
 
 
 class Known(Keywords):
@@ -133,7 +133,7 @@ def test_what_has_no_fingerprint_is_not_kept():
         classifier = Keywords()
         play(None, "leave-one-out", classifier, out="run")
         assert sum(map(len, classifier.calls)) > 1000
-    with sqlite3.connect(cache.default_path()) as connection:
+    with sqlite3.connect(size.default_path()) as connection:
         assert connection.execute("SELECT count(*) FROM entries").fetchone()[0] < 300
 
 
@@ -335,7 +335,7 @@ def test_other_tokens_or_another_threshold_are_never_answered_from_the_cache():
 
 @pytest.mark.parametrize("damage", ["start", "middle", "value"])
 def test_a_corrupt_cache_is_rebuilt(damage):
-    expected, path = figures(play(None, "leave-one-out", Known())), cache.default_path()
+    expected, path = figures(play(None, "leave-one-out", Known())), size.default_path()
     content = path.read_bytes()
     if damage == "value":
         path.write_bytes(content.replace(b'["classifier"]', b'["classifiex"]'))
@@ -400,7 +400,7 @@ def test_out_of_memory_halves_the_batch(error):
 
 def test_explain_touches_no_cache():
     xgame.explain(tiny.build("bert"), "a good film")
-    assert not cache.default_path().exists()
+    assert not size.default_path().exists()
 
 
 @pytest.mark.parametrize("change", ["inverted", "refusing"])

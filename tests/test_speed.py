@@ -12,8 +12,9 @@ import tiny
 import xgame
 from toys import Keywords, additive, by_name, figures, play, reviews, scores
 from xgame import ClassifierOptions, Document, UsageError
+from xgame._base import forecast
 from xgame._engine import engine
-from xgame._explain import forecast
+from xgame._explain.forecast import pilot_first
 from xgame._model.loading import load_model
 from xgame._run import budget
 from xgame_torch import _backend
@@ -148,7 +149,7 @@ def test_a_long_run_is_forecast_and_told_of_faster_hardware(bert_folder, clock, 
 
 def test_shards_are_each_done_once_and_a_typical_one_first():
     lengths = list(range(100, 0, -1))
-    order = forecast.pilot_first([[i] for i in range(100)], lengths)
+    order = pilot_first([[i] for i in range(100)], lengths)
     assert sorted(itertools.chain(*order)) == list(range(100))
     assert lengths[order[0][0]] == 67
 

@@ -9,6 +9,7 @@ from xgame._base.feedback import collecting_notices, printable, progress, remark
 from xgame._base.files import write_file
 from xgame._base.units import count_of, k_text, parse_ks
 from xgame._base.words import align
+from xgame._cache.values import cached
 from xgame._data.folds import Layout
 from xgame._data.labels import match_labels
 from xgame._explain.explainers import RequestedExplainers
@@ -53,6 +54,7 @@ __all__ = [
     "Trace",
     "align",
     "blaming",
+    "cached",
     "collecting_notices",
     "conclude",
     "count_of",

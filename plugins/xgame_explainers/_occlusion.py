@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike, NDArray
 
 from xgame import Batch, Selection
@@ -35,11 +36,16 @@ class LeaveOneOut:
 
 def _drops(batch: Batch, wanted: Sequence[NDArray[np.bool_]]) -> list[NDArray[np.float64]]:
     """The fall of f when each wanted word is hidden alone; 0 for the other words."""
-    masks = [np.flatnonzero(each)[:, None] == np.arange(len(each)) for each in wanted]
+    masks = [_identity(len(e)) if e.all() else _identity(len(e))[e] for e in wanted]
     drops = [np.zeros(len(each)) for each in wanted]
     for i, without in enumerate(batch.log_odds_without(masks)):
         drops[i][wanted[i]] = batch.log_odds[i] - without
     return drops
+
+
+def _identity(size: int) -> NDArray[np.bool_]:
+    """As a view of ``2 * size`` values: whole, it would take 400 MB for 20,000 words."""
+    return sliding_window_view(np.arange(2 * size - 1) == size - 1, size)[::-1]
 
 
 class InputReduction:

@@ -1,6 +1,6 @@
 """The built-in laypeople.
 
-Builds on xgame_hf.
+Builds on xgame_hf and xgame_torch.
 """
 
 import lazy_loader

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, cached_property
 from itertools import groupby
 
 import numpy as np
@@ -11,8 +11,9 @@ import torch
 from numpy.typing import NDArray
 
 from xgame import ClassifierOptions
-from xgame.toolkit import progress
-from xgame_hf import load_encoder
+from xgame.toolkit import cached, progress
+from xgame_hf import identity, load_encoder
+from xgame_torch import fingerprint_of
 
 _MOST_PIECES = 24
 _ROWS = 256
@@ -32,9 +33,13 @@ class WordVectors:
 
     def table(self, words: Sequence[str]) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
         """``[words, width]`` vectors, and which words are known. The others get zeros."""
-        self._encode(sorted({word for word in words if word not in self._rows}))
+        self._add(sorted({word for word in words if word not in self._rows}))
         rows = np.fromiter(map(self._rows.__getitem__, words), np.intp, len(words))
         return self._table[rows], rows > 0
+
+    @cached_property
+    def fingerprint(self) -> str | None:
+        return fingerprint_of(self._model, identity(self._tokenizer))
 
     def some_words(self, count: int) -> list[str]:
         """A fixed, evenly spread sample of the encoder's own vocabulary."""
@@ -50,19 +55,27 @@ class WordVectors:
             0 < pieces <= _MOST_PIECES and not spelled and self._tokenizer.unk_token_id not in ids
         )
 
-    def _encode(self, words: list[str]) -> None:
+    def _add(self, words: list[str]) -> None:
         if not words:
             return
+        found = cached(self, self.fingerprint, words, self._encode)
+        known = (word for word, vector in zip(words, found, strict=True) if vector)
+        rows = {word: row for row, word in enumerate(known, len(self._table))}
+        vectors = np.frombuffer(b"".join(found), "<f4").reshape(-1, self.width)
+        self._table = np.concatenate([self._table, vectors])
+        self._rows |= dict.fromkeys(words, 0) | rows
+
+    def _encode(self, words: list[str]) -> list[bytes]:
+        """Each word's vector, or no bytes if it is unknown."""
         pairs = zip(words, self._tokenizer(words, verbose=False)["input_ids"], strict=True)
         known = sorted((pair for pair in pairs if self._knows(*pair)), key=lambda p: len(p[1]))
-        found = [self._table]
+        found: list[bytes] = []
         with progress("Word vectors", len(known)) as advance, _thread_pool() as pool:
             for vectors in pool.map(self._vectors, _batches(known)):
-                found.append(vectors)
+                found += map(bytes, vectors.astype("<f4"))
                 advance(len(vectors))
-        rows = {word: row for row, (word, _) in enumerate(known, len(self._table))}
-        self._table = np.concatenate(found)
-        self._rows |= dict.fromkeys(words, 0) | rows
+        by_word = {word: vector for (word, _), vector in zip(known, found, strict=True)}
+        return [by_word.get(word, b"") for word in words]
 
     def _vectors(self, some: list[tuple[str, list[int]]]) -> NDArray[np.float32]:
         with torch.no_grad():

@@ -51,6 +51,10 @@ class BagOfWords:
     many. The strength of the penalty is chosen by cross-validation inside the training data.
     """
 
+    def fingerprint(self) -> str | None:
+        """None for a subclass, which may have settings of its own."""
+        return "bow" if type(self) is BagOfWords else None
+
     def fit(
         self,
         messages: Sequence[Message],

@@ -33,6 +33,10 @@ class Vectors(BagOfWords):
                 "which needs none."
             ) from error
 
+    def fingerprint(self) -> str | None:
+        own = word_vectors(self.model).fingerprint if type(self) is Vectors else None
+        return own and f"{self.model} {own}"
+
     def _features(self, messages: Sequence[Message], learning: bool = False) -> list[Block]:
         (terms,) = super()._features(messages, learning)
         sent, asked = [each.words for each in messages], [query_words(each) for each in messages]

@@ -148,6 +148,8 @@ class LaypersonAbilities(_Abilities):
     list of predictions, to measure its own bias."""
     ordered: bool = False
     """It gets the words by rank. Only a task can allow that: classification never does."""
+    fingerprint: Callable[[], str | None] | None = None
+    """Gives a text that changes with its settings. With one, its guesses are cached."""
 
 
 @dataclass(frozen=True)

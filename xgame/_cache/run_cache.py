@@ -9,15 +9,13 @@ from typing import Any
 
 from xgame._base.documents import Document
 from xgame._cache import fingerprints
-from xgame._cache.database import Cache
+from xgame._cache.database import KEPT, Cache
 from xgame._model.inputs import Input
 from xgame._model.model import BatchedModel
 from xgame._model.tasks import to_json
 
-_VALUES = "values"
 
-
-def _hashed(*parts: object) -> bytes:
+def hashed(*parts: object) -> bytes:
     return hashlib.blake2b(json.dumps(parts, sort_keys=True).encode(), digest_size=16).digest()
 
 
@@ -25,19 +23,19 @@ def document_key(document: Document) -> bytes:
     """Of all that an explainer can see of a document."""
     more = [document.target, document.phrases, document.sentences, document.paragraphs]
     more = [] if more == [None] * len(more) else more  # A stored run's fingerprint rests on this.
-    return _hashed(document.text, document.query, document.highlights, document.group, *more)
+    return hashed(document.text, document.query, document.highlights, document.group, *more)
 
 
 def input_key(source: Input) -> bytes:
     """Of the document, the tokens that the model reads of it, and its decision if that is known."""
-    hashed = hashlib.blake2b(document_key(source.document), digest_size=16)
+    total = hashlib.blake2b(document_key(source.document), digest_size=16)
     decision = source.decision and to_json([source.decision])
-    hashed.update(repr((source.decided_class, source.position, decision)).encode())
-    hashed.update(source.unit.encode() + source.spans.tobytes())
+    total.update(repr((source.decided_class, source.position, decision)).encode())
+    total.update(source.unit.encode() + source.spans.tobytes())
     if (tokens := source.tokens) is not None:
         for values in (tokens.ids, tokens.spans, *tokens.extras.values()):
-            hashed.update(values.tobytes())
-    return hashed.digest()
+            total.update(values.tobytes())
+    return total.digest()
 
 
 def identity(model: BatchedModel) -> object:
@@ -77,7 +75,7 @@ class RunCache:
             return None
         run = None if persistent else [self.run, model.name]
         made_by = fingerprints.of_code(self), identity(model), self.generation
-        name = _hashed(made_by, more, run, self.variant).hex()
+        name = hashed(made_by, more, run, self.variant).hex()
         if not persistent:
             self.temporary.add(name)
         return Namespace(name, persistent)
@@ -93,11 +91,11 @@ class RunCache:
         return found
 
     def get(self, key: object) -> Any:
-        found = self.database.get(_VALUES, [_hashed(key)])
+        found = self.database.get(KEPT, [hashed(key)])
         return json.loads(found.popitem()[1]) if found else None
 
     def put(self, key: object, value: Any) -> None:
-        self.database.put({(_VALUES, _hashed(key)): json.dumps(value).encode()})
+        self.database.put({(KEPT, hashed(key)): json.dumps(value).encode()})
 
     def clear_temporary(self) -> None:
         """Drop what served only to resume the run."""

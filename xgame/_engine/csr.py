@@ -3,7 +3,7 @@
 import copy
 import inspect
 from collections.abc import Callable, Sequence
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,6 +13,7 @@ from xgame._base.errors import TooFew, XgameError, blaming
 from xgame._base.protocols import Layperson, Message
 from xgame._engine.decisions import Decisions
 from xgame._engine.messages import Messages
+from xgame._engine.stored_guesses import Guesser
 from xgame._explain.scores import compose
 from xgame._model.model import Floats
 
@@ -40,7 +41,7 @@ class Laypeople:
         message = cache(lambda i, fold, draw: row.message(i, fold, draw, self.ordered))
         training = {fold: train.tolist() for fold, train, _ in self._decisions.splits()}
 
-        def fitted(fold: int) -> Layperson:
+        def fitted(fold: int) -> Guesser:
             sent = ((i, message(i, fold * learns, d)) for d in draws for i in training[fold])
             if not (examples := [(i, each) for i, each in sent if each is not None]):
                 raise TooFew(
@@ -51,7 +52,7 @@ class Laypeople:
 
         return self.read(row, fitted)
 
-    def read(self, row: Messages, layperson_for: Callable[[int], Layperson]) -> dict[int, str]:
+    def read(self, row: Messages, layperson_for: Callable[[int], Guesser]) -> dict[int, str]:
         """By decision: the guess from the row's message, by the layperson of its fold."""
         guesses: dict[int, str] = {}
         folds, labels = self._decisions.folds, self._decisions.labels
@@ -59,7 +60,7 @@ class Laypeople:
             layperson, test = layperson_for(fold), [i for i in row.scored if folds[i] == fold]
             messages = [each for i in test if (each := row.message(i, ordered=self.ordered))]
             with blaming("The layperson"):
-                found = [str(guess) for guess in layperson.predict(messages)]
+                found = layperson.predict(messages)
             if len(found) != len(test) or not set(found) <= set(labels or found):
                 raise XgameError(
                     f"The layperson gave {len(found)} answers, such as {found[:3]}, to "
@@ -74,21 +75,23 @@ class Laypeople:
         agrees = (task and task.agrees) or (lambda guess, answer: guess == answer)
         return np.array([agrees(guesses[i], str(answers[i])) for i in row.scored])
 
-    def fit(self, examples: Examples, answers: Sequence[str | None]) -> Layperson:
+    def fit(self, examples: Examples, answers: Sequence[str | None]) -> Guesser:
         if self.untrained:
             return self._unbiased
         indexes = [i for i, _ in examples]
         messages, targets = [each for _, each in examples], [str(answers[i]) for i in indexes]
         return self._fit(messages, targets, self._decisions.groups[indexes])
 
-    def _fit(self, messages: list[Message], targets: list[str], groups: ArrayLike) -> Layperson:
+    def _fit(self, messages: list[Message], targets: list[str], groups: ArrayLike) -> Guesser:
         # The answers of scored decisions stay out of the labels, unless the model lists them.
         labels = self._decisions.labels or sorted(set(targets or map(str, self._decisions.answers)))
+        settings = targets, np.asarray(groups).tolist(), self._seed, labels
+        train = partial(trained, self.layperson, messages, *settings)
         with blaming("The layperson"):
-            return trained(self.layperson, messages, targets, groups, self._seed, labels)
+            return Guesser(self.layperson, train, messages, *settings)
 
     @cached_property
-    def _unbiased(self) -> Layperson:
+    def _unbiased(self) -> Guesser:
         """An untrained layperson, after it has measured its bias on five random words of some."""
         some = [self._decisions.inputs[i] for i in self._decisions.order[:_UNBIASING]]
         generator = np.random.default_rng(self._seed)

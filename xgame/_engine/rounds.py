@@ -13,6 +13,7 @@ import numpy as np
 from xgame._base.documents import Document, content_hash
 from xgame._base.errors import TooFew
 from xgame._base.feedback import remark
+from xgame._base.forecast import LONG, in_words
 from xgame._base.protocols import RANDOM
 from xgame._base.units import WORD, K, count_of, k_text, unit_numbers
 from xgame._base.words import word_spans
@@ -24,7 +25,6 @@ from xgame._engine.decisions import Decisions
 from xgame._engine.messages import ExplainerScores, RowKey, rows_of
 from xgame._engine.metrics import Measured, MetricConfig
 from xgame._engine.trials import TrialContext
-from xgame._explain.forecast import LONG, in_words
 from xgame._explain.runtime import Runtime
 from xgame._model.classifiers import BatchedClassifier
 from xgame._model.inputs import Input

@@ -17,6 +17,7 @@ from xgame._data.folds import TRAIN
 from xgame._engine.csr import Laypeople
 from xgame._engine.decisions import Decisions
 from xgame._engine.messages import ExplainerScores, Messages
+from xgame._engine.stored_guesses import Guesser
 from xgame._explain.explainers import ExplainerConfig
 from xgame._explain.outputs import ExplainerOutput
 from xgame._explain.runtime import FoldExplainer, Runtime
@@ -186,7 +187,7 @@ class Trial:
         if laypeople.untrained:
             return self.hits
 
-        def train() -> dict[int, Layperson]:
+        def train() -> dict[int, Guesser]:
             trains = np.flatnonzero(decisions.folds == TRAIN).tolist() or range(
                 len(decisions.folds)
             )

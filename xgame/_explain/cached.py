@@ -9,7 +9,7 @@ import numpy as np
 
 from xgame._base.feedback import notice, remark
 from xgame._cache.predictions import Prediction
-from xgame._cache.run_cache import RunCache, input_key
+from xgame._cache.run_cache import Namespace, RunCache, input_key
 from xgame._explain.forecast import pilot_first
 from xgame._explain.job import ExplainJob, Shard
 from xgame._explain.outputs import Cost, Explained, ExplainerOutput
@@ -72,12 +72,17 @@ class _Stored:
         self._job, self._inputs, self._cache = job, inputs, cache
         self._keys = [input_key(each) for each in inputs] if cache else []
         self._predictions = cache.namespace(job.model) if cache else None
-        self._scores = {}
+        self._scores: dict[str, Namespace] = {}
+        self._seedless: dict[str, Namespace] = {}
+        """For the scores that took no random numbers, which serve every seed."""
         for name, config in job.distinct.items() if cache else ():
             known, described = config.fingerprint
-            asked = list(config.ks_to_run(job.ks).items()), config.draws, config.hide, job.seed
-            if cache and (found := cache.namespace(job.model, described, asked, known=known)):
-                self._scores[name] = found
+            asked = list(config.ks_to_run(job.ks).items()), config.draws, config.hide
+            seeds = job.seed, (job.seed if config.learns else None)
+            for into, seed in zip((self._scores, self._seedless), seeds, strict=True):
+                parts = job.model, described, asked, seed
+                if cache and (found := cache.namespace(*parts, known=known)):
+                    into[name] = found
 
     def _get(self, name: str | None) -> dict[int, bytes]:
         """By index: the entries of a ``scores_id``, or with None the predictions."""
@@ -85,6 +90,8 @@ class _Stored:
         if self._cache is None or namespace is None:
             return {}
         found = self._cache.database.get(namespace.name, self._keys)
+        if name is not None:
+            found |= self._cache.database.get(self._seedless[name].name, self._keys)
         return {i: found[key] for i, key in enumerate(self._keys) if key in found}
 
     def load(self, logits: Floats | None) -> tuple[Explained, Missing]:
@@ -118,8 +125,9 @@ class _Stored:
                 made = self._cache.writer, result.cost.seconds / count, result.logits[place]
                 entries[self._predictions.name, self._keys[i]] = Prediction(*made).packed()
             for name in result.outputs.keys() & self._scores.keys():
-                packed = result.outputs[name].packed(place, count)
-                entries[self._scores[name].name, self._keys[i]] = packed
+                output = result.outputs[name]
+                namespace = (self._scores if "randomness" in output.used else self._seedless)[name]
+                entries[namespace.name, self._keys[i]] = output.packed(place, count)
         self._cache.database.put(entries)
 
     def still_holds(self, compute: Compute) -> bool:

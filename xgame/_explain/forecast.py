@@ -1,18 +1,16 @@
-"""Telling early how long the work will take."""
+"""Working through shards, in an order that tells early how long all will take."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from time import perf_counter
 from typing import Any
 
 import numpy as np
 
 from xgame._base.feedback import progress, remark
+from xgame._base.forecast import Forecast
 
 Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 """``map``, or an executor's."""
 
-PILOT, LONG = 3.0, 30.0
-"""The seconds of work to judge by, and from which a run is long."""
 _GOLDEN = 0.6180339887
 
 
@@ -33,12 +31,6 @@ def pilot_first(plan: Sequence[list[int]], lengths: Sequence[int]) -> list[list[
     return order
 
 
-def in_words(seconds: float) -> str:
-    if seconds >= 7200:
-        return f"{seconds / 3600:,.0f} hours"
-    return f"{seconds / 60:.0f} minutes" if seconds >= 100 else f"{seconds:.0f} seconds"
-
-
 def with_forecast(
     mapper: Mapper,
     work: Callable[[Any], Any],
@@ -51,18 +43,16 @@ def with_forecast(
 
     With ``on_long_run``, a run that proves long says once how long it will take, and calls that.
     """
-    left, done, started = sum(sizes), 0, perf_counter()
-    with progress("Explaining", left) as advance:
+    forecast = Forecast(sum(sizes))
+    with progress("Explaining", sum(sizes)) as advance:
         for number, (result, size) in enumerate(zip(mapper(work, shards), sizes, strict=True)):
             yield result
             advance(size)
-            left, done, spent = left - size, done + size, perf_counter() - started
             if number == 0 and mapper is not map:  # That time went into starting the workers.
-                done, started = 0, perf_counter()
-            elif on_long_run and spent >= PILOT and (rest := spent * left / done) >= LONG:
+                forecast = Forecast(forecast.left - size)
+            elif on_long_run and (rest := forecast.after(size)):
                 remark(
-                    f"Explaining {documents:,} documents will take about {in_words(rest)} more. "
+                    f"Explaining {documents:,} documents will take about {rest} more. "
                     "For less, use --limit."
                 )
                 on_long_run()
-                on_long_run = None

@@ -17,7 +17,8 @@ from xgame._base.errors import UsageError
 from xgame._base.feedback import notice
 from xgame._base.protocols import CAPABILITIES, Classifier, Decision, Selection, Tokens
 from xgame._base.units import WORD
-from xgame._model.inputs import Input, decisions_of, log_odds, predicted, tokens_of
+from xgame._model.copies import score_copies
+from xgame._model.inputs import Input, Mask, decisions_of, log_odds, predicted, tokens_of
 from xgame._model.model import Floats
 from xgame._model.shared_pass import SharedPass, record_name
 
@@ -249,16 +250,9 @@ class Batch:
         if not self._scored:
             keys = (each.key() for each in self._inputs)
             self._scored.update(zip(keys, self._own_logits, strict=True))
-        wanted: list[list[Hashable]] = []
-        fresh: dict[Hashable, Input] = {}
-        for each, mask in zip(self._inputs, masks, strict=True):
-            copies = self._hiding(each, mask, self._call.hide)
-            wanted.append([copy.key() for copy in copies])
-            pairs = zip(wanted[-1], copies, strict=True)
-            fresh.update((key, copy) for key, copy in pairs if key not in self._scored)
-        self._scored.update(zip(fresh, self._logits(list(fresh.values())), strict=True))
-        classes = len(self._model.labels)
-        return [np.array([self._scored[key] for key in row]).reshape(-1, classes) for row in wanted]
+        how, pairs = self._call.hide, zip(self._inputs, masks, strict=True)
+        rows = [self._checked(each, mask, how) for each, mask in pairs]
+        return score_copies(self._model, self._inputs, rows, how, self._logits, self._scored)
 
     def log_odds_without(self, masks: Sequence[ArrayLike]) -> list[Floats]:
         """Like `logits_without`, as ``[copies]`` log-odds of the original prediction."""
@@ -273,8 +267,9 @@ class Batch:
         The lists of words stay whole. ``needs`` are recorded in the same pass as the prediction.
         """
         needs = [record_name(need, self._call.layers) for need in needs]
+        how, mask_id = how or self._call.hide, self._model.abilities.mask_id
         inputs = [
-            self._hiding(each, np.asarray(mask)[None], how or self._call.hide)[0]
+            each.hiding(self._checked(each, np.asarray(mask)[None], how), how, mask_id)[0]
             for each, mask in zip(self._inputs, masks, strict=True)
         ]
         return Batch(SharedPass(self._model, self._model.decided(inputs), needs), self._call)
@@ -325,14 +320,14 @@ class Batch:
             raise Hides
         self._call.used.add("classifier")
 
-    def _hiding(self, each: Input, masks: ArrayLike, how: str) -> list[Input]:
+    def _checked(self, each: Input, masks: ArrayLike, how: str) -> Mask:
         self._before_hiding()
         if capability := HIDING[how]:
             self._need(capability)
         rows = np.asarray(masks, dtype=bool)
         if rows.ndim != 2 or rows.shape[1] != len(each.spans):
             raise ValueError(f"masks of shape {rows.shape} do not fit {len(each.spans)} words")
-        return each.hiding(rows, how, self._model.abilities.mask_id)
+        return rows
 
     def _recorded(self, need: str, part: str | None = None) -> Arrays:
         self._need(need)

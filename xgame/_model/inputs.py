@@ -2,6 +2,8 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from hashlib import sha256
 from typing import Any
 
 import numpy as np
@@ -43,6 +45,8 @@ class Input:
     """For a task: the decision that this input is scored for."""
     position: int = 0
     """The place of that decision among its document's."""
+    shortened: str | None = None
+    """The text less the ``hidden`` units."""
 
     @classmethod
     def of(cls, document: Document, tokens: Tokens | None, unit: str = WORD) -> "Input":
@@ -107,34 +111,36 @@ class Input:
         cells, shape = (own, self.members[own]), (len(self.members), len(self.spans))
         return shares @ sparse.csr_array((np.ones(len(own)), cells), shape=shape)
 
-    def _hidden_words(self) -> Mask:
-        assert self.hidden is not None
-        return self.hidden if self.members is None else np.append(self.hidden, False)[self.members]
+    def _words_of(self, units: Mask) -> Mask:
+        return units if self.members is None else np.append(units, False)[self.members]
 
     def as_read(self) -> Document:
         """The document as a black box reads it."""
-        text = self.document.text
-        if self.hidden is not None:
-            text = text_without(text, self.word_spans, self._hidden_words())
-        return Document(text, self.document.query, target=self.document.target)
+        return Document(self._text, self.document.query, target=self.document.target)
+
+    @property
+    def _text(self) -> str:
+        return self.document.text if self.shortened is None else self.shortened
 
     def decision_as_read(self) -> Decision | None:
         """The decision, with its span where it stands in `as_read`."""
         if self.decision is None or self.decision.span is None or self.hidden is None:
             return self.decision
-        copy = self.document.text, self.word_spans, self._hidden_words()
+        copy = self.document.text, self.word_spans, self._words_of(self.hidden)
         return replace(self.decision, span=span_without(*copy, self.decision.span))
 
     def key(self) -> Hashable:
-        """Equal for inputs that the model cannot tell apart."""
+        """Equal for inputs that the model cannot tell apart, and short for any length."""
         decision = self.decision_as_read()
         span = decision and decision.span
         if self.tokens is None:
-            return id(self.decision), span, self.as_read()
+            text = sha256(self._text.encode(errors="surrogatepass")).digest()
+            return id(self.decision), span, text, self.document.query, self.document.target
         erased = () if self.tokens.erased is None else np.flatnonzero(self.tokens.erased).tolist()
         extras = [values.tobytes() for values in self.tokens.extras.values()]
         extras += [_touching(self.tokens.spans, span).tobytes()] if span else []
-        return (id(self.decision), self.tokens.ids.tobytes(), *extras, *erased)
+        hashes = (sha256(part).digest() for part in (self.tokens.ids.tobytes(), *extras))
+        return (id(self.decision), *hashes, *erased)
 
     def hiding(self, masks: Mask, how: str, mask_id: int | None) -> list["Input"]:
         """A copy for each row of ``[copies, units]``, with the units that it marks hidden.
@@ -143,8 +149,11 @@ class Input:
         several words goes with any of them. The tokens of a decision's span stay, or are masked.
         """
         if self.tokens is None:
-            before = False if self.hidden is None else self.hidden
-            return [replace(self, hidden=mask | before) for mask in masks]
+            without = partial(text_without, self.document.text, self.word_spans)
+            return [
+                replace(self, hidden=mask, shortened=without(self._words_of(mask)))
+                for mask in masks | (False if self.hidden is None else self.hidden)
+            ]
         gone = (self.alignment() @ masks.T.astype(float)).T > 0
         copies = [self.tokens] * len(gone)
         if self.decision and self.decision.span:

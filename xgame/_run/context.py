@@ -13,7 +13,8 @@ from xgame._base.errors import UsageError, XgameError
 from xgame._base.feedback import collecting_notices, remark
 from xgame._base.options import whole_number
 from xgame._base.protocols import Record
-from xgame._cache.database import Cache, default_path
+from xgame._cache import size, values
+from xgame._cache.database import Cache
 from xgame._cache.run_cache import RunCache, document_key
 from xgame._data.dataset import Dataset
 from xgame._data.folds import Layout
@@ -56,15 +57,18 @@ class RunContext:
         if name is not None and not (isinstance(name, str) and name.strip()):
             raise UsageError(f"--name takes a text, such as 'BERT on SST-2', not {name!r}.")
         self._name = name and " ".join(name.split())
+        self._limit = size.limit() if cache else 0
         self._budget = None if budget is None else Budget.of(budget)
         self._out, self._stack = out, ExitStack()
         self.mapper = _mapper(executor, workers, ray, self._stack)
-        self._database = Cache(default_path() if cache else None) if cache or self._budget else None
+        path = size.default_path() if cache else None
+        self._database = Cache(path) if cache or self._budget else None
         if self._database:
             self._stack.callback(self._database.close)
 
     def __enter__(self) -> Self:
         self._notices = self._stack.enter_context(collecting_notices())
+        self._stack.enter_context(values.using(self._database))
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -95,8 +99,8 @@ class RunContext:
         resumable = [identity, place] if folder or budget else None
         cache = RunCache(self._database, resumable) if self._database else None
 
-        def on_sample(size: int) -> tuple[tuple[Layout, Evaluation], Evaluation]:
-            found = evaluate(cache, part := Layout.of(dataset, seed, size))
+        def on_sample(count: int) -> tuple[tuple[Layout, Evaluation], Evaluation]:
+            found = evaluate(cache, part := Layout.of(dataset, seed, count))
             return (part, found), found
 
         if budget and cache:
@@ -115,6 +119,7 @@ class RunContext:
             raise Unsaved(str(error), run) from error
         if cache:
             cache.clear_temporary()
+            cache.database.trim(self._limit)
         if diverted and self._out is not True:
             raise Unsaved(diverted, run)
         if diverted:

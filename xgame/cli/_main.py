@@ -12,6 +12,7 @@ from xgame import __version__
 from xgame._base.errors import XgameError, blame
 from xgame._base.feedback import printable
 from xgame._plugins.registry import registry
+from xgame.cli._cache import cache
 from xgame.cli._data import data
 from xgame.cli._game import evaluate, explain
 from xgame.cli._plugins import plugins
@@ -55,7 +56,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[data, evaluate, explain, plugins],
+    commands=[cache, data, evaluate, explain, plugins],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="xgame")

@@ -1,0 +1,142 @@
+"""Where people wait, apart from the model's passes. Each figure is a ratio within one run.
+
+    python benchmarks/waiting.py leave-one-out IMDB
+    python benchmarks/waiting.py long-text IMDB
+    python benchmarks/waiting.py classes AGNEWS [--beside PYTHON]
+    python benchmarks/waiting.py again
+
+The data are folders with train and test splits.
+"""
+
+import json
+import logging
+import os
+import random
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+from sklearn.cluster import KMeans
+from sklearn.decomposition import TruncatedSVD
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import normalize
+
+import xgame
+
+
+@click.group(help=__doc__)
+def main() -> None:
+    pass
+
+
+def sample(data: str, split: str, size: int) -> tuple[list[str], list[Any]]:
+    some = random.Random(0).sample(xgame.read_data(data).splits[split].documents, size)
+    return [each.text for each in some], [each.label for each in some]
+
+
+def fitted(texts: list[str], labels: Any) -> Any:
+    return make_pipeline(TfidfVectorizer(), LogisticRegression(C=10)).fit(texts, labels)
+
+
+def seconds(work: Callable[[], object], clock: Callable[[], float] = time.process_time) -> float:
+    started = clock()
+    work()
+    return clock() - started
+
+
+@main.command()
+@click.argument("data")
+def leave_one_out(data: str) -> None:
+    """On a scikit-learn pipeline, beside a loop that makes one call for each review."""
+    pipeline, (texts, _) = fitted(*sample(data, "train", 3000)), sample(data, "test", 60)
+
+    def loop() -> None:
+        for words in map(xgame.split_words, texts):
+            copies = [" ".join(words[:i] + words[i + 1 :]) for i in range(len(words))]
+            pipeline.predict_proba([" ".join(words), *copies])
+
+    rounds = [
+        (seconds(lambda: xgame.explain(pipeline, texts, "leave-one-out")), seconds(loop))
+        for _ in range(3)
+    ]
+    ours, theirs = np.min(rounds, axis=0)
+    print(f"xgame {ours:.2f} s, the loop {theirs:.2f} s: {ours / theirs:.2f} times")
+
+
+@main.command()
+@click.argument("data")
+@click.option("--words", default=20_000)
+def long_text(data: str, words: int) -> None:
+    """Leave-one-out on one long text: the time, and the growth of the peak memory."""
+    pipeline, text = fitted(*sample(data, "train", 500)), " ".join(sample(data, "test", 500)[0])
+    text = text[: xgame.word_spans(text)[words - 1, 1]]
+    xgame.explain(pipeline, "A first call loads the code.", "leave-one-out")
+    for unit in ("sentence", "word"):
+        before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        took = seconds(lambda u=unit: xgame.explain(pipeline, text, "leave-one-out", unit=u))
+        growth = (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1024
+        print(f"By {unit}: {took:.0f} s, and {growth:.0f} MB more")
+
+
+@main.command()
+@click.argument("data")
+@click.option("--classes", "counts", multiple=True, type=int, default=(15, 77))
+@click.option("--documents", default=3000)
+@click.option("--beside", help="The Python of an environment with another release of xgame.")
+def classes(data: str, counts: tuple[int, ...], documents: int, beside: str | None) -> None:
+    """A run whose time goes to the laypeople. The classes are clusters of the texts."""
+    logging.disable(logging.WARNING)
+    texts, _ = sample(data, "train", documents)
+    topics = make_pipeline(TfidfVectorizer(stop_words="english"), TruncatedSVD(50, random_state=0))
+    for count in counts:
+        clusters = KMeans(count, random_state=0).fit_predict(normalize(topics.fit_transform(texts)))
+        pipeline = fitted(texts, clusters)
+        vectoriser, weights = pipeline[0], pipeline[1].coef_
+
+        def by_weight(words: list[str], label: str, v: Any = vectoriser, w: Any = weights) -> Any:
+            places = [v.vocabulary_.get(word.lower()) for word in words]
+            return [0 if place is None else w[int(label), place] for place in places]
+
+        options = {"metric": "csr"} if hasattr(xgame, "Metric") else {}
+        started, processor = time.perf_counter(), time.process_time()
+        run = xgame.evaluate(pipeline, texts, {"weights": by_weight}, cache=False, **options)
+        found = {
+            "classes": count,
+            "seconds": round(time.perf_counter() - started, 1),
+            "CPU seconds": round(time.process_time() - processor, 1),
+            "CSR": {row["explainer"]: round(100 * row["csr"], 1) for row in run.results},
+        }
+        print(json.dumps(found))
+        if beside:
+            arguments = ["classes", data, f"--classes={count}", f"--documents={documents}"]
+            print("Beside it:", flush=True)
+            subprocess.run([beside, "-I", __file__, *arguments], check=True)
+
+
+@main.command(context_settings={"ignore_unknown_options": True})
+@click.argument("flags", nargs=-1, type=click.UNPROCESSED)
+def again(flags: tuple[str, ...]) -> None:
+    """`xgame evaluate FLAGS` on an empty cache, then once more, and then with another k."""
+    with tempfile.TemporaryDirectory() as folder:
+        settings = os.environ | {"XGAME_CACHE": str(Path(folder, "cache"))}
+        times = []
+        for more in ([], [], ["-k", "3"]):
+            before = sum(os.times()[2:4])
+            command = [sys.executable, "-m", "xgame", "evaluate", *flags, *more]
+            subprocess.run(command, cwd=folder, env=settings, check=True, capture_output=True)
+            times.append(sum(os.times()[2:4]) - before)
+    for name, took in zip(("First", "Again", "With -k 3"), times, strict=True):
+        print(f"{name}: {took:.1f} CPU seconds, {took / times[0]:.2f} of the first")
+
+
+if __name__ == "__main__":
+    main()
