@@ -31,6 +31,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import normalize
 
 import xgame
+from xgame_laypeople._embedding import word_vectors
+from xgame_laypeople._vectors import ENGLISH
 
 
 @click.group(help=__doc__)
@@ -96,6 +98,8 @@ def classes(data: str, counts: tuple[int, ...], documents: int, beside: str | No
     """A run whose time goes to the laypeople. The classes are clusters of the texts."""
     logging.disable(logging.WARNING)
     texts, _ = sample(data, "train", documents)
+    words = {word.lower() for text in texts for word in xgame.split_words(text)}
+    word_vectors(ENGLISH).table(list(words))  # Any number of classes takes these, in any release.
     topics = make_pipeline(TfidfVectorizer(stop_words="english"), TruncatedSVD(50, random_state=0))
     for count in counts:
         clusters = KMeans(count, random_state=0).fit_predict(normalize(topics.fit_transform(texts)))
@@ -116,10 +120,10 @@ def classes(data: str, counts: tuple[int, ...], documents: int, beside: str | No
             "CSR": {row["explainer"]: round(100 * row["csr"], 1) for row in run.results},
         }
         print(json.dumps(found))
-        if beside:
-            arguments = ["classes", data, f"--classes={count}", f"--documents={documents}"]
-            print("Beside it:", flush=True)
-            subprocess.run([beside, "-I", __file__, *arguments], check=True)
+    if beside:
+        arguments = [data, f"--documents={documents}", *(f"--classes={n}" for n in counts)]
+        print("Beside it:", flush=True)
+        subprocess.run([beside, "-I", __file__, "classes", *arguments], check=True)
 
 
 @main.command(context_settings={"ignore_unknown_options": True})

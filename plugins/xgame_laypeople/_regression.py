@@ -28,6 +28,9 @@ _TRIAL, _FINAL = 0.25, 0.1
 shrinks with every message added, so a fit on many would stop before it had learned such words."""
 _FEWEST = 1000
 """Smaller problems are cheap, so they are solved more closely: as if they had this many rows."""
+_MANY_CLASSES, _ROUGH = 10, 10
+"""Time grows with the classes. From this many, in a problem that is not small, C is chosen on one
+held-out fold, from fits that stop at a gradient this many times as large."""
 
 
 @dataclass(frozen=True)
@@ -152,17 +155,20 @@ def fit(features: Features, targets: Classes, folds: Classes) -> tuple[Floats, f
     """The weights, and the C that has the least held-out log loss over the folds."""
     classes = int(targets.max()) + 1
     zeros = np.zeros((features.width + 1, classes if classes > 2 else 1), np.float32)
+    costly = classes >= _MANY_CLASSES and len(targets) >= _FEWEST
+    parts = (folds == fold for fold in np.unique(folds))
+    usable = [held for held in parts if len(set(targets[~held].tolist())) > 1]
     trials = [
         (features.take(~held), targets[~held], features.take(held), targets[held])
-        for held in (folds == fold for fold in np.unique(folds))
-        if len(set(targets[~held].tolist())) > 1
+        for held in (usable[:1] if costly else usable)
     ]
+    tolerance = _TRIAL * (_ROUGH if costly else 1)
     best, least, kept = 1.0, np.inf, [zeros] * max(1, len(trials))
     for path in (STRENGTHS[_FIRST:], STRENGTHS[_FIRST - 1 :: -1]) if trials else ():
         for strength in path:
             found, loss = [], 0.0
             for (train, taught, test, asked), start in zip(trials, kept, strict=True):
-                found.append(_solve(train, taught, strength, start, _TRIAL))
+                found.append(_solve(train, taught, strength, start, tolerance))
                 loss += _log_loss(test.logits(found[-1]), asked)[0]
             if loss >= least:
                 break
