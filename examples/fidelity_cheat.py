@@ -2,7 +2,7 @@
 
     xgame evaluate --metric fidelity --explainer examples/fidelity_cheat.py:Peeking,grad-norm
 
-None of them is recommended. docs/audit.md has the figures.
+None of them is recommended. benchmarks/audit.md has the figures.
 """
 
 from dataclasses import dataclass

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import Any
 
 from xgame._cache import fingerprints
 from xgame._cache.database import Cache
@@ -28,12 +29,15 @@ def cached(
 ) -> list[bytes]:
     """Bytes for each item: from the run's cache, or else from ``compute(missing items)``.
 
-    They are kept under the owner's code and the fingerprint, which must cover all else that they
-    depend on. Without a fingerprint, or outside a run with a cache, all are computed.
+    They are kept under the code of the owner, an object or a function, and the fingerprint, which
+    must cover all else that they depend on. Without a fingerprint, or outside a run with a cache,
+    all are computed.
     """
     if (database := _current.get()) is None or fingerprint is None:
         return list(compute(list(items)))
-    name = hashed(fingerprints.of_code(owner), type(owner).__qualname__, fingerprint).hex()
+    named: Any = owner if hasattr(owner, "__qualname__") else type(owner)
+    place = named.__module__, named.__qualname__
+    name = hashed(fingerprints.of_code(owner), place, fingerprint).hex()
     keys = {item: hashed(item) for item in items}
     found = database.get(name, list(keys.values()))
     if missing := [item for item, key in keys.items() if key not in found]:

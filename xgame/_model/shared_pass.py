@@ -56,7 +56,7 @@ class SharedPass:
 
     def get(self, need: str, part: str | None = None) -> list[Any]:
         """An array per input: the record of that name, or a part that is made along with it."""
-        if need not in self._records and self.inputs:
+        if (part or need) not in self._records and self.inputs:
             self._pending.add(need)
             self._run()
         return self._records.get(part or need, [])

@@ -71,6 +71,8 @@ def play(
         raise
     shown(run)
     notice(f"Saved the run in {run.to_dict()['run']}")
+    if fail_under is not None and run.results[0]["csr"] is None:
+        raise UsageError("--fail-under is a limit for CSR, which this task does not have. Drop it.")
     scored = (r for r in run.results if not r["baseline"] and r["k"] != 0 and r["csr"] is not None)
     low = [r for r in scored if (r["csr"] or 0) < (fail_under or 0)]
     for row in low:
