@@ -61,6 +61,8 @@ def test_a_function_without_probabilities_is_explained_by_the_words_that_recur(c
         (lambda texts, queries: "Oslo", "a list with an item for each"),
         (lambda texts, queries: [1] * len(texts), "no text"),
         (lambda t, q, answers: [0.5 if answers else "Oslo"] * len(t), "the logarithm"),
+        (lambda t, q, answers: [[] if answers else "Oslo"] * len(t), "one for each token"),
+        (lambda t, q, answers: ["Oslo"] * len(t), "one for each token"),
     ],
 )
 def test_a_function_that_breaks_the_contract_is_told_so(function, said):
@@ -116,3 +118,30 @@ def test_context_cite_serves_classifiers_and_follows_the_seed():
     assert first == pytest.approx([0, 0, 3, 0], abs=0.03)
     with pytest.raises(UsageError, match="a keep between"):
         xgame.explain(predict, "good", "context-cite:keep=1")
+
+
+def questions_first(questions, contexts, answers=None):
+    return reader(contexts, questions, answers)
+
+
+def with_a_setting(texts, temperature=0.0, answers=None, *, queries):
+    assert temperature == 0.0
+    return reader(texts, queries, answers)
+
+
+def one_at_a_time(question, context, answer=None):
+    assert question == "Who?"
+    return reader([context], [question], answer and [answer])[0]
+
+
+@pytest.mark.parametrize("function", [questions_first, with_a_setting, one_at_a_time])
+def test_the_names_of_a_functions_parameters_say_what_each_gets(function):
+    assert explain(function) == explain(reader)
+
+
+def test_an_optional_setting_is_not_handed_the_questions():
+    def summarise(texts, style="Short."):
+        return [style] * len(texts)
+
+    (found,) = xgame.explain(summarise, CONTEXT, "random", task="generation")
+    assert found.prediction == "Short."

@@ -1,8 +1,10 @@
 """A plain function as a generating model."""
 
 import inspect
+import re
 from collections import Counter
 from collections.abc import Callable, Sequence
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -20,12 +22,16 @@ from xgame_generation._answers import Generation
 
 _SURE = -1e-12
 """The log-probability that stands for 0, whose odds are infinite."""
+_QUERY = re.compile(r"q|qs|quer(y|ies)|questions?")
+_ONE_TEXT = re.compile(r"text|context|passage|document|doc|article")
+_MANY = re.compile(r"(?i)list|sequence|iterable")
 
 
 class FunctionModel(Generation):
     """``function(texts, queries)`` gives an answer for each context and question.
 
     If it takes a third list, ``answers``, it gives their log-probabilities when it is handed one.
+    The names of its parameters say which is the question, and whether it takes one text at a time.
     """
 
     def __init__(
@@ -34,23 +40,42 @@ class FunctionModel(Generation):
         super().__init__(sentence)
         self._function, self.details = function, {"sentence": sentence}
         self.name = getattr(function, "__name__", type(function).__name__)
-        parameters = inspect.signature(function).parameters
-        named = [name for name, p in parameters.items() if p.kind != p.VAR_KEYWORD]
-        self._answers = parameters.get("answers")
-        self._lists = min(2, len(named) - (self._answers is not None))
-        if not self._lists:
+        listed = inspect.signature(function).parameters.values()
+        self._parameters = [p for p in listed if p.kind != p.VAR_KEYWORD]
+        self._answers = next((p.name for p in listed if p.name in ("answers", "answer")), None)
+        others = [p for p in self._parameters if p.name != self._answers]
+        if not others:
             raise UsageError(f"{self.name} must take a list of contexts, and one of questions.")
+        text = next((p for p in others if not _QUERY.fullmatch(p.name)), others[0])
+        others.remove(text)
+        # An optional parameter of another name, such as a temperature, is not for the questions.
+        asking = [p for p in others if _QUERY.fullmatch(p.name)]
+        asking += [p for p in others if p.default is p.empty and p.kind != p.VAR_POSITIONAL]
+        self._texts, self._queries = text.name, asking[0].name if asking else None
+        singular = _ONE_TEXT.fullmatch(text.name) and not _MANY.search(str(text.annotation))
+        self._one_by_one = bool(singular) or text.annotation in (str, "str")
         if options.prompt or options.max_tokens:
             notice("--prompt and --max-tokens have no effect on a function.")
 
-    def _call(self, documents: Sequence[Document], **answers: list[str] | None) -> list[Any]:
-        if self._lists == 1 and any(each.query is not None for each in documents):
+    def _run(self, values: dict[str | None, Any]) -> Any:
+        """By position as far as that goes, since a wrapper may take no keywords."""
+        given = {p.name: values[p.name] for p in self._parameters if p.name in values}
+        first = takewhile(lambda p: p.name in given and p.kind != p.KEYWORD_ONLY, self._parameters)
+        leading = [given.pop(p.name) for p in list(first)]
+        return self._function(*leading, **given)
+
+    def _call(self, documents: Sequence[Document], answers: list[str] | None = None) -> list[Any]:
+        if self._queries is None and any(each.query is not None for each in documents):
             raise UsageError(
                 f"There are questions, but {self.name} takes one list of texts. Use a function of "
                 "(texts, queries)."
             )
-        lists = [each.text for each in documents], [each.query or "" for each in documents]
-        found = self._function(*lists[: self._lists], **answers)
+        names = self._texts, self._queries, self._answers
+        texts, queries = [each.text for each in documents], [e.query or "" for e in documents]
+        if self._one_by_one:
+            rows = zip(texts, queries, answers or [None] * len(texts), strict=True)
+            return [self._run(dict(zip(names, row, strict=True))) for row in rows]
+        found = self._run(dict(zip(names, (texts, queries, answers), strict=True)))
         if isinstance(found, str) or not hasattr(found, "__len__") or len(found) != len(documents):
             raise XgameError(
                 f"{self.name} returned {found!r:.80} for a list of {len(documents)} texts. It must "
@@ -59,8 +84,7 @@ class FunctionModel(Generation):
         return list(found)
 
     def _generate(self, documents: Sequence[Document]) -> list[str]:
-        unasked = {} if self._answers is None else {"answers": None}
-        outputs = self._call(documents, **unasked) if documents else []
+        outputs = self._call(documents) if documents else []
         for output in (each for each in outputs if not isinstance(each, str)):
             raise XgameError(f"{self.name} returned {output!r:.80} as an answer, and no text.")
         return [each.strip() for each in outputs]
@@ -105,8 +129,16 @@ class FunctionModel(Generation):
         self, documents: Sequence[Document], decisions: Sequence[Decision], ends: Sequence[int]
     ) -> Any:
         answers = [each.target["output"][:end] for each, end in zip(decisions, ends, strict=True)]
-        found = self._call(documents, answers=answers)
-        return np.array([np.sum(np.asarray(each, float)) for each in found])
+        return np.array([self._total(each) for each in self._call(documents, answers)])
+
+    def _total(self, found: Any) -> float:
+        steps = np.asarray(found)
+        if steps.dtype.kind not in "fiu" or not steps.size:
+            raise XgameError(
+                f"{self.name} returned {found!r:.80} for a given answer. It must return that "
+                "answer's log-probability: one number, or one for each token."
+            )
+        return float(steps.sum(dtype=float))
 
 
 def _odds_of_recurring(answer: str, again: str) -> float:
