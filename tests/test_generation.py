@@ -353,3 +353,26 @@ def test_the_commands(llama, cli, tmp_path):
     assert [r["metrics"] for r in first["results"]] == [r["metrics"] for r in again["results"]]
     assert {r["csr"] for r in first["results"]} == {None}
     assert first["conclusion"]["recommended"] in {None, *(r["explainer"] for r in first["results"])}
+
+
+def test_a_prompt_without_its_question_and_an_unwritable_answer_get_a_notice(caplog):
+    task = load(build("t5"), prompt="{text} {query}")
+    explain(task, "random", target="it is good")
+    assert not caplog.text
+    xgame.explain(task, CONTEXT, "random", target="it is 北京")
+    assert "{query} in --prompt is left empty" in caplog.text
+    assert "cannot write" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("source", "options", "said"),
+    [
+        ("openai:some-model", {}, "chooses among classes"),
+        ("llm:some-model", {}, "chooses among classes"),
+        (None, {"request_fields": {"seed": 1}}, "--request-fields does not apply"),
+        (None, {"query_first": True}, "--query-first does not apply"),
+    ],
+)
+def test_what_is_meant_for_a_classifier_is_refused(llama, source, options, said):
+    with pytest.raises(UsageError, match=said):
+        load(source or llama, **options)

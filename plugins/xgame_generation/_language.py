@@ -95,8 +95,16 @@ class LanguageModel(Generation):
             # Every run starts here, and the user may have changed the model since the last.
             if self.network.starts is not None:
                 self.network.starts.clear()
-        if self._template is None and any(each.query is None for each in documents):
-            notice("Without a question, the model is asked for a summary. --prompt changes that.")
+        if any(each.query is None for each in documents):
+            if self._template is None:
+                notice(
+                    "Without a question, the model is asked for a summary. --prompt changes that."
+                )
+            elif "{query}" in self._template:
+                notice(
+                    "Where there is no question, {query} in --prompt is left empty. Give --query, "
+                    "or name its column with --query-column."
+                )
         return [self._prompt(each) for each in documents]
 
     def _prompt(self, document: Document) -> Tokens:
@@ -139,6 +147,12 @@ class LanguageModel(Generation):
     def _decide(self, document: Document) -> list[Decision]:
         if (given := self.given(document)) is not None:
             ids = self._given_ids(document.query, given)
+            unknown = self.tokenizer.unk_token
+            if self.tokenizer.unk_token_id in ids and unknown not in given:
+                notice(
+                    f"A given answer has characters that {self.name} cannot write. Its unknown "
+                    "token is explained in their place."
+                )
         else:
             ids = self.network.generate(self._prompt(document), self._most)
         ends = np.ravel(self.network.core.generation_config.eos_token_id).tolist()
