@@ -24,8 +24,8 @@ MANY_CHANGES = 0.1
 SAME_WORDS = 0.7
 """An overlap above this with a twin's words shows that the model plays no part."""
 
-_GOLD = Finding(None, "It stands for the gold label, and not for the classifier.")
-_UNWATCHED = Finding(None, "It does not get its scores from the classifier through xgame.")
+_GOLD = Finding(None, "It stands for the gold label, and not for the model.")
+_UNWATCHED = Finding(None, "It does not get its scores from the model through xgame.")
 
 
 def private_code(trial: Trial) -> Finding:
@@ -123,10 +123,10 @@ def ignores_model(trial: Trial) -> Finding:
     if "classifier" not in trial.used:
         return _holding(trial) or Finding(
             False,
-            "It asked the classifier for nothing beyond the predicted class. (One that runs the "
-            "model by itself should have the attribute unwatched = True.)",
+            "It asked the model for nothing beyond its decision. (One that runs the model by "
+            "itself should have the attribute unwatched = True.)",
         )
-    consulted = "It consults the classifier."
+    consulted = "It consults the model."
     classifier: Any = trial.classifier
     if not trial.thorough:
         return Finding(True, consulted)

@@ -130,7 +130,7 @@ class _Verdict:
 
     def headline(self, ranked: Sequence[Result], best: Sequence[Result]) -> str:
         opening = f"With {k_text(self.k, self.unit)} per {self.decision}"
-        chance = f"{_csr(self.row(RANDOM)):.1%} from random words"
+        chance = f"{_csr(self.row(RANDOM)):.1%} from random {self.unit}s"
         if ranked and self.unit != WORD:
             matched = _shares(best or ranked[:1], "random_csr_at_length")
             chance = f"{matched} from as many words of random {self.unit}s"
@@ -194,7 +194,7 @@ class _Verdict:
             f"The predictions are skewed: with no words the layperson gets "
             f"{_csr(self.row(NO_WORDS, 0)):.1%}. With equal weight for each class, CSR is "
             f"{_shares(rows, 'balanced_csr')} for {listed(_names(rows))}, and "
-            f"{self.row(RANDOM)['balanced_csr']:.1%} for random words."
+            f"{self.row(RANDOM)['balanced_csr']:.1%} for random {self.unit}s."
         )
 
     def word_list(self, best: Sequence[Result]) -> Iterator[str]:
@@ -215,7 +215,8 @@ class _Verdict:
 
     def apart(self, arguing: Sequence[Result], alone: bool) -> Iterator[str]:
         one = len(arguing) == 1
-        reason = f"{listed(_names(arguing))} send{'s' * one} only words that argue for the decision"
+        senders = f"{listed(_names(arguing))} send{'s' * one}"
+        reason = f"{senders} only {self.unit}s that argue for the decision"
         if alone:
             yield f"{reason}, which lifts CSR."
             return
@@ -233,7 +234,7 @@ class _Verdict:
         if row["k"] is not None:
             return (
                 f"{name} applies to {row['documents']:,} documents only, so it is not ranked: "
-                f"with {csr}, it {lead} random words there."
+                f"with {csr}, it {lead} random {self.unit}s there."
             )
         random = row["random_csr_at_length"] or _csr(
             self.row(RANDOM, rival_k(None, row["mean_units"]))
@@ -253,7 +254,10 @@ class _Verdict:
 
     def unchecked(self, best: Sequence[Result]) -> Iterator[str]:
         for row in best:
-            if skipped := [name for name, state in row["checks"].items() if state == "not-run"]:
+            skipped = [name for name, state in row["checks"].items() if state == "not-run"]
+            if self.model != "classifier":  # Only a classifier has classes to rename.
+                skipped = [name for name in skipped if name != "encodes-label"]
+            if skipped:
                 yield f"{row['explainer']} could not be checked for {listed(skipped)}."
 
 

@@ -109,12 +109,14 @@ class _Choice:
             )
         elif ahead:
             reason = (
-                f"{listed(ahead)} beat{'s' * (len(ahead) == 1)} random words on fidelity, but must "
-                f"also fail no check, and send its top {k_text(self.k, self.unit)} for every "
-                f"{self.decision}"
+                f"{listed(ahead)} beat{'s' * (len(ahead) == 1)} random {self.unit}s on fidelity, "
+                f"but must also fail no check, and send its top {k_text(self.k, self.unit)} for "
+                f"every {self.decision}"
             )
         else:
-            reason = "none is surely better than random at finding the words that move the model"
+            reason = (
+                f"none is surely better than random at finding the {self.unit}s that move the model"
+            )
         return f"No explainer can be recommended: {reason}."
 
     def cheaper(self, sound: Sequence[Result]) -> Result | None:
@@ -132,8 +134,8 @@ class _Choice:
     def difference(self, row: Result, best: Sequence[str]) -> Iterator[str]:
         if other := self.rows.get(best[0]) if best and row["explainer"] not in best else None:
             yield (
-                "The two differ because words can give a decision away without being its cause: "
-                f"{other['explainer']} has a fidelity of {_fidelity(other):.0%}."
+                f"The two differ because {self.unit}s can give a decision away without being its "
+                f"cause: {other['explainer']} has a fidelity of {_fidelity(other):.0%}."
             )
 
     def alternatives(self, sound: Sequence[Result], cheaper: Result | None) -> Iterator[str]:
@@ -166,5 +168,5 @@ class _Choice:
         if poor := {name: lds for name, lds in found.items() if lds < BELIEVABLE}:
             yield (
                 f"The signs of {listed([f'{name} (LDS {lds:.2f})' for name, lds in poor.items()])} "
-                "cannot be believed: do not read a word as for or against the decision."
+                f"cannot be believed: do not read a {self.unit} as for or against the decision."
             )

@@ -21,19 +21,19 @@ def _percent(share: float | None) -> str:
 
 
 _FIDELITY = (
-    "Fidelity: the share of the model's response to hiding words that the k picked words account "
-    "for. Knowing the decision does not help here. Higher is better."
+    "Fidelity: the share of the model's response to hiding {unit}s that the k picked {unit}s "
+    "account for. Knowing the decision does not help here. Higher is better."
 )
 _LDS = "LDS: how well the signed scores predict that response, from -1 to 1."
 _PASSES = "Passes: how many times the explainer runs the model for one decision."
 _CSR = (
     "CSR: how often a simple model, the layperson, guesses the decision from the k "
-    "picked words alone. Higher is better. It measures communication, not faithfulness."
+    "picked {unit}s alone. Higher is better. It measures communication, not faithfulness."
 )
-_BEATS = "Beats random: the lead over as many random words is too large to be chance."
-_CHECKS = "Checks: whether it hides the answer in its choice of words, or ignores the model."
+_BEATS = "Beats random: the lead over as many random {unit}s is too large to be chance."
+_CHECKS = "Checks: whether it hides the answer in its choice of {unit}s, or ignores the model."
 _BASELINES = (
-    "Baselines: the same game with no words, with random words, with a plain list of telling "
+    "Baselines: the same game with no words, with random {unit}s, with a plain list of telling "
     "words that knows nothing of the model (pmi), and with all words."
 )
 
@@ -45,30 +45,35 @@ Columns = Mapping[str, Callable[[Record], RenderableType]]
 def results(summary: Record) -> RenderableType:
     """The verdict and the tables of a run, with what a newcomer needs in order to read them."""
     rows, data, conclusion = summary["results"], summary["data"], summary["conclusion"]
+    rows = [_without_moot_checks(row, summary["task"]) for row in rows]
     with_csr, labelled = rows[0]["csr"] is not None, summary["classifier"]["accuracy"] is not None
     metrics = dict.fromkeys(name for row in rows for name in row.get("metrics", ()))
     unit = summary.get("unit", WORD)
     tables: list[RenderableType] = (
         [_fidelity(rows, with_csr, LDS in metrics, unit)] if FIDELITY in metrics else []
     )
-    legend = [_FIDELITY, *[_LDS] * (LDS in metrics), _PASSES] if tables else []
+    fidelity, csr, beats, checks, baselines = (
+        line.format(unit=unit) for line in (_FIDELITY, _CSR, _BEATS, _CHECKS, _BASELINES)
+    )
+    legend = [fidelity, *[_LDS] * (LDS in metrics), _PASSES] if tables else []
     if with_csr:
         tables.append(_csr(rows, labelled, data["skewed"]))
-        legend += summary.get("legend") or [
-            _CSR,
+        own = [line.replace("k words", f"k {unit}s") for line in summary.get("legend") or ()]
+        legend += own or [
+            csr,
             *["ACC_L: how often that guess is the gold label."] * (labelled and unit == WORD),
-            _BEATS,
+            beats,
             *["Bal.: balanced CSR, with equal weight for each predicted class."] * data["skewed"],
-            _CHECKS,
-            _BASELINES,
+            checks,
+            baselines,
         ]
     elif tables:
-        legend += [_BEATS, _CHECKS]
+        legend += [beats, checks]
     if unit != WORD:
         legend.append(f"k counts {unit}s, which are picked and hidden whole.")
         legend += [f"Random CSR: from random {unit}s, cut to that row's lengths."] * with_csr
     tables += [_metric(rows, name) for name in metrics if name not in (FIDELITY, LDS)]
-    legend += _footnotes(rows, max(row["documents"] for row in rows) if with_csr else 0)
+    legend += _footnotes(rows, max(row["documents"] for row in rows) if with_csr else 0, unit)
     # With a recommendation, the verdict on CSR is its first note.
     notes = conclusion.get("notes", [])
     opening = [conclusion["headline"], *notes[:with_csr]] if FIDELITY in metrics else []
@@ -82,6 +87,15 @@ def results(summary: Record) -> RenderableType:
         plain("\n".join(legend), "dim"),
         *([plain("\n" + rest, "bold")] if rest else []),
     )
+
+
+def _without_moot_checks(row: Record, task: str) -> Record:
+    """A private code takes a layperson, and only a classifier has classes to rename."""
+    if task == "classification":
+        return row
+    moot = {"encodes-label", *["private-code"] * (row["csr"] is None)}
+    kept = {name: s for name, s in row["checks"].items() if name not in moot or s != "not-run"}
+    return row | {"checks": kept}
 
 
 def _heading(summary: Record, with_csr: bool) -> Table:
@@ -119,7 +133,7 @@ def _k(row: Record) -> str:
 
 
 def _checks(row: Record) -> RenderableType:
-    if not row["findings"]:
+    if not (row["findings"] and row["checks"]):
         return ""
     states = list(row["checks"].values())
     if "failed" in states:
@@ -227,7 +241,7 @@ def _audit(rows: Sequence[Record]) -> Iterator[RenderableType]:
         yield from ("", plain(name.replace("-", " ").capitalize(), "bold"), table)
 
 
-def _footnotes(rows: Sequence[Record], documents: int) -> Iterator[str]:
+def _footnotes(rows: Sequence[Record], documents: int, unit: str) -> Iterator[str]:
     """Whatever sets an explainer's row apart from the others."""
     notes, findings = [], defaultdict[str, dict[str, None]](dict)
     for row in rows:
@@ -237,7 +251,7 @@ def _footnotes(rows: Sequence[Record], documents: int) -> Iterator[str]:
         if row["documents"] < documents:
             remarks.append(f"scored on {row['documents']:,} documents")
         if row["argues"]:
-            remarks.append("sends only words that argue for the decision")
+            remarks.append(f"sends only {unit}s that argue for the decision")
         if row["empty_messages"] and row["k"] != 0:
             remarks.append(f"{row['empty_messages']:.1%} of its messages are empty")
         for name, measure in row["measures"].items():
