@@ -166,3 +166,24 @@ def test_a_function_that_does_not_fit_the_data_is_told_how():
     ):
         with pytest.raises(XgameError, match=message):
             xgame.explain(function, "good", task="regression", query=query)
+
+
+def test_a_target_that_no_entity_has_is_not_taken_for_a_text_without_entities(caplog):
+    assert not xgame.explain(tag, "good old Sam", "random", task="tagging", target="PER")
+    assert "not the target are left out" in caplog.text
+
+
+def test_it_is_said_that_an_explained_query_stands_as_the_text(caplog):
+    (found,) = xgame.explain(overlap, "a film", "random", query="why", task="regression:side=query")
+    assert (found.text, found.query) == ("why", "a film")
+    assert "change places" in caplog.text
+
+
+def test_the_table_names_the_unit_and_no_check_that_is_for_classifiers_alone():
+    data = ["\n".join(reviews(4, number, length=3)) for number in range(12)]
+    run = xgame.evaluate(rate, data, "leave-one-out", task="regression", unit="sentence")
+    shown = " ".join(repr(run).split())
+    assert "response to hiding sentences that the k picked sentences" in shown
+    assert "passed" in shown
+    assert not re.search("classifier|encodes-label|of 3|random words", shown)
+    assert run.results[0]["findings"]["ignores-model"]["text"] == "It consults the model."

@@ -371,3 +371,12 @@ def test_an_adapter_of_a_tagger_on_a_base_without_a_head():
 def test_misuse_gets_one_message(cli, kind, flags, message):
     result = cli("explain", "a film", "--classifier", MODELS[kind](), *flags.split(), code=2)
     assert message in " ".join(result.stderr.split())
+
+
+@pytest.mark.parametrize("problem", [None, "regression"])
+def test_a_ranker_without_a_query_gets_a_notice(problem, caplog):
+    pair = tiny.build("bert", num_labels=1, problem_type=problem)
+    xgame.explain(pair, TEXTS[0], "random", task="regression", query=QUERY)
+    assert "no query" not in caplog.text
+    xgame.explain(pair, TEXTS[0], "random", task="regression")
+    assert ("no query" in caplog.text) == (problem is None)

@@ -46,6 +46,8 @@ class Tagging:
             text = document.text[slice(*span)]
             if text and (wanted is None or wanted.casefold() in (tag.casefold(), text.casefold())):
                 made.append(Decision(tag, (), target, text, span, self.hide_entity))
+            elif text:
+                notice("Entities whose text or tag is not the target are left out.")
         return made
 
 

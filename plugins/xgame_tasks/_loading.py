@@ -4,7 +4,7 @@ import inspect
 import os
 from typing import Any
 
-from xgame import ClassifierOptions, UsageError, XgameError
+from xgame import ClassifierOptions, UsageError, XgameError, notice
 from xgame.toolkit import referenced
 from xgame_tasks._function_tasks import FunctionAnswering, FunctionRegression, FunctionTagging
 
@@ -17,6 +17,11 @@ def regression(source: Any, options: ClassifierOptions, side: str = "text") -> A
     """``side`` is the text of a pair whose words are explained: "text" or "query"."""
     if side not in ("text", "query"):
         raise UsageError(f"The side of regression must be text or query, but it is {side!r}.")
+    if side == "query":
+        notice(
+            "With side=query the two texts change places: explanations and JSON give the query as "
+            "the text, and the text as the query."
+        )
     source = _resolved(source, options, "regression")
     if _is_a(source, "CrossEncoder"):
         source = source.model, source.tokenizer

@@ -38,6 +38,11 @@ class Scorer(NetworkTask[Regressor], Regression):
                 "The model reads the query, then the text, as rankers do. For the other order, "
                 "use --text-first."
             )
+        if self.network.ranks and any(each.query is None for each in documents):
+            notice(
+                f"{self.name} scores a text alone where there is no query. If it is a ranker, "
+                "give --query, or name its column with --query-column."
+            )
         return self.network.tokenize(documents)
 
     def decisions(self, documents: Sequence[Document]) -> list[list[Decision]]:
