@@ -116,7 +116,7 @@ def test_it_stops_early_and_explains_only_what_it_scores():
     assert easy.results[0]["csr"] is easy.results[0]["layperson"] is None
     hard = run({"a": noisy(0.6), "b": mirrored(0.6), "poor": noisy(9)})
     assert [fidelity(hard, name)["documents"] for name in ("a", "b", "poor")] == [120, 120, 30]
-    assert "is not surely worse than" in hard.conclusion["text"]
+    assert "is not significantly worse than" in hard.conclusion["text"]
 
 
 def mirrored(size):
@@ -208,7 +208,7 @@ def test_only_what_plays_by_the_rules_is_recommended():
     assert "beats random words on fidelity, but must" in run({"blind": blind}).conclusion["text"]
     none = run({"noise": noisy(999)}).conclusion
     assert none["recommended"] is None
-    assert "none is surely better than random words" in none["headline"]
+    assert "none is significantly better than random words" in none["headline"]
 
 
 def test_a_cheat_that_wins_on_csr_is_not_recommended():

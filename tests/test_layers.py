@@ -138,3 +138,18 @@ def test_layer_methods_equal_captum_called_directly(bert, method):
         more = {"baselines": table(start), "n_steps": 6} if path else {}
         expected = direct.attribute(table(ids), **more)[0].sum(1)
         np.testing.assert_allclose(scores(found), by_hand(words, found, expected), atol=1e-4)
+
+
+def test_grad_attention_alone_takes_one_pass(bert):
+    *_, classifier = bert
+    xgame.explain(classifier, TEXTS[1], "random")
+    calls = []
+    with classifier.model.register_forward_hook(lambda *_: calls.append(1)):
+        xgame.explain(classifier, TEXTS[1], "grad-attention")
+    assert calls == [1]
+
+
+def test_a_short_pair_is_shown_by_leave_one_out_first(bert):
+    *_, classifier = bert
+    assert xgame.explain(classifier, "a good film")[0].explainer == "layer-grad"
+    assert xgame.explain(classifier, "a good film", query="a plot")[0].explainer == "leave-one-out"

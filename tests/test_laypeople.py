@@ -173,7 +173,7 @@ def test_missing_vectors_name_bow(tmp_path):
 
 
 class Biased(Keywords):
-    """Says "positive" to everything, if less surely to bad words."""
+    """Says "positive" to everything, if less significantly to bad words."""
 
     def predict(self, documents):
         return softmax(np.log(super().predict(documents)) + np.array([0, 9]), axis=1)

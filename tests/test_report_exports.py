@@ -101,7 +101,7 @@ def test_a_figure_marks_the_rows_and_names_the_run(run):
     labels = [" ".join(each.get_text().split()) for each in axes.get_yticklabels()]
     assert "leave-one-out (recommended, best CSR), k = 3" in labels
     assert "oracle (fails a check), k = 1" in labels
-    assert sum("(ranked apart)" in each for each in labels) == 4
+    assert sum("(ranked separately)" in each for each in labels) == 4
     title = " ".join(axes.get_title().split())
     assert title == "Table_1 & more: bert/checkpoint-500 on reviews/test.jsonl, seed 7"
     assert Image.open(io.BytesIO(export(run, "f.png", "cost").read_bytes())).verify() is None

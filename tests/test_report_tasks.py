@@ -58,7 +58,7 @@ def test_each_entity_can_be_chosen_and_is_no_part_of_its_phrase(visit):
     assert first.locator(".chip").first.inner_text() == "in … today,"
     assert page.evaluate("document.documentElement.scrollWidth") == 360
     # Texts without an entity count against no explainer.
-    assert "ranked apart" not in page.inner_text("main")
+    assert "ranked separately" not in page.inner_text("main")
     assert "CSR is the Communication Success Rate: 30 documents" in export(run, "t.md").read_text()
     frame = run.documents_frame().query("document == 0 and explainer == 'leave-one-out'")
     assert frame.message.tolist() == [["in Bonn today,"], ["in today,"]]

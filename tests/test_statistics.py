@@ -120,4 +120,7 @@ def test_only_what_beats_random_is_named_best(unsure, csr):
     conclusion = conclude(results, comparisons, [5], False)
     assert conclusion["best"] == ["sure"]
     assert "sure conveys the classifier's decisions better than random" in conclusion["headline"]
-    assert f"unsure ({csr}) is not surely worse, but not surely better than" in conclusion["text"]
+    assert (
+        f"unsure ({csr}) is not significantly worse, but not significantly better than"
+        in conclusion["text"]
+    )

@@ -87,7 +87,7 @@ def benchmark(
     if failures := summary["failures"]:
         raise XgameError(
             f"{len(failures)} of {len(failures) + len(summary['runs'])} runs failed, and the table "
-            f"lacks them. Mend the cause, and run the same command again.\n{_grid.causes(failures)}"
+            f"lacks them. Fix the cause, and run the same command again.\n{_grid.causes(failures)}"
         )
     scored = (r for r in summary["table"] if r["metric"] == "csr" and not r["baseline"])
     low = [row for row in scored if row["k"] != 0 and row["mean"] < (fail_under or 0)]

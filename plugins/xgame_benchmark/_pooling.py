@@ -97,7 +97,7 @@ def _pooled(samples: Sequence[Sample], errors: Floats, freedom: float) -> Estima
     explained = (np.trace(most) - seeds * least.mean()) / (seeds - 1)
     spread = float(means.var(ddof=1))
     # Three seeds often differ a little by chance. Their two degrees of freedom would then make
-    # an interval several times too wide, so those count only where the seeds surely differ.
+    # an interval several times too wide, so those count only where the seeds differ significantly.
     sure = spread > explained * stats.f.isf(_SURE, seeds - 1, min(freedom, 1e6))
     variances = [of_documents, max(0.0, spread - explained) / seeds]
     return _sum(float(means.mean()), variances, [freedom, seeds - 1 if sure else freedom])

@@ -99,7 +99,7 @@ class Seeds:
             f"picks its own number of {unit}s": row["k"] is None,
             f"sends more than k {unit}s": any(1 <= (r["k"] or 0) < r["mean_units"] for r in rows),
             "applies to some documents only": any(each["partial"] for each in rows),
-            f"sends only {unit}s that argue for the decision": row["argues"]
+            f"sends only {unit}s that support the decision": row["argues"]
             and metric in ("csr", "neutral-csr"),
         }
         return next((reason for reason, holds in reasons.items() if holds), None)

@@ -25,8 +25,8 @@ def conclude(summary: Record, k: object, no_csr: Mapping[str, str]) -> Record:
         headline = "No one explainer can be recommended for all the models."
     elif any(row["metric"] == "fidelity" for row in summary["table"]):
         headline = (
-            "No explainer can be recommended: none both passes the checks and surely beats random "
-            f"{unit}s on fidelity."
+            "No explainer can be recommended: none both passes the checks and significantly beats "
+            f"random {unit}s on fidelity."
         )
     else:
         headline = "No explainer is recommended, since that takes --metric fidelity."
@@ -53,7 +53,7 @@ def conclude(summary: Record, k: object, no_csr: Mapping[str, str]) -> Record:
 
 
 def leaders(ranked: Sequence[Record]) -> list[str]:
-    """The first that is surely better than random words, and all such that are tied with it.
+    """The first that is significantly better than random words, and all such that are tied with it.
 
     Under a metric that random words do not have, all count as better.
     """
@@ -69,7 +69,7 @@ def _leader(ranked: Sequence[Record]) -> str | None:
 
 def _standing(ranked: Sequence[Record], metric: str) -> str:
     top = next(each for each in ranked if each["explainer"] == _leader(ranked))
-    among = " among those that surely beat random" * (top is not ranked[0])
+    among = " among those that significantly beat random" * (top is not ranked[0])
     tied = f" It is tied with {', '.join(top['tied_with'])}." * bool(top["tied_with"])
     return (
         f"{top['explainer']}: it has the best mean rank on {metric}{among}, "

@@ -12,7 +12,7 @@ from xgame import Batch, UsageError
 
 @dataclass
 class Attention:
-    """The attention paid by the token that the head reads: one layer, the mean of its heads."""
+    """The attention from the classification token, such as [CLS]: one layer, the mean of heads."""
 
     layer: int = -1
     head: int | None = None

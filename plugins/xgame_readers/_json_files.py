@@ -63,7 +63,7 @@ def _parse(text: str, place: str) -> Any:
 
 def _invalid(place: str, error: ValueError) -> XgameError:
     reason = getattr(error, "msg", "a number is too long").removesuffix(" at")
-    return XgameError(f"{place}: this is not valid JSON ({reason}). Mend it, or export it again.")
+    return XgameError(f"{place}: this is not valid JSON ({reason}). Fix it, or export it again.")
 
 
 def read_json_lines(file: TextFile) -> Table:

@@ -48,7 +48,7 @@ def _spans(
     except (ValueError, TypeError, RecursionError) as error:
         raise BadCell(
             f"{shown(column or 0)} must hold [start, end] character offsets ({error}). "
-            "Mend it, or rename the column."
+            "Fix it, or rename the column."
         ) from error
 
 

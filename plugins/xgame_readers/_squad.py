@@ -26,7 +26,7 @@ def with_questions(table: Table, rows: Sequence[Row], _: DataOptions) -> Table |
                 if asked is None or not all(isinstance(each, Mapping) for each in asked):
                     raise XgameError(
                         f"{table.place(number)}: a paragraph has no list of questions in 'qas'. "
-                        "Mend it, or export it again."
+                        "Fix it, or export it again."
                     )
                 shared = {"title": row.get("title"), "context": part.get("context")}
                 yield from (flattened({**shared, "answers": [], **each}) for each in asked)

@@ -52,7 +52,7 @@ class Table:
                     yield number, change(row)
                 except (ValueError, TypeError, KeyError) as error:
                     raise XgameError(
-                        f"{self.place(number)}: the row does not fit {shape} ({error}). Mend it."
+                        f"{self.place(number)}: the row does not fit {shape} ({error}). Fix it."
                     ) from error
 
         return replace(self, format=f"{self.format} with {shape}", rows=rows, text=text)

@@ -31,7 +31,7 @@ def _name(summary: Record, row: Record, metric: str = CSR) -> str:
         best = "best CSR" if len(summary["conclusion"]["best"]) == 1 else "tied for best CSR"
         marks += [
             best * _rows.is_best(summary, row),
-            "ranked apart" * bool(_rows.apart(summary, row)),
+            "ranked separately" * bool(_rows.apart(summary, row)),
         ]
     said = ", ".join(filter(None, marks))
     name = _rows.printed_name(summary, row)
@@ -39,7 +39,7 @@ def _name(summary: Record, row: Record, metric: str = CSR) -> str:
 
 
 def _styles(summary: Record, metric: str = CSR) -> dict[str, dict[str, Any]]:
-    """One that fails a check, or whose CSR is ranked apart, has a hollow marker."""
+    """One that fails a check, or whose CSR is ranked separately, has a hollow marker."""
     rows = {row["explainer"]: row for row in summary["results"] if not row["baseline"]}
     styles = dict(zip(rows, series_styles(), strict=False))
     for name, row in rows.items():

@@ -20,7 +20,7 @@ class Reliance:
         self._words[guess].update(set(words))
 
     def top(self) -> dict[str, list[tuple[str, int, int]]]:
-        """By guess: the words that go with it most surely, their uses with it, and all uses.
+        """By guess: the words that go with it most strongly, their uses with it, and all uses.
 
         They are ranked by the z score of that share against the guess's own share.
         """

@@ -147,7 +147,7 @@ def apart(summary: Record, row: Record) -> str:
     if _partial(summary, row):
         return f"applies to {row['documents']:,} of the documents only"
     reason = (
-        f"sends only {summary['unit']}s that argue for the decision, which gives the decision away"
+        f"sends only {summary['unit']}s that support the decision, which gives the decision away"
     )
     return reason if row["argues"] else ""
 
@@ -175,7 +175,7 @@ def remarks(summary: Record, row: Record) -> list[str]:
         notes.append(f"fails a check at k = {', '.join(map(k_of, failing))}")
     if row["findings"] and (skipped := checks(row, "not-run")):
         notes.append(f"not checked for {', '.join(skipped)}")
-    notes += ["CSR ranked apart"] * bool(apart(summary, row))
+    notes += ["CSR ranked separately"] * bool(apart(summary, row))
     notes += ["against the gold label"] * (row["target"] == "gold")
     if row["csr"] is not None and _partial(summary, row):
         notes.append(f"on {row['documents']:,} documents")

@@ -123,7 +123,7 @@ def wording(folder: str) -> None:
     "proxies",
     metavar="IP",
     multiple=True,
-    help="A proxy on another host, whose X-Forwarded headers are believed.",
+    help="A proxy on another host, whose X-Forwarded headers are trusted.",
 )
 def serve(folder: str, **options: Any) -> None:
     """Serve the study, and print its links."""

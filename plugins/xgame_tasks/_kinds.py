@@ -34,7 +34,7 @@ class Tagging:
             f"For each entity, an explainer picks k words{among}. CSR is how often the layperson "
             "guesses the entity's tag from them alone. It measures communication, and not "
             "faithfulness.",
-            "Baselines: the same game with no words, with random words and with all words.",
+            "Baselines: the same score with no words, with random words and with all words.",
         ]
 
     def _entities(

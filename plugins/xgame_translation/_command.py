@@ -44,7 +44,9 @@ from xgame.cli import flags, play, print_json, print_text
 )
 @flags.metric_flag
 @flags.sample_flags
-@click.option("--audit", is_flag=True, help="Add measures of faithfulness beside CSR.")
+@click.option(
+    "--audit", is_flag=True, help="Add the check private-code, and measures of faithfulness."
+)
 @flags.run_flags
 @flags.column_flags
 @flags.precision_flag

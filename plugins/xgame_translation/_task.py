@@ -52,7 +52,7 @@ class TranslationTask:
         "guesses that token from them and from the earlier output. It measures communication, and "
         "not faithfulness.",
         "Beats random: the lead over as many random words is too large to be chance.",
-        "Baselines: the same game with no words, with random words and with all words.",
+        "Baselines: the same score with no words, with random words and with all words.",
     )
 
     def __init__(self, translator: Any) -> None:

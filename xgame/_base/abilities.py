@@ -129,7 +129,7 @@ class ExplainerAbilities(_Abilities):
     """It reads ``batch.k``, and is run once for each k. With "largest" it runs for the largest k
     alone, and its top scores serve the smaller ones."""
     argues: bool = False
-    """It keeps only what speaks for the prediction, so it is ranked apart on CSR."""
+    """It keeps only what speaks for the prediction, so it is ranked separately on CSR."""
     unwatched: bool = False
     """It calls the model in a way of its own, so the checks that watch or swap it cannot run."""
     fingerprint: Callable[[], str | None] | None = None

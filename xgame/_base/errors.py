@@ -8,7 +8,7 @@ from types import ModuleType
 
 
 class XgameError(Exception):
-    """A failure that the user can mend. The command prints it and exits with 1."""
+    """A failure that the user can fix. The command prints it and exits with 1."""
 
     exit_code = 1
 
@@ -28,7 +28,7 @@ class OtherTask(UsageError):
 
 
 class TooFew(XgameError):
-    """The documents are too few, or too alike, to play the game on. More might do."""
+    """The documents are too few, or too alike, to score. More might do."""
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> UsageError:

@@ -49,7 +49,7 @@ def writing(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise XgameError(
-            f"Cannot write {path}: {error.strerror}. Mend that and run the command again, or "
+            f"Cannot write {path}: {error.strerror}. Fix that and run the command again, or "
             "choose another --out."
         ) from error
 

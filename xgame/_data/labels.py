@@ -78,7 +78,7 @@ def match_labels(
         example = ",".join(f"{excerpt(each, 20)}=LABEL" for each in unmatched[:5])
         notice(
             f"Going on without accuracy: the data's labels {_some(unmatched)} cannot be matched "
-            f"for sure to the classifier's {_some(labels)}. Match them with --label-map "
+            f"reliably to the classifier's {_some(labels)}. Match them with --label-map "
             f"{example}; an empty LABEL means unlabelled."
         )
         return {}

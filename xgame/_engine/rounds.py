@@ -66,7 +66,7 @@ class Rounds:
         self._sample, self._sizes = sample, sizes
         self._settled = False
         self.behind: set[str] = set()
-        """The explainers that are surely behind the leader."""
+        """The explainers that are significantly behind the leader."""
 
     def __iter__(self) -> Iterator[Sequence[int]]:
         for size in self._sizes:

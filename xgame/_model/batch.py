@@ -159,7 +159,7 @@ class Batch:
         return self._recorded("gradients")
 
     def attention(self) -> Arrays:
-        """``[layers, heads, tokens]`` weights from the token that the head reads.
+        """``[layers, heads, tokens]`` weights from the classification token, such as [CLS].
 
         Needs "attention".
         """

@@ -95,7 +95,7 @@ class Registry:
 
     @staticmethod
     def _skipped(package: str, error: BaseException) -> None:
-        notice(f"Skipped the plugin {package}: {describe(error)}. Mend or uninstall it.")
+        notice(f"Skipped the plugin {package}: {describe(error)}. Fix or uninstall it.")
 
     def entries(self, kind: str) -> list[Registered]:
         """All entries of a kind, in pluggy's order: ``tryfirst`` first and ``trylast`` last."""

@@ -139,7 +139,7 @@ def comparison(comparisons: Sequence[Comparison], a: str, b: str, k: K) -> Compa
 
 
 def beats(comparisons: Sequence[Comparison], a: str, b: str, k: K) -> bool | None:
-    """Whether a is surely better than b; None if they were not compared."""
+    """Whether a is significantly better than b; None if they were not compared."""
     if (pair := comparison(comparisons, a, b, k)) is None:
         return None
     ahead = pair["difference"] > 0 if pair["a"] == a else pair["difference"] < 0

@@ -111,11 +111,11 @@ class _Verdict:
         return (row["k"], row["target"], row["documents"]) == same
 
     def leaders(self, ranked: Sequence[Result]) -> list[Result]:
-        """Of the rows that beat random, the top one and all that are not surely worse."""
+        """Of the rows that beat random, the top one and all that are not significantly worse."""
         return [row for row in self.level(ranked) if row["beats_random"]]
 
     def level(self, ranked: Sequence[Result]) -> list[Result]:
-        """The rows that are not surely worse than the top one of those that beat random."""
+        """The rows that are not significantly worse than the top one of those that beat random."""
         top = next((row["explainer"] for row in ranked if row["beats_random"]), None)
         if top is None:
             return []
@@ -125,7 +125,7 @@ class _Verdict:
         if rows := [row for row in self.level(ranked) if not row["beats_random"]]:
             yield (
                 f"{listed(_names(rows))} ({_shares(rows)}) {'is' if len(rows) == 1 else 'are'} "
-                "not surely worse, but not surely better than random either."
+                "not significantly worse, but not significantly better than random either."
             )
 
     def headline(self, ranked: Sequence[Result], best: Sequence[Result]) -> str:
@@ -138,9 +138,9 @@ class _Verdict:
             return "No explainer can be ranked here."
         if not best:
             return (
-                f"{opening}, no ranked explainer is surely better than random: the layperson "
-                f"recovers {_csr(ranked[0]):.1%} of the decisions from {ranked[0]['explainer']}, "
-                f"and {chance}."
+                f"{opening}, no ranked explainer is significantly better than random: the "
+                f"layperson recovers {_csr(ranked[0]):.1%} of the decisions from "
+                f"{ranked[0]['explainer']}, and {chance}."
             )
         if len(best) > 1:
             how = f"convey the {self.model}'s decisions best, and this data cannot tell them apart"
@@ -166,7 +166,7 @@ class _Verdict:
     def settle(
         self, ranked: Sequence[Result], best: Sequence[Result]
     ) -> tuple[int | None, list[str]]:
-        """How many more documents would part the top row from the next, or from random."""
+        """How many more documents would distinguish the top row from the next, or from random."""
         if not ranked or len(best) == 1:
             return None, []
         top, rival = best[:2] or (ranked[0], self.row(RANDOM))
@@ -185,8 +185,8 @@ class _Verdict:
             ]
         more = int(float(f"{max(10, need - have):.2g}"))
         return more, [
-            f"About {more:,} more documents would part {a} from {b}, if they truly differ by "
-            f"{100 * gap:.1f} points."
+            f"About {more:,} more documents would distinguish {a} from {b}, if they truly differ "
+            f"by {100 * gap:.1f} points."
         ]
 
     def skew(self, rows: Sequence[Result]) -> Iterator[str]:
@@ -201,7 +201,7 @@ class _Verdict:
         if best and beats(self.comparisons, best[0]["explainer"], WORD_LIST, self.k) is False:
             yield (
                 f"A plain word list that knows nothing of the model gets "
-                f"{_csr(self.row(WORD_LIST)):.1%}, and {best[0]['explainer']} is not surely "
+                f"{_csr(self.row(WORD_LIST)):.1%}, and {best[0]['explainer']} is not significantly "
                 "better."
             )
 
@@ -209,19 +209,19 @@ class _Verdict:
         if any(row["beats_no_words"] is not None for row in rows):
             ahead = _names([row for row in rows if row["beats_no_words"]]) or ["no explainer"]
             yield (
-                f"With no words the layperson gets {_csr(self.row(NO_WORDS, 0)):.1%}. Surely "
-                f"above that: {listed(ahead)}."
+                f"With no words the layperson gets {_csr(self.row(NO_WORDS, 0)):.1%}. "
+                f"Significantly above that: {listed(ahead)}."
             )
 
     def apart(self, arguing: Sequence[Result], alone: bool) -> Iterator[str]:
         one = len(arguing) == 1
         senders = f"{listed(_names(arguing))} send{'s' * one}"
-        reason = f"{senders} only {self.unit}s that argue for the decision"
+        reason = f"{senders} only {self.unit}s that support the decision"
         if alone:
             yield f"{reason}, which lifts CSR."
             return
         subject = "it is" if one else "they are"
-        yield f"{reason}, so {subject} ranked apart on CSR: {_shares(arguing)}."
+        yield f"{reason}, so {subject} ranked separately on CSR: {_shares(arguing)}."
         if not one and (leaders := self.leaders(arguing)):
             how = "is best" if len(leaders) == 1 else "tie for best"
             yield f"Of these, {listed(_names(leaders))} {how}."
@@ -230,7 +230,7 @@ class _Verdict:
         name, csr = row["explainer"], f"{_csr(row):.1%}"
         if row["target"] == "gold":
             return f"{name} gets {csr} of the gold labels, and is not ranked."
-        lead = "beats" if row["beats_random"] else "is not surely better than"
+        lead = "beats" if row["beats_random"] else "is not significantly better than"
         if row["k"] is not None:
             return (
                 f"{name} applies to {row['documents']:,} documents only, so it is not ranked: "
@@ -250,7 +250,7 @@ class _Verdict:
             if row["csr"] is None:
                 yield f"{fails}, so it is not recommended."
             else:
-                yield f"{fails}, so its {row['csr']:.1%} is not to be believed."
+                yield f"{fails}, so its {row['csr']:.1%} cannot be trusted."
 
     def unchecked(self, best: Sequence[Result]) -> Iterator[str]:
         for row in best:

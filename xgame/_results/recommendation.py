@@ -11,9 +11,9 @@ from xgame._results.conclusion import listed
 from xgame._results.types import Comparison, Conclusion, Result
 
 CHEAPER, NEAR = 5, 0.05
-"""A cheaper explainer takes this many times fewer passes, and is surely this near in fidelity."""
+"""A cheaper explainer takes this many times fewer passes, and its 95% interval lies this near."""
 BELIEVABLE = 0.3
-"""The least LDS of an explainer whose signs can be believed."""
+"""The least LDS of an explainer whose signs can be trusted."""
 
 
 def recommend(
@@ -37,7 +37,7 @@ def recommend(
         for r in rows
         if r["explainer"] in candidates and r["metrics"][FIDELITY].get("beats_random")
     ]
-    # One that was dropped from the later rounds has fewer documents, and is surely behind.
+    # One that was dropped from the later rounds has fewer documents, and is significantly behind.
     sound.sort(
         key=lambda r: (
             -r["metrics"][FIDELITY]["documents"],
@@ -115,7 +115,8 @@ class _Choice:
             )
         else:
             reason = (
-                f"none is surely better than random at finding the {self.unit}s that move the model"
+                f"none is significantly better than random at finding the {self.unit}s that move "
+                "the model"
             )
         return f"No explainer can be recommended: {reason}."
 
@@ -143,12 +144,12 @@ class _Choice:
         if cheaper:
             yield (
                 f"If that costs too much, {cheaper['explainer']} takes {_passes(cheaper)}, and is "
-                f"surely within {100 * NEAR:.0f} points of {name}."
+                f"within {100 * NEAR:.0f} points of {name}, with 95% confidence."
             )
         others = (row["explainer"] for row in sound[1:] if row is not cheaper)
         if level := [each for each in others if not beats(self.comparisons, name, each, self.k)]:
             verb = "is" if len(level) == 1 else "are"
-            yield f"On fidelity, {listed(level)} {verb} not surely worse than {name}."
+            yield f"On fidelity, {listed(level)} {verb} not significantly worse than {name}."
 
     def distil(self, row: Result) -> Iterator[str]:
         if (row["passes"] or 0) >= CHEAPER and not any(
@@ -168,5 +169,5 @@ class _Choice:
         if poor := {name: lds for name, lds in found.items() if lds < BELIEVABLE}:
             yield (
                 f"The signs of {listed([f'{name} (LDS {lds:.2f})' for name, lds in poor.items()])} "
-                f"cannot be believed: do not read a {self.unit} as for or against the decision."
+                f"are unreliable: do not read a {self.unit} as for or against the decision."
             )

@@ -33,7 +33,7 @@ _CSR = (
 _BEATS = "Beats random: the lead over as many random {unit}s is too large to be chance."
 _CHECKS = "Checks: whether it hides the answer in its choice of {unit}s, or ignores the model."
 _BASELINES = (
-    "Baselines: the same game with no words, with random {unit}s, with a plain list of telling "
+    "Baselines: the same score with no words, with random {unit}s, with a plain list of telling "
     "words that knows nothing of the model (pmi), and with all words."
 )
 
@@ -222,7 +222,8 @@ def _metric(rows: Sequence[Record], name: str) -> RenderableType:
         "Documents": lambda row: f"{row['metrics'][name]['documents']:,}",
     }
     measured = (row for row in rows if name in row["metrics"])
-    table = _table(measured, columns, lambda row: row["metrics"][name]["value"])
+    sign = -1 if name == "sufficiency" else 1  # There, lower is better.
+    table = _table(measured, columns, lambda row: sign * row["metrics"][name]["value"])
     return Group(plain(name[0].upper() + name[1:], "bold"), table)
 
 
@@ -251,7 +252,7 @@ def _footnotes(rows: Sequence[Record], documents: int, unit: str) -> Iterator[st
         if row["documents"] < documents:
             remarks.append(f"scored on {row['documents']:,} documents")
         if row["argues"]:
-            remarks.append(f"sends only {unit}s that argue for the decision")
+            remarks.append(f"sends only {unit}s that support the decision")
         if row["empty_messages"] and row["k"] != 0:
             remarks.append(f"{row['empty_messages']:.1%} of its messages are empty")
         for name, measure in row["measures"].items():

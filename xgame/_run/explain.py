@@ -32,7 +32,7 @@ from xgame._model.model import BatchedModel
 from xgame._model.tasks import BatchedTask, facing
 from xgame._run.explanation import Explanation, Explanations, explanation_of
 
-_FEW_TEXTS = 10
+_FEW_TEXTS, _FEW_UNITS = 10, 50
 
 
 def explain(
@@ -70,9 +70,9 @@ def explain(
         if target is not None:
             splits[0] = [replace(each, target=str(target)) for each in splits[0]]
         chosen = requested.supported_by(model, offers | {"gold-labels"})
-        if not requested.given:
-            chosen = _reliable_first(chosen, model, few=len(splits[0]) <= _FEW_TEXTS)
         sources = checked_inputs(model, splits[0], unit, once=True)
+        if not requested.given:
+            chosen = _reliable_first(chosen, model, sources)
         chosen = fitting_in_memory(chosen, model, max((e.length for e in sources), default=0))
         runtime = Runtime(model, [length], data_options.seed, forecasts=True)
         runtime, inputs, explained = _explained(
@@ -101,12 +101,20 @@ def explain(
 
 
 def _reliable_first(
-    defaults: Sequence[ExplainerConfig], model: BatchedModel, few: bool
+    defaults: Sequence[ExplainerConfig], model: BatchedModel, sources: Sequence[Input]
 ) -> list[ExplainerConfig]:
-    """Where no default has signs to go by, a few texts can afford leave-one-out."""
+    """Where no default has signs to go by, a few texts can afford leave-one-out.
+
+    One pass gives reliable signs for a classifier of single texts, and often not for pairs or
+    other tasks. There leave-one-out comes first too, if the texts are short.
+    """
     chosen = sorted(defaults, key=lambda each: not each.abilities.reliable_signs)
-    lacking = not chosen[0].abilities.reliable_signs and few and "scores" in model.offers
-    return [parse_explainer(FOR_BLACK_BOXES), *chosen] if lacking else chosen
+    harder = isinstance(model, BatchedTask) or any(each.document.query for each in sources)
+    short = sum(len(each.spans) for each in sources) <= _FEW_UNITS
+    lacking = not chosen[0].abilities.reliable_signs or (harder and short)
+    if not (lacking and len(sources) <= _FEW_TEXTS and "scores" in model.offers):
+        return chosen
+    return [parse_explainer(FOR_BLACK_BOXES), *(e for e in chosen if e.name != FOR_BLACK_BOXES)]
 
 
 def _explained(

@@ -28,7 +28,7 @@ class SharedModel:
         self._loaded: tuple[object, BatchedModel, list[str]] | None = None
 
     def repeats(self, run: Run, task: Any = None, **options: Unpack[Keywords]) -> bool:
-        """Whether this is surely the run's model: by its fingerprint, or by all its predictions."""
+        """Whether this is the run's model: by its fingerprint, or by all its predictions."""
         model, _ = self._load(task, options)
         if model.fingerprint is not None or not isinstance(model, BatchedClassifier):
             stored = run.to_dict()["fingerprints"]["classifier"]

@@ -78,7 +78,7 @@ def check(name: str, classifier: str | None) -> None:
             failed += 1
             click.echo(printable(f"FAILED  {error}"))
     if failed:
-        raise XgameError(f"{name} failed {failed} of its checks. Mend the faults listed above.")
+        raise XgameError(f"{name} failed {failed} of its checks. Fix the faults listed above.")
 
 
 def _line(entry: dict[str, str]) -> str:
