@@ -208,7 +208,7 @@ def test_only_what_plays_by_the_rules_is_recommended():
     assert "beats random words on fidelity, but must" in run({"blind": blind}).conclusion["text"]
     none = run({"noise": noisy(999)}).conclusion
     assert none["recommended"] is None
-    assert "none is significantly better than random words" in none["headline"]
+    assert "none is significantly better than random at" in none["headline"]
 
 
 def test_a_cheat_that_wins_on_csr_is_not_recommended():

@@ -93,7 +93,7 @@ def test_a_task_may_give_partial_credit():
 
 
 def test_a_bad_task_is_named():
-    with pytest.raises(UsageError, match="Unknown task 'nope'.*classification, translation"):
+    with pytest.raises(UsageError, match="Unknown task 'nope'.*classification.*translation"):
         play(task="nope")
     broken = Counting()
     broken.score = lambda documents, decisions: [[1, 2]] * len(documents)

@@ -15,6 +15,8 @@ SUFFIXES = {".conll", ".conllu", ".iob", ".iob2"}
 _START = "-DOCSTART-"
 _TAG = re.compile(r"O|[BIESLUM][-_]\S+")
 _INDEX = re.compile(r"\d+([-.]\d+)?")
+_LONGEST_LINE = 500
+"""Lines that are longer on average hold texts, and splitting them all would take much memory."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,7 @@ def _layout(file: TextFile, named: bool) -> _Layout | None:
     head = list(islice(_lines(file), SAMPLE_ROWS))
     named = named or any(line.split()[:1] == [_START] for line in head[:5])
     lines = [line for line in head if line and not line.startswith(("#", _START))]
-    if not lines:
+    if not lines or (not named and fmean(map(len, lines)) > _LONGEST_LINE):
         return None
     tabs = sum("\t" in line for line in lines) > len(lines) / 2
     rows = [_fields(line, tabs) for line in lines]
