@@ -63,6 +63,24 @@ def test_rare_words_are_learned_from_any_number_of_messages(messages, classes):
     assert pytest.approx(exact.best_estimator_.coef_, abs=0.1) == weights[:-1].T
 
 
+def test_many_classes_are_guessed_as_well_as_after_the_whole_grid():
+    rng, words, classes = np.random.default_rng(0), 300, 12
+    sent = rng.integers(words, size=5 * 5000)
+    counts = sparse.csr_matrix((np.ones(len(sent), np.float32), sent, range(0, len(sent) + 1, 5)))
+    leaning = counts @ rng.normal(size=(words, classes))
+    targets, folds = (leaning + rng.gumbel(size=leaning.shape)).argmax(1), np.arange(1500) % 3
+    weights, _ = fit(Features([Block(counts[:1500])]), targets[:1500], folds)
+    exact = GridSearchCV(
+        LogisticRegression(solver="newton-cg", tol=1e-6),
+        {"C": STRENGTHS},
+        scoring="neg_log_loss",
+        cv=PredefinedSplit(folds),
+    ).fit(counts[:1500].astype(float), targets[:1500])
+    guesses = Features([Block(counts[1500:])]).logits(weights).argmax(1)
+    expected = np.mean(exact.predict(counts[1500:]) == targets[1500:])
+    assert np.mean(guesses == targets[1500:]) == pytest.approx(expected, abs=0.01)
+
+
 @pytest.mark.parametrize(("signal", "best"), [(0, 0.01), (0.3, 0.03), (0.6, 0.3), (20, 30)])
 def test_the_search_finds_the_strength_that_the_whole_grid_does(signal, best):
     rng, folds = np.random.default_rng(0), np.arange(600) % 3

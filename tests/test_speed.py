@@ -17,6 +17,7 @@ from xgame._engine import engine
 from xgame._explain.forecast import pilot_first
 from xgame._model.loading import load_model
 from xgame._run import budget
+from xgame_laypeople import BagOfWords
 from xgame_torch import _backend
 
 TEXTS = ["a good film of the town", "the bad plot", "a very long story with the awful end"]
@@ -145,6 +146,17 @@ def test_a_long_run_is_forecast_and_told_of_faster_hardware(bert_folder, clock, 
     play(reviews(40), "topk-grad", timed(bert_folder, clock, 1.0), batch_size=2)
     assert caplog.text.count("Explaining 40 documents will take about 7") == 1
     assert "--precision auto would be about 4.0 times as fast" in caplog.text
+
+
+def test_slow_laypeople_are_forecast(clock, caplog):
+    class Slow(BagOfWords):
+        def fit(self, messages, predictions):
+            clock[0] += 10 * (1 + len(messages[0].words))
+            return super().fit(messages, predictions)
+
+    play(reviews(40), layperson=Slow())
+    assert caplog.text.count("Training laypeople will take about 1") == 1
+    assert caplog.text.count("Training a layperson for the checks will take about 90 seconds") == 1
 
 
 def test_shards_are_each_done_once_and_a_typical_one_first():

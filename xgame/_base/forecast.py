@@ -13,16 +13,22 @@ def in_words(seconds: float) -> str:
 
 
 class Forecast:
-    """Of work of this size, which starts now."""
+    """Of work of this size, which starts now. With ``warming_up``, its first part is not timed."""
 
-    def __init__(self, size: float) -> None:
-        self.left, self._done, self._started, self._given = size, 0.0, perf_counter(), False
+    def __init__(self, size: float, warming_up: bool = False) -> None:
+        self._left, self._done, self._started = size, 0.0, perf_counter()
+        self._warming_up, self._given = warming_up, False
 
     def after(self, size: float) -> str | None:
         """Count this much as done. The first time that the rest proves long, give its time."""
-        self.left, self._done = self.left - size, self._done + size
+        self._left -= size
+        if self._warming_up:
+            self._warming_up, self._started = False, perf_counter()
+            return None
+        self._done += size
         spent = perf_counter() - self._started
-        if self._given or spent < PILOT or spent * self.left < LONG * self._done or not self._done:
+        rest = spent * self._left / self._done if self._done else 0
+        if self._given or spent < PILOT or rest < LONG:
             return None
         self._given = True
-        return in_words(spent * self.left / self._done)
+        return in_words(rest)

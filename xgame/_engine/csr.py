@@ -2,7 +2,8 @@
 
 import copy
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache, cached_property, partial
 
 import numpy as np
@@ -10,6 +11,8 @@ from numpy.typing import ArrayLike
 
 from xgame._base.abilities import LaypersonAbilities
 from xgame._base.errors import TooFew, XgameError, blaming
+from xgame._base.feedback import progress, remark
+from xgame._base.forecast import Forecast
 from xgame._base.protocols import Layperson, Message
 from xgame._engine.decisions import Decisions
 from xgame._engine.messages import Messages
@@ -18,6 +21,7 @@ from xgame._explain.scores import compose
 from xgame._model.model import Floats
 
 _UNBIASING = 100
+_FASTER = "For less, use --limit or --metric fidelity."
 
 Examples = Sequence[tuple[int, Message]]
 """Messages to learn from, each with its decision's index."""
@@ -26,18 +30,40 @@ Examples = Sequence[tuple[int, Message]]
 class Laypeople:
     """Trains a fresh copy of the layperson for each fold of each row."""
 
-    def __init__(self, layperson: Layperson, decisions: Decisions, seed: int) -> None:
+    def __init__(
+        self, layperson: Layperson, decisions: Decisions, seed: int, forecasts: bool = False
+    ) -> None:
         decisions.check_answers()
         self.layperson, self._decisions, self._seed = layperson, decisions, seed
         abilities = LaypersonAbilities.of(layperson)
         self.untrained = abilities.untrained
         self.ordered = abilities.ordered and decisions.task is not None
         self.variance_factor = 1.0 if self.untrained else decisions.layout.noise
+        self._forecasts = forecasts
+        self._advance: Callable[[Messages, float], None] | None = None
+
+    @contextmanager
+    def training(self, whom: str, rows: Sequence[Messages]) -> Iterator[None]:
+        """A progress bar and a forecast for these rows, whose time grows with their words."""
+        sizes = {row.key: 1 + row.mean_words * row.draws for row in rows}
+        forecast = Forecast(sum(sizes.values()), warming_up=True)  # It may look its words up.
+
+        def advance(row: Messages, share: float) -> None:
+            bar(size := sizes[row.key] * share)
+            if self._forecasts and (rest := forecast.after(size)):
+                remark(f"Training {whom} will take about {rest} more. {_FASTER}")
+
+        with progress(f"Training {whom}", sum(sizes.values())) as bar:
+            self._advance = advance
+            try:
+                yield
+            finally:
+                self._advance = None
 
     def guesses(self, row: Messages) -> dict[int, str]:
         """By decision: the guess of a layperson that learnt from the row's other messages."""
         learns = row.config is not None and row.config.learns
-        draws = range(row.config.draws if row.config else 1)
+        draws = range(row.draws)
         message = cache(lambda i, fold, draw: row.message(i, fold, draw, self.ordered))
         training = {fold: train.tolist() for fold, train, _ in self._decisions.splits()}
 
@@ -67,6 +93,8 @@ class Laypeople:
                     f"{len(test)} messages. It must give one of the classifier's labels for each."
                 )
             guesses.update(zip(test, found, strict=True))
+            if self._advance:
+                self._advance(row, len(test) / len(row.scored))
         return guesses
 
     def hits(self, row: Messages, guesses: dict[int, str]) -> Floats:

@@ -82,9 +82,10 @@ def evaluate_explainers(setup: Setup, runtime: Runtime, layout: Layout) -> Evalu
     # Word scores. A classifier's predictions come out of the same pass.
     explained = runtime.explain([e for e in explainers if not (e.learns or setup.lazy)], inputs)
     explained.cost += cost
-    runtime = replace(runtime, forecasts=False)
+    forecasts, runtime = runtime.forecasts, replace(runtime, forecasts=False)
     decisions = Decisions(runtime, layout, sources, by_document, explained, setup.gold_labels or {})
-    laypeople = Laypeople(setup.layperson, decisions, runtime.seed) if setup.layperson else None
+    reader = setup.layperson
+    laypeople = Laypeople(reader, decisions, runtime.seed, forecasts) if reader else None
     scores = [ExplainerScores.of(each, decisions, runtime, setup.lazy) for each in explainers]
     if sequential and setup.lazy:
         scores = ExplainerScores.with_more(scores, rounds.first(sequential, decisions, k))

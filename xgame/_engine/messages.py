@@ -163,6 +163,10 @@ class Messages:
     def config(self) -> ExplainerConfig | None:
         return self.scores.config if self.scores else None
 
+    @property
+    def draws(self) -> int:
+        return self.config.draws if self.config else 1
+
     @cached_property
     def explains_gold(self) -> bool:
         return self.config is not None and self.config.abilities.explains_gold

@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike, NDArray
 
 from xgame._base.documents import Document
 from xgame._base.errors import XgameError
-from xgame._base.feedback import progress
 from xgame._base.protocols import CLASSIFICATION, RANDOM, Classifier, Layperson
 from xgame._base.units import WORD, K
 from xgame._data.folds import TRAIN
@@ -59,11 +58,12 @@ class TrialContext:
         return self.once((whole, "guesses"), partial(self.laypeople.guesses, whole))
 
     def train_laypeople(self) -> None:
-        with progress("Training laypeople", len(self.rows)) as advance:
+        if self.laypeople is None:
+            return
+        with self.laypeople.training("laypeople", self.rows):
             # All words come first, so that a layperson that looks words up meets them in one go.
             for row in (self.rows[-1], *self.rows[:-1]):
                 self.guesses(row)
-                advance(1)
 
     def random_hits(self, row: Messages) -> dict[int, float] | None:
         """For units longer than words: the hits from random ones, cut to the row's lengths."""
@@ -200,7 +200,8 @@ class Trial:
                 for fold, part, _ in decisions.splits()
             }
 
-        guesses = laypeople.read(self._row, context.once((choose, k), train).__getitem__)
+        with laypeople.training("a layperson for the checks", [self._row]):
+            guesses = laypeople.read(self._row, context.once((choose, k), train).__getitem__)
         return laypeople.hits(self._row, guesses)
 
     def rivals(self) -> list["Trial"]:

@@ -43,14 +43,12 @@ def with_forecast(
 
     With ``on_long_run``, a run that proves long says once how long it will take, and calls that.
     """
-    forecast = Forecast(sum(sizes))
+    forecast = Forecast(sum(sizes), warming_up=mapper is not map)  # Workers take time to start.
     with progress("Explaining", sum(sizes)) as advance:
-        for number, (result, size) in enumerate(zip(mapper(work, shards), sizes, strict=True)):
+        for result, size in zip(mapper(work, shards), sizes, strict=True):
             yield result
             advance(size)
-            if number == 0 and mapper is not map:  # That time went into starting the workers.
-                forecast = Forecast(forecast.left - size)
-            elif on_long_run and (rest := forecast.after(size)):
+            if on_long_run and (rest := forecast.after(size)):
                 remark(
                     f"Explaining {documents:,} documents will take about {rest} more. "
                     "For less, use --limit."
