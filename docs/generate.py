@@ -5,12 +5,14 @@ import inspect
 import re
 from collections.abc import Iterator
 from importlib import import_module
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 import click
 
 import xgame
+from xgame._base.limits import LIMITS
 from xgame.cli import main
 
 DOCS = Path(__file__).parent
@@ -150,8 +152,22 @@ _OTHERS = {
 }
 
 
+def _limits() -> Iterator[str]:
+    yield (
+        "## Limits\n\nA number past its limit is refused before any work. A name has the same "
+        "limit as a flag, as a\nPython argument and as a `:key=value` option. `budget` is in "
+        "seconds. `seeds` is the number of\n`--retrain`'s seeds. The flags of `xgame study` "
+        "state their own ranges below.\n"
+    )
+    yield "| At most | Options |\n|---|---|"
+    for most, names in groupby(LIMITS, LIMITS.get):
+        yield f"| {most:,} | {', '.join(f'`{name}`' for name in names)} |"
+    yield ""
+
+
 def _cli() -> Iterator[str]:
     yield CLI
+    yield from _limits()
     first = {}
     for path, command in sorted(commands(), key=lambda pair: pair[0] != "xgame evaluate"):
         context = click.Context(command, info_name=path)

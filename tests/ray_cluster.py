@@ -3,11 +3,13 @@
 import json
 import os
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
 import toys
 import xgame
 from xgame_ray._cluster import private_environment
+from xgame_ray._executor import Ray
 
 DRIVER = int(os.environ.setdefault("DRIVER", str(os.getpid())))
 NAMES = "topk-grad,leave-one-out,lime:samples=9,cheat:kind=length,toys:oracle"
@@ -43,6 +45,27 @@ def refusal(*arguments, **options):
         return str(error)
 
 
+class Asking:
+    """Work that tells how many GPUs its worker has. It may take one where Ray gives it one."""
+
+    def __init__(self, takes_a_gpu):
+        self._takes = takes_a_gpu
+
+    @property
+    def device(self):
+        return "cuda:0" if self._takes and os.getpid() != DRIVER and self(None) else "cpu"
+
+    def __call__(self, shard):
+        import ray
+
+        return len(ray.get_gpu_ids())
+
+
+def gpus_given(work, address):
+    with closing(Ray(address=address)) as executor:
+        return list(executor.map(work, range(2)))
+
+
 def main():
     found = {"alone": played(), "private": played(workers=1)}
     Path("killed").unlink()
@@ -54,9 +77,10 @@ def main():
 
         cluster = Cluster()
         try:
-            for _ in range(2):
-                cluster.add_node(num_cpus=1, include_dashboard=False)
+            for gpus in (0, 1):  # Ray counts one that the model does not take, as on a Mac.
+                cluster.add_node(num_cpus=1, num_gpus=gpus, include_dashboard=False)
             found["cluster"] = played(ray=cluster.address)
+            found["gpus"] = [gpus_given(Asking(each), cluster.address) for each in (False, True)]
             found["object"] = refusal("topk-grad", toys.additive(), ray=cluster.address)
         finally:
             cluster.shutdown()

@@ -4,9 +4,10 @@ import pkgutil
 from typing import Any
 
 from xgame._base.documents import digest
-from xgame._base.errors import OtherTask, TooFew, blaming, require
+from xgame._base.errors import OtherTask, TooFew, blaming, out_of_memory, require
 from xgame._base.feedback import collecting_notices, printable, progress, remark
 from xgame._base.files import write_file
+from xgame._base.limits import check_limit, limited
 from xgame._base.units import count_of, k_text, parse_ks
 from xgame._base.words import align
 from xgame._data.folds import Layout
@@ -53,6 +54,7 @@ __all__ = [
     "Trace",
     "align",
     "blaming",
+    "check_limit",
     "collecting_notices",
     "conclude",
     "count_of",
@@ -61,7 +63,9 @@ __all__ = [
     "judge",
     "k_text",
     "least_lead",
+    "limited",
     "match_labels",
+    "out_of_memory",
     "parse_ks",
     "parse_name",
     "printable",

@@ -14,7 +14,7 @@ from rich.table import Table
 
 import xgame
 from xgame import Run, UsageError, XgameError, notice
-from xgame.toolkit import Experiment, collecting_notices, digest, parse_name, printable
+from xgame.toolkit import Experiment, collecting_notices, digest, limited, parse_name, printable
 from xgame_attention import _folder
 from xgame_attention._measures import PAIRS, Record, Settings, measure, summarise
 from xgame_attention._verdict import conclude
@@ -53,6 +53,7 @@ class Diagnosis:
         return printable("\n".join([*lines, "", said["headline"], *notes]))
 
 
+@limited
 def diagnose(
     classifier: Any = None,
     data: Any = None,

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from xgame import Finding, Trial
+from xgame import Finding, Trial, UsageError
 from xgame_audit._bypassing import fetched, held
 from xgame_audit._overlap import Picks, overlap
 from xgame_audit._relabelling import relabelled
@@ -133,7 +133,10 @@ def ignores_model(trial: Trial) -> Finding:
     if not hasattr(classifier, "twin"):
         return Finding(True, f"{consulted} A black box has no untrained twin to try it on.")
     places = sample(trial)
-    twin = trial.shared("twin", lambda: _twin(classifier, trial.seed))
+    try:
+        twin = trial.shared("twin", lambda: _twin(classifier, trial.seed))
+    except UsageError as error:
+        return Finding(None, f"{consulted} {error}")
     after = trial.again(places, twin, same_predictions=True)
     lengths = [len(trial.spans[place]) for place in places]
     shared = overlap([trial.picks[place] for place in places], after, lengths)

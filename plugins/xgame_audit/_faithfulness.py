@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy.special import softmax
 
 from xgame import Trial, UsageError
+from xgame.toolkit import limited
 from xgame_audit._shares import WithCurve, word_sets
 
 Floats = NDArray[np.float64]
@@ -59,6 +60,7 @@ def measure(trial: Trial) -> dict[str, Any] | None:
     }
 
 
+@limited
 @dataclass
 class _ByHiding(WithCurve):
     documents: int | None = None

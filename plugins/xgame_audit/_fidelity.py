@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy.stats import rankdata
 
 from xgame import Batch, Document, TokenClassifier, TokenTask, Trial, UsageError
-from xgame.toolkit import count_of, digest, remark
+from xgame.toolkit import count_of, digest, limited, remark
 
 Floats = NDArray[np.float64]
 
@@ -50,6 +50,7 @@ class _Copies:
         return repr(self)
 
 
+@limited
 @dataclass
 class Fidelity:
     """The share of the model's response to hiding words that a message's words account for."""

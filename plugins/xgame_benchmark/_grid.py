@@ -12,7 +12,7 @@ from typing import Any
 
 import xgame
 from xgame import Run, SharedModel, UsageError, XgameError, notice
-from xgame.toolkit import blaming, digest
+from xgame.toolkit import blaming, check_limit, digest
 from xgame_benchmark import _result
 from xgame_benchmark._progress import Progress
 from xgame_benchmark._ranks import ranks
@@ -58,6 +58,8 @@ def benchmark(
     if "seed" in options:
         raise UsageError("A benchmark has several seeds. Write seeds=[...] in place of seed=.")
     models, sources, seeds = _named(classifiers, "classifier"), _named(data, "data"), _seeds(seeds)
+    for key, value in (options | {"seed": seeds}).items():  # Here, or each run would fail in turn.
+        check_limit(key, value, f"--{key.replace('_', '-')}")
     options = {key: [*x] if isinstance(x, Iterator) else x for key, x in options.items()}
     options |= {"explainers": [*explainers] if isinstance(explainers, Iterator) else explainers}
     options |= {"name": name}

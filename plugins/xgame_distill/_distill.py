@@ -17,6 +17,7 @@ from xgame.toolkit import (
     RequestedExplainers,
     TooFew,
     fit_explainer,
+    limited,
     parse_ks,
     split_items,
     write_file,
@@ -30,6 +31,7 @@ _AFFORDABLE = 60
 _STILL_APPLY = ("batch_size", "batch_tokens", "precision", "seed")
 
 
+@limited
 def distill(
     classifier: Any = None,
     data: Any = None,

@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from xgame import Batch, Document, UsageError, XgameError
-from xgame.toolkit import TooFew
+from xgame.toolkit import TooFew, limited
 from xgame_distill import _file, _regression
 from xgame_distill._features import Features, Floats, features, usable_needs
 
@@ -69,6 +69,7 @@ class _Teaching:
         return repr(self)
 
 
+@limited
 class Distilled:
     """Predicts each word's effect on f from one pass, having measured it on a few documents.
 

@@ -8,8 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from xgame import Batch, UsageError
+from xgame.toolkit import limited
 
 
+@limited
 @dataclass
 class Attention:
     """The attention paid by the token that the head reads: one layer, the mean of its heads."""

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from xgame import Batch, UsageError
+from xgame.toolkit import limited
 from xgame_explainers import _layers, _paths, _sampling
 from xgame_explainers._gradients import InputTimesGradient
 from xgame_explainers._occlusion import LeaveOneOut
@@ -62,6 +63,7 @@ def _key(name: str) -> str:
     return name.lower().replace("-", "").replace("_", "")
 
 
+@limited
 class CaptumMethod:
     """Takes each method's own options, and refuses a method that would degenerate."""
 

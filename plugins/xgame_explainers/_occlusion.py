@@ -7,10 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from xgame import Batch, Selection
+from xgame.toolkit import limited
 from xgame_explainers._gradients import InputTimesGradient
 from xgame_explainers._sampling import at_least
 
 
+@limited
 @dataclass
 class LeaveOneOut:
     """``f(text) - f(text without the word)``."""

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
 from xgame import Batch, UsageError, notice
+from xgame.toolkit import limited
 from xgame_explainers import _adaptive
 from xgame_explainers._sampling import at_least, seeds
 from xgame_torch import seeded
@@ -34,6 +35,7 @@ class FromBaseline:
             raise UsageError(f"The baseline must be pad, mask or zero, not {self.baseline!r}.")
 
 
+@limited
 @dataclass
 class IntegratedGradients(FromBaseline):
     """Sundararajan et al. (2017): ``(e - baseline) . mean gradient`` along the straight path.

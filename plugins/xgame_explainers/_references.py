@@ -6,8 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from xgame import Batch, Selection, UsageError
+from xgame.toolkit import limited
 
 
+@limited
 class PMI:
     """A fixed list of telling words: ``max over classes c of log p(c | word) / p(c)``.
 

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
 from xgame import Batch, UsageError, XgameError
+from xgame.toolkit import limited
 from xgame_torch import seeded
 
 Forward = Callable[[Tensor], Tensor]
@@ -80,6 +81,7 @@ class Pooled(ABC):
         return self._run(answer, seed, count)
 
 
+@limited
 @dataclass
 class Surrogate(Pooled):
     samples: int | None = None

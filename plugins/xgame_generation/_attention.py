@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
-from xgame_torch import Observer
+from xgame_torch import Observer, to_device
 
 _SOFTMAX = (functional.softmax, torch.softmax, Tensor.softmax)
 
@@ -19,7 +19,7 @@ class Watching(TorchFunctionMode):
     Fused attention runs as it is, and only the rows to show are computed again with their weights.
 
     Args:
-        asking: ``[documents, queries]``, true for the rows to show.
+        asking: ``[documents, queries]``, on the CPU, true for the rows to show.
         reader: ``[documents, queries]`` weights of the rows that predict the answer.
         keys: how many tokens are attended to.
     """
@@ -48,7 +48,9 @@ class Watching(TorchFunctionMode):
         """A row that only another document asks for gets no gradient here."""
         shown = weights.view_as(weights)
         self._observe(shown, self._reader)
-        return shown if self._asking.all() else torch.where(self._asking, shown, weights)
+        if self._asking.all():
+            return shown
+        return torch.where(to_device(self._asking, weights.device), shown, weights)
 
     def _attended(
         self,

@@ -10,8 +10,10 @@ from sklearn.linear_model import Lasso
 from sklearn.preprocessing import StandardScaler
 
 from xgame import Batch, UsageError
+from xgame.toolkit import limited
 
 
+@limited
 @dataclass
 class ContextCite:
     """Cohen-Wang et al. (2024): the weights of a Lasso that predicts f from the units kept.

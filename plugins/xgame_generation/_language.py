@@ -1,6 +1,5 @@
 """A Hugging Face language model as the task. f is the log-odds of the answer's text."""
 
-import copy
 from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Any, Self
@@ -13,7 +12,7 @@ from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM
 
 from xgame import ClassifierOptions, Decision, Document, Tokens, UsageError, XgameError, notice
 from xgame_generation._answers import Generation
-from xgame_generation._memory import backward_bytes, free_bytes, longest_within
+from xgame_generation._memory import backward_bytes, longest_within
 from xgame_generation._network import Exchange, Network
 from xgame_generation._probing import Probe
 from xgame_generation._prompts import frame, spans_in_context
@@ -32,8 +31,11 @@ from xgame_torch import (
     Observer,
     Tap,
     fingerprint_of,
+    free_bytes,
     frozen,
-    shuffle_weights,
+    own_precision,
+    to_device,
+    twin_of,
     weights_fingerprint_of,
 )
 
@@ -82,6 +84,10 @@ class LanguageModel(Generation):
     @property
     def device(self) -> torch.device:
         return self.network.device
+
+    @property
+    def own_precision(self) -> str | None:
+        return own_precision(self.network.model)
 
     def _ids(self, text: str) -> list[int]:
         with using_tokenizer(self.tokenizer):
@@ -196,11 +202,12 @@ class LanguageModel(Generation):
             else:
                 steps = list(self.network.steps(exchanges, embeddings, observe))
         # In double precision, where a probability near 1 keeps its distance from 1.
-        own = (
-            row[e.first : e.stop].cpu().double() for row, e in zip(steps, exchanges, strict=True)
-        )
-        totals = torch.stack([logsigmoid(each).sum() for each in own]).clamp(max=-1e-300)
-        return (totals - torch.log(-torch.expm1(totals))).float().to(self.device)
+        own = [row[e.first : e.stop] for row, e in zip(steps, exchanges, strict=True)]
+        joined = torch.cat(own)
+        joined = (joined.cpu() if joined.is_mps else joined).double()  # MPS has none.
+        parts = logsigmoid(joined).split([len(each) for each in own])
+        totals = torch.stack([each.sum() for each in parts]).clamp(max=-1e-300)
+        return to_device((totals - torch.log(-torch.expm1(totals))).float(), self.device)
 
     def _not_empty(self, prompt: Tokens) -> Tokens:
         if len(prompt.ids):
@@ -227,10 +234,7 @@ class LanguageModel(Generation):
         return longest_within(self._backward_bytes, free_bytes(self.device))
 
     def twin(self, seed: int) -> Self:
-        with LOCK:
-            twin = copy.deepcopy(self)
-        shuffle_weights(twin.network.model, seed)
-        return twin
+        return twin_of(self, self.network.model, seed)
 
     def fingerprint(self) -> str | None:
         with LOCK:

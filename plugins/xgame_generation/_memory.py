@@ -2,11 +2,8 @@
 
 from bisect import bisect
 from collections.abc import Callable
-from contextlib import suppress
-from pathlib import Path
 
 import numpy as np
-import psutil
 import torch
 from torch import Tensor
 
@@ -19,18 +16,6 @@ _SLACK = 1.4
 """For the gradients themselves, and for memory that is freed and cannot be used again."""
 _QUESTION = 64
 """Tokens between the context and the answer."""
-
-
-def free_bytes(device: torch.device) -> int:
-    if device.type == "cuda":
-        unused = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
-        return torch.cuda.mem_get_info(device)[0] + unused
-    free = [psutil.virtual_memory().available]
-    for name in ("memory.max", "memory/memory.limit_in_bytes"):  # A container's limit.
-        with suppress(OSError, ValueError):
-            limit = int(Path("/sys/fs/cgroup", name).read_text())
-            free.append(limit - psutil.Process().memory_info().rss)
-    return int(min(free))
 
 
 def _saved_bytes(network: Network, length: int) -> int:

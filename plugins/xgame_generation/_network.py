@@ -16,7 +16,7 @@ from xgame import Tokens, UsageError
 from xgame_generation._attention import Watching
 from xgame_generation._starts import Ids, Start, Starts, cache_of, common
 from xgame_hf import core_of, quietly
-from xgame_torch import Observer, Rows, fp32_head, frozen, log_odds, padded
+from xgame_torch import Observer, Rows, device_of, fp32_head, frozen, log_odds, padded, to_device
 
 _PASS_COSTS, _ELSEWHERE = {"cpu": 16}, 512
 """A pass costs as much as this many more tokens in one."""
@@ -68,8 +68,7 @@ class Network:
 
     @property
     def device(self) -> torch.device:
-        device: torch.device = next(self.table.parameters(), self.core).device
-        return device
+        return device_of(self.table if [*self.table.parameters()] else self.core)
 
     def rows(self, prompts: Sequence[Tokens]) -> Rows:
         return Rows.of(prompts, self.start_id, self.device)
@@ -113,7 +112,7 @@ class Network:
             kept = answers.shape[1] - (answers.shape[1] != rows.ids.shape[1] or not observe)
             ids = pad(answers[:, :kept], (1, 0), value=self.start_id)
             inputs = {"encoder_outputs": encoded, "decoder_input_ids": ids}
-            mask, starts = rows.mask, torch.zeros_like(rows.lengths)
+            mask, starts = rows.mask, np.zeros(len(exchanges), np.int64)
         else:
             # No token attends to those after it, so padding on the right needs no mask.
             ids, known = padded([each.ids for each in exchanges], self.device), 0
@@ -122,7 +121,7 @@ class Network:
                 known = cache.get_seq_length()
             inputs = {"input_ids": ids[:, known:]}
             inputs |= {} if cache is None else {self._past: cache}
-            starts = rows.lengths - 1 - known
+            starts = np.array([max(1, len(each.prompt.ids)) for each in exchanges]) - 1 - known
         with (
             self._logits_from(starts, answers.shape[1]),
             self._reading(rows, None if self.crosses else embeddings),
@@ -147,12 +146,12 @@ class Network:
             yield
 
     @contextmanager
-    def _logits_from(self, starts: Tensor, count: int) -> Iterator[None]:
+    def _logits_from(self, starts: Ids, count: int) -> Iterator[None]:
         """The head gets only so many positions of each row. All of them would take gigabytes."""
-        places = starts[:, None, None] + torch.arange(count, device=self.device)[:, None]
+        places = starts[:, None, None] + np.arange(count)[:, None]
 
         def hook(_: Any, inputs: tuple[Tensor, ...]) -> Tensor:
-            within = places.clamp(max=inputs[0].shape[1] - 1).to(inputs[0].device)
+            within = to_device(places.clip(max=inputs[0].shape[1] - 1), inputs[0].device)
             return inputs[0].take_along_dim(within, dim=1)
 
         with ExitStack() as stack:
@@ -164,7 +163,7 @@ class Network:
         self,
         exchanges: Sequence[Exchange],
         observe: Observer | None,
-        starts: Tensor,
+        starts: Ids,
         queries: int,
         keys: int,
     ) -> Any:
@@ -178,7 +177,7 @@ class Network:
             asking[row, min(after, start) :] = True
             reader[row, start + each.first : start + (each.stop or len(each.answer))] = 1
         reader /= reader.sum(dim=1, keepdim=True)
-        return Watching(observe, asking.to(self.device), reader.to(self.device), keys)
+        return Watching(observe, asking, to_device(reader, self.device), keys)
 
     def plain_steps(self, exchanges: Sequence[Exchange]) -> list[Tensor]:
         """Like `steps`, where nothing looks into the model. No start is computed twice."""

@@ -15,7 +15,7 @@ from xgame_hf._attention import eager
 from xgame_hf._parts import load_parts
 from xgame_hf._state import quietly
 from xgame_hf._tokens import identity, length_limit, tokenize
-from xgame_torch import LOCK, Rows, fingerprint_of, frozen, padded
+from xgame_torch import LOCK, Rows, device_of, fingerprint_of, frozen, padded
 
 _USUAL_TASK = "translation_en_to_de"
 _LONGEST = 256
@@ -30,7 +30,7 @@ class EncoderDecoder:
         if not model.config.is_encoder_decoder:
             raise UsageError(f"A {type(model).__name__} is no encoder-decoder. Choose one like T5.")
         self.model, self.tokenizer, self.name = model, tokenizer, model.config.name_or_path
-        self.device, self.pad_id = model.device, tokenizer.pad_token_id
+        self.device, self.pad_id = device_of(model.get_input_embeddings()), tokenizer.pad_token_id
         self.mask_id = tokenizer.mask_token_id
         tasks = getattr(model.config, "task_specific_params", None) or {}
         if prefix is None and (prefix := tasks.get(_USUAL_TASK, {}).get("prefix", "")):
@@ -77,7 +77,7 @@ class EncoderDecoder:
             return str(self.tokenizer.decode(list(ids), skip_special_tokens=True))
 
     def _inputs(self, tokens: Sequence[Tokens]) -> dict[str, Tensor]:
-        rows = Rows.of(tokens, self.tokenizer.pad_token_id or 0, self.model.device)
+        rows = Rows.of(tokens, self.tokenizer.pad_token_id or 0, self.device)
         return {"input_ids": rows.ids, "attention_mask": rows.mask}
 
     def translate(self, tokens: Sequence[Tokens], limits: Sequence[int]) -> list[list[int]]:
@@ -103,7 +103,7 @@ class EncoderDecoder:
         attention: bool = False,
     ) -> tuple[Tensor, Tensor | None]:
         inputs, first = self._inputs(tokens), len(self._start) - 1
-        earlier = padded([[*self._start, *each[:-1]] for each in outputs], self.model.device)
+        earlier = padded([[*self._start, *each[:-1]] for each in outputs], self.device)
         with frozen(self.model), ExitStack() as stack:
             if attention:
                 stack.enter_context(eager(self.model))

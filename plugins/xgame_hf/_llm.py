@@ -4,7 +4,9 @@ import copy
 import inspect
 import re
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -20,7 +22,7 @@ from xgame_hf._probes import PROBES, gives
 from xgame_hf._state import using_tokenizer
 from xgame_hf._tokens import tokenize
 from xgame_hf._transformer import Transformer
-from xgame_torch import Observer, Rows, on_this_thread
+from xgame_torch import Observer, Rows, check_later, fp32_head, on_this_thread, to_device
 
 _WORTH_SHARING = 2
 _PLACE = "\ue000"  # Holds the text's place while the chat template is applied.
@@ -115,11 +117,15 @@ class LanguageModel(Transformer):
         An explainer's changed copies are scored whatever the reply.
         """
         totals = self._label_logits(tokens, embeddings, observe)
-        low = (totals.detach().logsumexp(1).exp() < NEGLIGIBLE).tolist()
+        if self._needs_label and any(isinstance(e, _Whole) and e.unchanged for e in tokens):
+            check_later(totals.detach().logsumexp(1).exp(), partial(self._check_replies, tokens))
+        return totals
+
+    def _check_replies(self, tokens: Sequence[Tokens], chances: Any) -> None:
         doubtful = [
             (row, each)
             for row, each in enumerate(tokens)
-            if self._needs_label and low[row] and isinstance(each, _Whole) and each.unchanged
+            if chances[row] < NEGLIGIBLE and isinstance(each, _Whole) and each.unchanged
         ]
         if doubtful:
             with torch.no_grad():  # Again, since the embeddings or the attention may be changed.
@@ -130,7 +136,6 @@ class LanguageModel(Transformer):
                         f"{self.name} gives no label for {each.text[:60]!r}: {reason}. Spell "
                         "--labels as the model does, change --prompt, or leave this text out."
                     )
-        return totals
 
     def _why_no_label(self, tokens: Tokens, totals: Tensor) -> str | None:
         total = float(totals.double().logsumexp(0).exp())
@@ -183,13 +188,15 @@ class LanguageModel(Transformer):
         if not (self._shares_start and plain and len(tokens) > 1):
             return super().forward(tokens, embeddings, observe)
         rows = self.rows(tokens)
-        alike = (rows.ids == rows.ids[0]).all(dim=0).cumprod(dim=0)
-        shared = min(int(alike.sum()), int(rows.lengths.min()) - 1)
+        shortest = min(len(each.ids) for each in tokens)
+        starts = np.array([each.ids[:shortest] for each in tokens])[:, :-1]
+        shared = int((starts == starts[0]).all(axis=0).cumprod().sum())
         with self.prepared(tokens, rows, None):
             if shared < _WORTH_SHARING:
                 return self.run(rows, None)
             start = self.core.base_model(input_ids=rows.ids[:1, :shared], use_cache=True)
-            rest = Rows(rows.ids[:, shared:], rows.mask[:, shared:], rows.lengths - shared, {})
+            ids, mask = rows.ids[:, shared:], rows.mask[:, shared:]
+            rest = Rows(ids, mask, rows.lengths - shared, {}, rows.last_ids)
             return self._totals(rest, None, start[self._past])
 
     def tokenize(self, documents: Sequence[Document]) -> list[Tokens]:
@@ -227,11 +234,14 @@ class LanguageModel(Transformer):
 
     def _totals(self, rows: Rows, observe: Observer | None, start: Any) -> Tensor:
         steps = {stem: self._next_tokens(rows, stem, observe, start) for stem in self._stems}
-        totals = []
+        totals: list[Any] = []
         for answer in self._answers:
             stem = next(each for each in self._stems if each[: len(answer) - 1] == answer[:-1])
-            totals.append(steps[stem][:, range(len(answer)), answer].sum(dim=1))
+            totals.append(sum(steps[stem][:, step, token] for step, token in enumerate(answer)))
         return torch.stack(totals, dim=1)
+
+    def _fp32_head(self) -> AbstractContextManager[None]:
+        return fp32_head(self.core.get_output_embeddings(), 2**31, self.device)
 
     def _next_tokens(
         self, rows: Rows, stem: tuple[int, ...], observe: Observer | None, start: Any
@@ -239,10 +249,11 @@ class LanguageModel(Transformer):
         """``[documents, len(stem) + 1, vocabulary]`` log-probabilities along a reply's start."""
         if self.config.is_encoder_decoder:
             start = self.core.generation_config.decoder_start_token_id
-            replies = rows.ids.new_tensor([start, *stem]).repeat(len(rows.ids), 1)
-            logits = self.call(rows, decoder_input_ids=replies).logits
+            replies = to_device([start, *stem], rows.ids.device).repeat(len(rows.ids), 1)
+            with self._fp32_head():
+                logits = self.call(rows, decoder_input_ids=replies).logits
             return torch.log_softmax(logits.float(), dim=-1)
-        places = rows.lengths[:, None] - 1 + torch.arange(len(stem) + 1).to(rows.lengths)
+        places = rows.lengths[:, None] - 1 + torch.arange(len(stem) + 1, device=rows.ids.device)
 
         def only_the_reply(_: Any, inputs: tuple[Tensor, ...]) -> Tensor:
             """Logits for every position would take gigabytes."""
@@ -253,9 +264,8 @@ class LanguageModel(Transformer):
             more = {self._past: (past := copy.deepcopy(start)), "use_cache": True}
             past.batch_repeat_interleave(len(rows.ids))
             rows = replace(rows, mask=pad(rows.mask, (past.get_seq_length(), 0), value=1))
-        with self.core.get_output_embeddings().register_forward_pre_hook(
-            on_this_thread(only_the_reply)
-        ):
+        head = self.core.get_output_embeddings()
+        with head.register_forward_pre_hook(on_this_thread(only_the_reply)), self._fp32_head():
             logits = self.watched(rows, observe, **more).logits
         return torch.log_softmax(logits.float(), dim=-1)
 

@@ -15,10 +15,11 @@ from transformers import AutoConfig, AutoTokenizer
 from transformers.utils.hub import cached_file
 from transformers.utils.import_utils import is_protobuf_available, is_sentencepiece_available
 
-from xgame import ClassifierOptions, UsageError, XgameError
+from xgame import ClassifierOptions, UsageError, XgameError, notice
+from xgame.toolkit import out_of_memory
 from xgame_hf._hub import hub_or_cache
 from xgame_hf._state import quietly
-from xgame_torch import choose_device
+from xgame_torch import choose_device, own_precision, widened
 
 _NO_CONVERSION = "DISABLE_SAFETENSORS_CONVERSION"
 
@@ -67,6 +68,11 @@ def _known_cause(
 ) -> str | None:
     if lacking and not isinstance(error, OSError) and _has_pieces(name, options):
         return f"its tokenizer needs packages that are not installed. Run: pip install {lacking}"
+    if out_of_memory(error):
+        return (
+            "it does not fit in memory. --precision bf16 keeps a 16-bit checkpoint at half the "
+            "size, and --device auto spreads a model over all devices and the disk."
+        )
     while error is not None:
         full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
         if full or "No space left on device" in str(error):
@@ -134,20 +140,37 @@ def load_config(name: str, options: ClassifierOptions) -> Any:
         return AutoConfig.from_pretrained(name, trust_remote_code=trust, **place)
 
 
+def is_quantised(model: Any) -> bool:
+    """Such a model's kernels may take only the precision that it was loaded in."""
+    return getattr(model, "hf_quantizer", None) is not None
+
+
 def load_weights(kind: Any, name: str, options: ClassifierOptions, **more: Any) -> tuple[Any, Any]:
-    """The model in fp32 on the chosen device, and the names of the weights that it lacks."""
-    device = choose_device(options.device)
+    """The model on the chosen device, and the names of the weights that it lacks.
+
+    Under bf16 or fp16, the weights of a 16-bit checkpoint stay as they are stored.
+    """
+    device, lower = choose_device(options.device), options.precision in ("bf16", "fp16")
+    where = "auto" if options.device == "auto" else {"": device}
     with fetching(name, options) as place:
         model, report = kind.from_pretrained(
             name,
-            dtype=torch.float32,
+            dtype="auto" if lower else torch.float32,
+            device_map=where,
+            use_kernels=False,  # They are code from the Hub, and need have no backward pass.
             trust_remote_code=options.trust_remote_code,
             weights_only=True,
             output_loading_info=True,
             **place,
             **more,
         )
-    return model.to(device).eval(), sorted(report["missing_keys"])
+        if lower and own_precision(model) and not is_quantised(model):
+            widened(model, in_place=True)
+    if (own := own_precision(model)) is not None:
+        notice(f"{name} computes in {own}, so its scores are coarse.")
+    if away := {"cpu", "disk"} & {*getattr(model, "hf_device_map", {}).values()} - {device.type}:
+        notice(f"{name} does not fit, so some weights stay on the {max(away)}. That is slow.")
+    return model.eval(), sorted(report["missing_keys"])
 
 
 def load_tokenizer(name: str, options: ClassifierOptions) -> Any:

@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import torch
 from transformers import AutoModel, AutoModelForSequenceClassification, Pipeline
 from transformers.utils.hub import cached_file
 from transformers.utils.peft_utils import find_adapter_config_file
@@ -21,9 +20,16 @@ from xgame_hf._kinds import (
     refuse_other_tasks,
     task_of,
 )
-from xgame_hf._loading import Unavailable, fetching, load_config, load_tokenizer, load_weights
+from xgame_hf._loading import (
+    Unavailable,
+    fetching,
+    is_quantised,
+    load_config,
+    load_tokenizer,
+    load_weights,
+)
 from xgame_hf.plugin import unwrapped
-from xgame_torch import choose_device
+from xgame_torch import LOCK, choose_device, device_of, is_offloaded, own_precision, widened
 
 _HEADS = {"classifier", "score", "classification_head", "logits_proj", "qa_outputs"}
 
@@ -145,9 +151,8 @@ def in_memory(source: Any, options: ClassifierOptions, kind: Any = None) -> tupl
 
     ``kind`` is the auto class that it must be of. By default it must classify or generate.
     """
-    if isinstance(source, Pipeline):
-        source = source.model, source.tokenizer
-    model, tokenizer = source if isinstance(source, tuple) else (source, None)
+    parts = (source.model, source.tokenizer) if isinstance(source, Pipeline) else source
+    model, tokenizer = parts if isinstance(parts, tuple) else (parts, None)
     model = unwrapped(model)
     if kind is not AutoModel:
         check_object(core_of(model), task_of(kind))
@@ -157,14 +162,24 @@ def in_memory(source: Any, options: ClassifierOptions, kind: Any = None) -> tupl
         raise UsageError("This model does not name its tokenizer. Pass (model, tokenizer).")
     elif options.revision or options.subfolder:
         raise UsageError("This model is loaded already. Drop --revision and --subfolder.")
-    if options.device and choose_device(options.device) != model.device:
+    device = device_of(model)
+    if options.device not in (None, "", "auto") and choose_device(options.device) != device:
         raise UsageError(
-            f"The model is on {model.device}, and xgame does not move a model that it is handed. "
+            f"The model is on {device}, and xgame does not move a model that it is handed. "
             f"Call model.to({options.device!r}) first."
         )
-    if model.dtype in (torch.float16, torch.bfloat16):
-        notice(
-            f"The model is in {model.dtype}, so its scores are coarse and may vary with the "
-            "batch. Call model.float() for exact ones."
-        )
+    if is_offloaded(model):
+        notice("The model has offloaded weights, so the cache serves only to resume a run.")
+    if own_precision(model) is None:
+        return model, tokenizer
+    # A pipeline is checked against its own answers, which are those of 16 bits.
+    fixed = isinstance(source, Pipeline) or is_quantised(model) or is_offloaded(model)
+    if options.precision != "fp32" and not fixed:
+        with LOCK:
+            return widened(model), tokenizer
+    fix = "Load it in fp32" if fixed else 'Pass precision="bf16", or call model.float(),'
+    notice(
+        f"The model is in {model.dtype}, so its scores are coarse and may vary with the batch. "
+        f"{fix} for finer ones."
+    )
     return model, tokenizer

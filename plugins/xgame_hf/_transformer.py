@@ -92,12 +92,14 @@ class Transformer(ModuleClassifier):
         config = self.config.get_text_config()
         if (short := self._least - rows.ids.shape[1]) > 0:
             extras = {name: pad(values, (0, short)) for name, values in rows.extras.items()}
-            rows = Rows(pad(rows.ids, (0, short)), pad(rows.mask, (0, short)), rows.lengths, extras)
+            ids, mask = pad(rows.ids, (0, short)), pad(rows.mask, (0, short))
+            rows = replace(rows, ids=ids, mask=mask, extras=extras)
         with restoring([vars(config)]), staying_sparse(self._sparse):
             if getattr(config, "pad_token_id", None) is None:
                 # A decoder's head finds the last token by the padding id, so there must be one,
                 # and no row may end in it.
-                ends = set(rows.ids.gather(1, rows.lengths[:, None] - 1).flatten().tolist())
+                last = rows.ids.gather(1, rows.lengths[:, None] - 1).flatten()
+                ends = rows.last_ids or frozenset(last.tolist())
                 config.pad_token_id = min(set(range(len(ends) + 1)) - ends)
             return self.model(
                 input_ids=rows.ids.masked_fill(~rows.real, max(0, config.pad_token_id)),

@@ -1,5 +1,6 @@
 """A language model as the layperson. It is never trained, so it can learn no private code."""
 
+import copy
 import random
 import re
 from collections.abc import Iterator, Sequence
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 import xgame
 from xgame import Document, Message, NoPrediction, TokenClassifier, UsageError, XgameError, notice
-from xgame.toolkit import progress
+from xgame.toolkit import limited, progress
 
 PROMPT = (
     "These words were picked from a text, and are in no order: {text}\n\n"
@@ -21,6 +22,7 @@ MOST_UNANSWERED = 0.2
 _AT_ONCE = 64
 
 
+@limited
 class LanguageModel:
     """Reads the shuffled words, as people do in a study.
 
@@ -40,17 +42,30 @@ class LanguageModel:
         device: str | None = None,
         max_tokens: int | None = None,
         request_fields: str | None = None,
+        precision: str = "fp32",
     ) -> None:
         self._spec, self._prompt = self.prefix + model, prompt
         self._options: dict[str, Any] = {"base_url": base_url, "device": device}
         if self.prefix == "llm:" and (max_tokens is not None or request_fields):
             raise UsageError(":max_tokens= and :request_fields= are for openai:. Drop them.")
         self._options |= {"max_tokens": max_tokens, "request_fields": request_fields}
-        self._load(["yes", "no"], False)  # So that a wrong name fails before the model's work.
+        if self.prefix != "llm:" and precision != "fp32":
+            raise UsageError(":precision= is for llm:. Drop it.")
+        self._source: Any = self._spec
+        self._precision = precision
+        first = self._load(["yes", "no"], False)  # A wrong name fails before the model's work.
+        if hasattr(first, "tokenizer"):
+            self._source, self._options = (first.model, first.tokenizer), {}
+
+    def __deepcopy__(self, _: object) -> Self:
+        """Each fit gets a copy. They share the weights, which none changes."""
+        return copy.copy(self)
 
     def _load(self, labels: Sequence[str], pairs: bool) -> Any:
         prompt = self._prompt or PROMPT % (" and the query" * pairs)
-        return xgame.load_classifier(self._spec, labels=labels, prompt=prompt, **self._options)
+        return xgame.load_classifier(
+            self._source, labels=labels, prompt=prompt, precision=self._precision, **self._options
+        )
 
     def fit(
         self,
@@ -107,7 +122,7 @@ class LanguageModel:
 
     def _rows(self, documents: Sequence[Document]) -> Iterator[Any]:
         if isinstance(self._model, TokenClassifier):
-            for row in xgame.predict(self._model, documents):
+            for row in xgame.predict(self._model, documents, precision=self._precision):
                 yield NoPrediction("the model gave no label") if np.isnan(row).any() else row
             return
         with progress("Asking the layperson", len(documents)) as advance:

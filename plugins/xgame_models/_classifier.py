@@ -16,7 +16,7 @@ from xgame_models._layers import at_places
 from xgame_models._networks import Attentive, Network
 from xgame_models._rationalizers import Rationalizer
 from xgame_models._texts import Text, Vocabulary
-from xgame_torch import Observer, Steering, fp32_head, frozen, padded, shuffle_weights
+from xgame_torch import Observer, Steering, fp32_head, frozen, padded, shuffle_weights, to_device
 
 
 class TrainedClassifier:
@@ -77,8 +77,9 @@ class TrainedClassifier:
         ]
 
     def embed(self, tokens: Sequence[Tokens]) -> Tensor:
-        ids = padded([each.ids for each in tokens], self.device)
-        return self.network.tune(ids, self.vocabulary.embed(ids)).detach()
+        ids = padded([each.ids for each in tokens], torch.device("cpu"))
+        vectors = self.vocabulary.embed(ids)  # Its table is on the CPU.
+        return self.network.tune(*(to_device(e, self.device) for e in (ids, vectors))).detach()
 
     def forward(
         self,

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from xgame import Batch, UsageError, split_words
+from xgame.toolkit import limited
 from xgame_models._examples import Examples, hold_out
 from xgame_models._joint_network import BANNED, JointNetwork
 from xgame_models._recipes import require_positive
@@ -19,6 +20,7 @@ from xgame_models._trainer import Schedule, Trainer, seeded
 from xgame_models._vectors import DEFAULT_VECTORS, open_vectors, pinned
 
 
+@limited
 @dataclass
 class Joint:
     """Scores words by its sparsemax weights. In the game it faces a fresh layperson."""

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from xgame import Message, split_words
+from xgame.toolkit import limited
 from xgame_models._examples import Examples, hold_out
 from xgame_models._networks import Counts
 from xgame_models._recipes import require_positive
@@ -18,6 +19,7 @@ from xgame_models._trainer import Schedule, Trainer, seeded
 from xgame_models._vectors import DEFAULT_VECTORS, open_vectors, pinned
 
 
+@limited
 @dataclass
 class PaperLayperson:
     """A linear model of the word counts; for pairs, with a BiLSTM of its own over the query.

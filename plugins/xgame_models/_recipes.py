@@ -8,7 +8,7 @@ from pkgutil import resolve_name
 from typing import Any, ClassVar
 
 from xgame import UsageError
-from xgame.toolkit import blaming, parse_name
+from xgame.toolkit import blaming, limited, parse_name
 from xgame_models import _layers
 from xgame_models._gates import Bernoulli, Gates, HardKuma
 from xgame_models._networks import Attentive, Counts, Network
@@ -33,6 +33,7 @@ class Shape:
     pairs: bool
 
 
+@limited
 @dataclass
 class Recipe:
     """A model for ``xgame train``. Each field is an option. Those here override its schedule."""
@@ -61,6 +62,7 @@ class BagOfWords(Recipe):
         return Counts(shape.words, shape.classes, shape.width * shape.pairs)
 
 
+@limited
 @dataclass
 class AttentionRecipe(Recipe):
     """That of a BiLSTM, with a choice of the function that makes scores attention weights."""
@@ -105,6 +107,7 @@ class Gated(Recipe):
         return kind(shape.width, shape.classes, self.gates(shape.pairs))
 
 
+@limited
 @dataclass
 class BernoulliRecipe(Gated):
     sparsity: float | None = None
@@ -114,6 +117,7 @@ class BernoulliRecipe(Gated):
         return Bernoulli(self.sparsity or (3e-4 if pairs else 1e-2))
 
 
+@limited
 @dataclass
 class HardKumaRecipe(Gated):
     rate: float | None = None

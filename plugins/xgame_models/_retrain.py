@@ -14,7 +14,7 @@ from torch.nn.functional import cross_entropy
 from torch.nn.utils.rnn import pad_sequence
 
 from xgame import UsageError, notice, split_words
-from xgame.toolkit import Experiment
+from xgame.toolkit import Experiment, limited
 from xgame_models import _layers
 from xgame_models._examples import Examples
 from xgame_models._networks import Attentive, Output
@@ -29,6 +29,7 @@ STRENGTHS = (1e-4, 5e-4, 2.5e-3, 1.25e-2)
 """The values of lambda for the adversary."""
 
 
+@limited
 @dataclass
 class RetrainOptions:
     """The options of ``xgame attention --retrain``."""

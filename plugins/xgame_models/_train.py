@@ -13,7 +13,7 @@ import numpy as np
 
 import xgame
 from xgame import Document, UsageError, XgameError, notice, split_words
-from xgame.toolkit import digest
+from xgame.toolkit import digest, limited
 from xgame_models import _copies, _folder
 from xgame_models._examples import Examples, hold_out
 from xgame_models._job import CustomTraining, TrainingJob
@@ -28,6 +28,7 @@ from xgame_torch import choose_device
 _FEWEST = 10
 
 
+@limited
 def train(
     model: str,
     data: Any,

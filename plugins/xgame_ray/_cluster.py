@@ -14,6 +14,9 @@ from urllib.parse import urlsplit
 from xgame import UsageError, XgameError
 from xgame.toolkit import require
 
+HOMES = ("HOME", "USERPROFILE")
+"""Ray finds the home folder by `os.path.expanduser`, which on Windows reads the second."""
+
 
 def private_environment(home: Path) -> dict[str, str]:
     """Variables under which Ray stays on loopback, and contacts nobody.
@@ -23,7 +26,7 @@ def private_environment(home: Path) -> dict[str, str]:
     """
     (home / "ray_bootstrap_config.yaml").write_text("{}")
     return {
-        "HOME": str(home),
+        **dict.fromkeys(HOMES, str(home)),
         "PYTHONUSERBASE": site.getuserbase(),
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",

@@ -9,6 +9,12 @@ from typing import Any
 from xgame import XgameError
 
 
+def device_of(work: Any) -> str:
+    """Where the work runs in this process. A black box shows it only by starting CUDA."""
+    torch = sys.modules.get("torch")
+    return str(work.device or ("cuda" if torch and torch.cuda.is_initialized() else "cpu"))
+
+
 class Worker:
     """Its methods return an XgameError and do not raise it, so that it arrives as it is."""
 
@@ -27,6 +33,9 @@ class Worker:
         if torch := sys.modules.get("torch"):
             torch.set_num_threads(self._threads)
         return None
+
+    def device(self) -> str:
+        return device_of(self._work)
 
     def do(self, shard: Any) -> Any:
         try:

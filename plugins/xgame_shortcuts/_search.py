@@ -14,6 +14,7 @@ from xgame.toolkit import (
     Experiment,
     collecting_notices,
     digest,
+    limited,
     match_labels,
     split_items,
 )
@@ -31,6 +32,7 @@ FORMAT = 1
 _LIMIT, _EXAMPLES = 2000, 2
 
 
+@limited
 def shortcuts(
     classifier: Any = None,
     data: Any = None,

@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 
 from xgame import UsageError
+from xgame.toolkit import limited
 from xgame_study import _options, _sizes
 from xgame_study._plan import another_order
 from xgame_study._store import Folder, Person, Record, Study
@@ -14,6 +15,7 @@ def _vacancy(person: Person) -> Record:
     return {"participant": person.number, "place": person.place, "link": f"/p/{person.token}"}
 
 
+@limited
 def free(folder: Folder, participants: Sequence[int]) -> list[Record]:
     """Free the places of these participants, who keep their answers. Return the new links."""
     with Study(folder).opened(writing=True) as stored:
@@ -74,6 +76,8 @@ def configure(
     declined_url: str | None = None,
 ) -> None:
     """Change these options of `create` in a study. An empty code or URL clears it."""
+    if idle is not None:
+        _sizes.check_range("idle", idle)
     study = Study(folder)
     with study.opened(writing=True) as stored:
         found = _options.changes(

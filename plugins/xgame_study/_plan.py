@@ -9,12 +9,13 @@ from typing import Any
 
 import xgame
 from xgame import Run, UsageError, XgameError, notice
-from xgame.toolkit import k_text, parse_ks, write_file
+from xgame.toolkit import k_text, limited, parse_ks, write_file
 from xgame_study import _options, _pages, _sizes
 from xgame_study._store import NAME, Folder, Record, Settings, Study, new_secret
 from xgame_study._wording import Wording, as_toml
 
 
+@limited
 def create(
     run: Run | Folder,
     out: Folder,

@@ -10,6 +10,7 @@ import click
 import uvicorn
 
 from xgame import UsageError, XgameError, notice
+from xgame.toolkit import limited
 from xgame_study._app import app
 from xgame_study._options import check_url
 from xgame_study._store import Folder, Study
@@ -17,6 +18,7 @@ from xgame_study._store import Folder, Study
 _LISTED = 20
 
 
+@limited
 def serve(
     folder: Folder,
     host: str = "127.0.0.1",

@@ -1,25 +1,24 @@
 """The limits of a study's numbers. --help states them, so this imports nothing heavy."""
 
-from math import inf
 from numbers import Integral, Real
 
 from xgame import UsageError
 
 RANGES = {
-    "items": (1, inf),
+    "items": (1, 10**9),
     "readers": (2, 1_000),
-    "per-person": (1, inf),
-    "practice": (0, inf),
+    "per-person": (1, 10**9),
+    "practice": (0, 10**9),
     "checks": (0, 1_000),
     "idle": (0, 525_600),
 }
-"""The run's documents limit those without an end."""
+"""The run's documents limit the largest of these first."""
 MOST_PLACES, MOST_TRIALS = 10_000, 1_000_000
 
 
 def span(name: str) -> str:
     least, most = RANGES[name]
-    return f"{least:,} or more" if most == inf else f"{least:,} to {most:,}"
+    return f"{least:,} to {most:,}"
 
 
 def check_range(name: str, value: object) -> None:

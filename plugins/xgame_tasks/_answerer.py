@@ -14,7 +14,7 @@ from xgame import ClassifierOptions, Decision, Document, Tokens, UsageError, Xga
 from xgame_hf import in_memory, load_parts, tokenize
 from xgame_tasks._kinds import Answering, Span, check_targets, places_of, require_queries, trimmed
 from xgame_tasks._networks import NetworkTask, TokenHead, log_shares
-from xgame_torch import Observer
+from xgame_torch import Observer, to_device
 
 _OVERLAP = 128
 """How many tokens neighbouring windows of a long text share, as in BERT's code for SQuAD."""
@@ -117,7 +117,7 @@ class Answerer(Answering, NetworkTask[TokenHead]):
             row[: len(each.ids)] = each.spans[:, 1] > 0
             row[np.flatnonzero(each.erased) if each.erased is not None else []] = False
             row[np.argmax(np.append(each.ids == self._no_answer_id, False))] = True
-        return logits.mT.masked_fill(~torch.tensor(allowed, device=logits.device)[:, None], -1e4)
+        return logits.mT.masked_fill(~to_device(allowed, logits.device)[:, None], -1e4)
 
     def forward(
         self,
@@ -128,7 +128,7 @@ class Answerer(Answering, NetworkTask[TokenHead]):
     ) -> Tensor:
         pairs = zip(tokens, decisions, strict=True)
         places = [_touching(own, each.span or (0, 0))[each.target] for own, each in pairs]
-        ends = torch.tensor(np.array(places), device=self.device)
+        ends = to_device(places, self.device)
         width = max(len(each.ids) for each in tokens)
         readers = torch.nn.functional.one_hot(ends, width).float().mean(1)
         logits = self.network.logits(tokens, embeddings, observe, readers)

@@ -17,7 +17,7 @@ from xgame_tasks._function_tasks import FunctionRegression
 from xgame_tasks._kinds import Regression, require_queries
 from xgame_tasks._networks import NetworkTask
 from xgame_tasks._pooling import kind_of, read_module, unreadable
-from xgame_torch import Observer, Rows, fingerprint_of, frozen
+from xgame_torch import Observer, Rows, device_of, fingerprint_of, frozen, to_device
 
 _SIMILARITIES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "cosine": torch.cosine_similarity,
@@ -138,7 +138,7 @@ class Similarity(NetworkTask[Encoder], Regression):
         own = self.network.vectors(tokens, self._side, embeddings, observe)
         others = np.array([np.frombuffer(base64.b64decode(e.target), "<f4") for e in decisions])
         with torch.autocast(self.device.type, enabled=False):
-            return _SIMILARITIES[self.network.similarity](own, own.new_tensor(others))
+            return _SIMILARITIES[self.network.similarity](own, to_device(others, own.device))
 
 
 def from_files(name: str, options: ClassifierOptions, side: str) -> Similarity:
@@ -153,7 +153,7 @@ def from_files(name: str, options: ClassifierOptions, side: str) -> Similarity:
         raise unreadable(name, f"the similarity {files['similarity_fn_name']!r}")
     after = [read_module(name, each, options) for each in others]
     model, tokenizer = load_encoder(name, of_encoder)
-    after = [each.to(model.device) for each in after]
+    after = [each.to(device_of(model)) for each in after]
     return Similarity(Encoder(model, tokenizer, after, files), side)
 
 

@@ -5,7 +5,7 @@ import os
 from typing import Any
 
 from xgame import ClassifierOptions, UsageError, XgameError
-from xgame.toolkit import referenced
+from xgame.toolkit import check_limit, referenced
 from xgame_tasks._function_tasks import FunctionAnswering, FunctionRegression, FunctionTagging
 
 _FOR_CLASSIFIERS = ("prompt", "base_url", "max_tokens", "request_fields")
@@ -59,6 +59,7 @@ def tagging(
 
 def answering(source: Any, options: ClassifierOptions, max_tokens: int | None = None) -> Any:
     """``max_tokens`` is the length of the longest answer: 30 by default."""
+    check_limit("max_tokens", max_tokens)
     source = _resolved(source, options, "answering", "labels")
     if _from_transformers(source):
         from xgame_tasks._answerer import load

@@ -32,6 +32,10 @@ class NetworkTask(Generic[N]):
     def device(self) -> torch.device:
         return self.network.device
 
+    @property
+    def own_precision(self) -> str | None:
+        return self.network.own_precision
+
     def embed(self, tokens: Sequence[Tokens]) -> Tensor:
         return self.network.embed(tokens)
 

@@ -14,7 +14,7 @@ from xgame_hf import in_memory, load_parts
 from xgame_tasks._kinds import Span, Tagging, trimmed
 from xgame_tasks._networks import NetworkTask, TokenHead, log_shares
 from xgame_tasks._tags import grouped
-from xgame_torch import LOCK, Observer
+from xgame_torch import LOCK, Observer, to_device
 
 Votes = list[tuple[int, int, float]]
 """The tokens whose probabilities make up a score: the place, label and weight of each."""
@@ -99,7 +99,7 @@ class Tagger(NetworkTask[TokenHead], Tagging):
             for start, end, repeat, label, weight in decision.target:
                 place = np.flatnonzero((own.spans == (start, end)).all(axis=1))[repeat]
                 shares[row, place], chosen[row, place] = weight, label
-        weights, labels = (torch.tensor(each, device=self.device) for each in (shares, chosen))
+        weights, labels = (to_device(each, self.device) for each in (shares, chosen))
         with LOCK:
             if embeddings is None and observe is None and not self._tapped:
                 logits = self._once_for_each_text(tokens)

@@ -1,11 +1,17 @@
 from ._autocast import casting as casting
 from ._base import ModuleClassifier as ModuleClassifier
 from ._base import Observer as Observer
-from ._base import choose_device as choose_device
-from ._base import shuffle_weights as shuffle_weights
+from ._devices import check_later as check_later
+from ._devices import choose_device as choose_device
+from ._devices import device_of as device_of
+from ._devices import free_bytes as free_bytes
+from ._devices import is_offloaded as is_offloaded
+from ._devices import to_device as to_device
 from ._fingerprint import fingerprint_of as fingerprint_of
 from ._fingerprint import weights_fingerprint_of as weights_fingerprint_of
 from ._log_odds import log_odds as log_odds
+from ._narrow import own_precision as own_precision
+from ._narrow import widened as widened
 from ._offsets import recover_tokens as recover_tokens
 from ._own import TorchClassifier as TorchClassifier
 from ._patches import LOCK as LOCK
@@ -18,3 +24,5 @@ from ._rows import padded as padded
 from ._seeds import seeded as seeded
 from ._steering import Steering as Steering
 from ._tracing import Differentiable as Differentiable
+from ._twins import shuffle_weights as shuffle_weights
+from ._twins import twin_of as twin_of

@@ -7,6 +7,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
+from torch.utils._pytree import tree_map
+
+_RECURRENT = (torch.lstm, torch.gru, torch.rnn_tanh, torch.rnn_relu)
 
 
 def casting(precision: str, device: str) -> AbstractContextManager[Any]:
@@ -21,7 +24,7 @@ def _widened(value: Any) -> Any:
 
 
 class CachedAutocast(TorchFunctionMode):
-    """Spares a CPU two costs of autocast. Enter it inside that.
+    """Spares a CPU two costs and one failure of autocast. Enter it inside that.
 
     It serves one run, in which the weights do not change.
     """
@@ -46,8 +49,11 @@ class CachedAutocast(TorchFunctionMode):
             # Autocast would round every weight again for each batch.
             if len(args) > 1 and type(args[1]) is nn.Parameter and args[1].dtype == torch.float32:
                 args = args[0], self._lowered(args[1]), *args[2:]
-        elif func is nn.functional.scaled_dot_product_attention and torch.is_grad_enabled():
-            # Its backward pass is several times slower in bf16 than in fp32.
+        elif func in _RECURRENT or (
+            func is nn.functional.scaled_dot_product_attention and torch.is_grad_enabled()
+        ):
+            # On many processors oneDNN has no recurrent layer in 16 bits, and attention's backward
+            # pass is several times slower in bf16 than in fp32.
             with torch.autocast("cpu", enabled=False):
-                return func(*map(_widened, args), **{k: _widened(v) for k, v in kwargs.items()})
+                return func(*tree_map(_widened, args), **tree_map(_widened, kwargs))
         return func(*args, **kwargs)

@@ -1,19 +1,26 @@
 """Runs the torch models that can be looked into, for the core."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
 from math import inf
 from time import perf_counter
 from typing import Any
 
+import numpy as np
 import torch
 
-from xgame import XgameError
+from xgame import Tokens, XgameError
 from xgame.toolkit import BatchedModel, Input, Trace
 from xgame_torch._autocast import CachedAutocast, casting
+from xgame_torch._devices import free_bytes
 from xgame_torch._testing import TinyClassifier, state_of
+from xgame_torch._tf32 import without_tf32
 from xgame_torch._tracing import Differentiable, trace
+
+_KEPT = 160
+"""About how many bytes a backward pass keeps, for each token, layer and unit of width."""
+_USUAL_DEPTH = 12
 
 
 class TorchBackend:
@@ -44,8 +51,20 @@ class TorchBackend:
     ) -> Differentiable:
         return Differentiable(model, partial(self._casting, model), inputs, classes)
 
-    def explaining(self) -> AbstractContextManager[Any]:
-        return torch.inference_mode(False)  # In a caller's inference mode, Captum could not work.
+    @contextmanager
+    def explaining(self) -> Iterator[None]:
+        # In a caller's inference mode, Captum could not work.
+        with torch.inference_mode(False), without_tf32():
+            yield
+
+    def room_for_tokens(self, model: BatchedModel) -> int:
+        try:
+            with torch.no_grad():
+                one = model.source.embed([Tokens(np.zeros(1, np.int64), np.array([[0, 1]]))])
+        except Exception:  # Without embeddings, nothing tells how wide it is.
+            return 0
+        each = _KEPT * int(one.shape[-1]) * (model.abilities.depth or _USUAL_DEPTH)
+        return free_bytes(one.device) // 2 // each
 
     def free_memory(self, device: str) -> None:
         if device != "cpu":

@@ -1,10 +1,8 @@
 """What all classifiers made of a torch module share: the TokenClassifier protocol."""
 
-import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -12,33 +10,15 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from xgame import Document, Tokens, UsageError
+from xgame import Document, Tokens
+from xgame_torch._devices import device_of
 from xgame_torch._fingerprint import fingerprint_of, weights_fingerprint_of
-from xgame_torch._patches import LOCK, fp32_head, frozen, injecting
+from xgame_torch._narrow import own_precision
+from xgame_torch._patches import fp32_head, frozen, injecting
 from xgame_torch._rows import Rows
+from xgame_torch._twins import twin_of
 
 Observer = Callable[[Tensor, Tensor], None]
-
-
-def choose_device(name: str | None) -> torch.device:
-    """The named device, once it is known to work; by default CUDA where there is one."""
-    try:
-        return torch.zeros(
-            1, device=name or ("cuda" if torch.cuda.is_available() else "cpu")
-        ).device
-    except (RuntimeError, AssertionError, ImportError) as error:
-        raise UsageError(
-            f"The device {name!r} is not available to this build of torch. Use --device cpu."
-        ) from error
-
-
-@torch.no_grad()
-def shuffle_weights(module: nn.Module, seed: int) -> None:
-    """Shuffle the entries of each weight: a random start at the scale that suits any layer."""
-    generator = torch.Generator().manual_seed(seed)
-    for weight in module.parameters():
-        order = torch.randperm(weight.numel(), generator=generator).to(weight.device)
-        weight.copy_(weight.flatten()[order].view(weight.shape))
 
 
 class ModuleClassifier(ABC):
@@ -125,15 +105,15 @@ class ModuleClassifier(ABC):
 
     @property
     def device(self) -> torch.device:
-        holder = self.model if self.embedding is None else self.embedding
-        return next(chain(holder.parameters(), holder.buffers(), [torch.empty(0)])).device
+        return device_of(self.model if self.embedding is None else self.embedding)
+
+    @property
+    def own_precision(self) -> str | None:
+        return own_precision(self.model)
 
     def twin(self, seed: int) -> Self:
         """A copy that has forgotten its training. The user's model is not touched."""
-        with LOCK:
-            twin = copy.deepcopy(self)
-        shuffle_weights(twin.model, seed)
-        return twin
+        return twin_of(self, self.model, seed)
 
     def fingerprint(self) -> str | None:
         """A hash of the module, the labels and the settings, if one can be trusted."""

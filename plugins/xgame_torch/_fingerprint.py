@@ -13,6 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from xgame_torch._narrow import NarrowWeight
 from xgame_torch._patches import LOCK, unwrapped
 
 _HOOKS = ("forward_hooks", "forward_pre_hooks", "backward_hooks", "backward_pre_hooks")
@@ -22,6 +23,7 @@ _IGNORED = {
     *("_compiled_call_impl", "_is_hf_initialized", "_output_capturing_hooks_installed"),
     *("_name_or_path", "name_or_path", "base_model_name_or_path", "warnings_issued"),
     *("transformers_version", "peft_version", "id2label", "label2id", "forward"),
+    *("_hf_hook", "_old_forward", "hf_device_map"),
 }
 """torch's own attributes, and those that tell only where a model came from or how it was used."""
 _DEEPEST = 10
@@ -69,7 +71,9 @@ def _of_model(model: nn.Module) -> Iterator[str | memoryview | None]:
 
 def _is_patched(module: nn.Module) -> bool:
     """Whether other code than that of its class runs with it."""
-    forward = vars(module).get("forward")
+    # This hook of accelerate only moves tensors between devices.
+    moves = type(getattr(module, "_hf_hook", None)).__name__ == "AlignDevicesHook"
+    forward = vars(module).get("_old_forward" if moves else "forward")
     if forward is not None and getattr(forward, "__func__", None) is not type(module).forward:
         return True
     hooks = (hook for kind in _HOOKS for hook in getattr(module, f"_{kind}").values())
@@ -108,7 +112,7 @@ def _of_value(value: Any, depth: int = 0) -> Iterator[str | memoryview | None]:
 
 def _bytes(tensor: Tensor) -> memoryview | None:
     """None for a weight that is not in memory, or is held in some library's own format."""
-    if tensor.is_meta or type(tensor) not in (Tensor, nn.Parameter):
+    if tensor.is_meta or type(tensor) not in (Tensor, nn.Parameter, NarrowWeight):
         return None
     plain = tensor.dequantize() if tensor.is_quantized else tensor.detach().to_dense()
     return plain.cpu().reshape(-1).contiguous().view(torch.uint8).numpy().data

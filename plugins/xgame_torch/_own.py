@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from xgame import Document, Tokens, UsageError
+from xgame.toolkit import out_of_memory
 from xgame_torch._arguments import Encoding, Forward
 from xgame_torch._base import ModuleClassifier, Observer
 from xgame_torch._offsets import check_order, recover_tokens, seen_part
@@ -141,7 +142,7 @@ class TorchClassifier(ModuleClassifier):
         try:
             return self._padded(tokens, embeddings, 0)
         except RuntimeError as error:
-            if "memory" not in str(error).lower():
+            if not out_of_memory(error):
                 now = len(tokens[0].ids) + missing(tokens[0])
                 for length in (*range(_LONGEST_LEAST + 1), self._max_length or 0):
                     with suppress(RuntimeError):

@@ -10,6 +10,8 @@ import torch
 from torch import Tensor, nn
 
 from xgame import XgameError
+from xgame_torch._devices import check_later, to_device
+from xgame_torch._tf32 import without_tf32
 
 LOCK = threading.RLock()
 """Held while a module or a global setting of torch is changed, and while a module is run or read.
@@ -36,7 +38,7 @@ def unwrapped(model: Any) -> Any:
 @contextmanager
 def frozen(model: nn.Module) -> Iterator[None]:
     """Evaluation mode, with no gradients for weights, and in a form that hooks can see into."""
-    with LOCK, ExitStack() as stack:
+    with LOCK, without_tf32(), ExitStack() as stack:
         modules = list(model.modules())
         training = [module for module in modules if module.training]
         weights = (weight for module in modules for weight in module._parameters.values())
@@ -77,7 +79,7 @@ def fp32_head(model: nn.Module, classes: int, device: torch.device) -> Iterator[
     """Under a lower precision, keep the logits in fp32: bf16 has under three digits."""
 
     def again(layer: nn.Module, args: tuple[Tensor, ...], _: Tensor) -> Any:
-        with torch.autocast(device.type, enabled=False):
+        with torch.autocast(args[0].device.type, enabled=False):
             return layer.forward(args[0].to(next(layer.parameters()).dtype))
 
     with LOCK, ExitStack() as stack:
@@ -97,44 +99,55 @@ def injecting(
     The ids may be looked up as they are, with more after them, shifted by one (in a decoder),
     or with time as the first axis. ``real`` marks the positions that are not padding.
     """
-    found = []
+    # Whether each look-up was of these ids. That stays on the device, so that nothing waits.
+    found: list[Tensor] = []
 
-    def place(asked: Tensor, output: Tensor, shift: int) -> Tensor | None:
+    def place(asked: Tensor, output: Tensor, shift: int, matches: list[Tensor]) -> Tensor:
         width = min(ids.shape[1], asked.shape[1] - shift)
         if len(asked) != len(ids) or width < max(1, ids.shape[1] - shift):
-            return None
-        window, wanted = slice(shift, shift + width), real[:, :width].to(asked.device)
-        if not torch.equal(asked[:, window][wanted], ids[:, :width].to(asked)[wanted]):
-            return None
-        found.append(True)
-        middle = torch.where(wanted[..., None], embeddings[:, :width].to(output), output[:, window])
+            return output
+        window = slice(shift, shift + width)
+        given, own, wanted, new = (
+            to_device(each, output.device)
+            for each in (asked[:, window], ids[:, :width], real[:, :width], embeddings[:, :width])
+        )
+        match = ((given == own) | ~wanted).all()
+        for earlier in matches:
+            match = match & ~earlier
+        matches.append(match)
+        middle = torch.where((wanted & match)[..., None], new.to(output), output[:, window])
         return torch.cat([output[:, :shift], middle, output[:, window.stop :]], dim=1)
 
     def hook(table: nn.Module, args: Any, kwargs: dict[str, Any], output: Tensor) -> Any:
         asked = (*args, *kwargs.values())[0]
         if isinstance(table, nn.EmbeddingBag):
-            if not torch.equal(asked.flatten(), ids.to(asked).flatten()):
+            if asked.numel() != ids.numel():
                 return None
-            found.append(True)
-            return _bags(table, embeddings.to(output), *args, **kwargs)
+            found.append(match := (asked.flatten() == ids.to(asked).flatten()).all())
+            return torch.where(match, _bags(table, embeddings.to(output), *args, **kwargs), output)
         if asked.ndim != 2:
             return None
+        matches: list[Tensor] = []
         for shift in (0, 1):
-            if (placed := place(asked, output, shift)) is not None:
-                return placed
-        placed = place(asked.T, output.transpose(0, 1), 0)
-        return None if placed is None else placed.transpose(0, 1).contiguous()
+            output = place(asked, output, shift, matches)
+        output = place(asked.T, output.transpose(0, 1), 0, matches).transpose(0, 1)
+        found.extend(matches)
+        return output.contiguous()
+
+    def check(matches: Any) -> None:
+        if not matches.any():
+            raise XgameError(
+                "The model never looked its token ids up in the embedding that xgame watches, so "
+                "there are no gradients. Name the right layer with embedding=..., or use an "
+                "explainer without gradients, such as leave-one-out."
+            )
 
     with LOCK, ExitStack() as stack:
         for table in tables:
             stack.enter_context(table.register_forward_hook(on_this_thread(hook), with_kwargs=True))
         yield
-    if not found:
-        raise XgameError(
-            "The model never looked its token ids up in the embedding that xgame watches, so "
-            "there are no gradients. Name the right layer with embedding=..., or use an "
-            "explainer without gradients, such as leave-one-out."
-        )
+    flags = [to_device(each, ids.device) for each in found]
+    check_later(torch.stack(flags) if flags else torch.zeros(0), check)
 
 
 def _bags(

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from xgame import Tokens
+from xgame_torch._devices import to_device, to_host
 
 _ATTENTION_BACKWARD = {"attention-gradients", "attention-knockouts", "attention-statistics"}
 _ATTENTION = {"attention", "attention-maps"} | _ATTENTION_BACKWARD
@@ -33,10 +34,6 @@ class Tap:
     """Gets the layer's ``[rows, tokens, width]`` output, and returns what is to stand for it."""
     values: Callable[[Tensor], None] | None = None
     """Gets the ``[rows, heads, tokens, width]`` values of its attention."""
-
-
-def to_numpy(tensor: Tensor) -> NDArray[np.float32]:
-    return tensor.detach().float().cpu().numpy()
 
 
 class Recorder:
@@ -78,7 +75,8 @@ class Recorder:
     def _observe(self, weights: Tensor, reader: Tensor) -> None:
         layer, plain, self.reader = self._next("attention"), weights.detach().float(), reader
         with torch.autocast(plain.device.type, enabled=False):
-            read = partial(torch.einsum, "bq,bhqt->bht", reader.to(plain), plain)
+            near = to_device(reader, plain.device).float()
+            read = partial(torch.einsum, "bq,bhqt->bht", near, plain)
             self._keep("attention", layer, read)
         self._keep("attention-maps", layer, lambda: plain.mean(1))
         if self._kinds & _ATTENTION_BACKWARD:
@@ -100,7 +98,7 @@ class Recorder:
         if queries == keys:
             exact.diagonal(dim1=2, dim2=3).zero_()
             masks = [np.pad(e.spans[:, 1] <= e.spans[:, 0], (0, keys))[:keys] for e in self._tokens]
-            fixed = torch.from_numpy(np.array(masks)).to(weights)
+            fixed = to_device(masks, weights.device).to(weights)
         paid = weights * fixed[:, None, :, None]
         parts = knockout, exact, exact * fixed[:, None, :, None], exact * weights, centred, paid
         return torch.stack([*(each.sum(2) for each in parts), paid.amax(2)], dim=1)
@@ -127,21 +125,25 @@ class Recorder:
     def missing(self) -> list[str]:
         return sorted(kind for kind in self._kinds if not self._kept[kind])
 
-    def records(self) -> dict[str, list[NDArray[np.float32]]]:
-        """For each need, and each part that is made along with one: a row's ``[layers, ...]``."""
-        records, lengths = {}, [len(each.ids) for each in self._tokens]
-        parts = dict.fromkeys(self._kept.keys() - self._kinds)
-        for name, layers in (self._layers | parts).items():
-            kept, axes = self._kept[_kind(name)], _TOKEN_AXES.get(_kind(name))
-            whole = to_numpy(torch.stack([kept[n] for n in layers or sorted(kept)], dim=1))
-            cut = [axis in (axes or [whole.ndim - 3]) for axis in range(-1, whole.ndim - 2)]
+    def records(self, **more: Tensor) -> dict[str, list[NDArray[np.float32]]]:
+        """For each need, and each part that is made along with one: a row's ``[layers, ...]``.
+
+        ``more`` are ``[rows, tokens, ...]`` tensors, which leave the device in the same copy.
+        """
+        more |= {} if self.reader is None else {"readers": self.reader}
+        tensors, lengths = dict(more), [len(each.ids) for each in self._tokens]
+        for name, layers in (self._layers | dict.fromkeys(self._kept.keys() - self._kinds)).items():
+            kept = self._kept[_kind(name)]
+            own = [kept[n] for n in layers or sorted(kept)]
+            tensors[name] = torch.stack([to_device(each, own[0].device) for each in own], dim=1)
+        records, arrays = {}, to_host([each.float() for each in tensors.values()])
+        for name, whole in zip(tensors, arrays, strict=True):
+            axes = (-1,) if name in more else _TOKEN_AXES.get(_kind(name), (whole.ndim - 3,))
+            cut = [axis in axes for axis in range(-1, whole.ndim - 2)]
             records[name] = [
                 row[tuple(slice(n if each else None) for each in cut)].copy()
                 for row, n in zip(whole, lengths, strict=True)
             ]
-        if self.reader is not None:
-            rows = zip(to_numpy(self.reader), lengths, strict=True)
-            records["readers"] = [row[:n] for row, n in rows]
         return records
 
 

@@ -12,6 +12,7 @@ from torch.nn.functional import pad
 from torch.nn.utils.rnn import pad_sequence
 
 from xgame import Tokens
+from xgame_torch._devices import to_device
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,8 @@ class Rows:
     """1 for the tokens to attend to: neither padding nor erased."""
     lengths: Tensor
     extras: dict[str, Tensor]
+    last_ids: frozenset[int] | None = None
+    """Those that the rows end in, where that is known without asking the device."""
 
     @classmethod
     def of(cls, tokens: Sequence[Tokens], blank_id: int, device: torch.device) -> Self:
@@ -38,10 +41,11 @@ class Rows:
             if each.erased is not None:
                 mask[row, np.flatnonzero(each.erased)] = 0
         return cls(
-            torch.tensor(ids, device=device),
-            torch.tensor(mask, device=device),
-            torch.tensor(lengths, device=device),
-            {name: torch.tensor(values, device=device) for name, values in extras.items()},
+            to_device(ids, device),
+            to_device(mask, device),
+            to_device(lengths, device),
+            {name: to_device(values, device) for name, values in extras.items()},
+            frozenset(ids[np.arange(len(ids)), lengths - 1].tolist()),
         )
 
     @property
@@ -54,7 +58,7 @@ class Rows:
         places = self.lengths[:, None] + torch.arange(len(ids), device=self.ids.device)
 
         def longer(rows: Tensor, values: Any) -> Tensor:
-            added = rows.new_tensor(values).expand_as(places)
+            added = to_device(values, rows.device).to(rows.dtype).expand_as(places)
             return pad(rows, (0, len(ids))).scatter(1, places, added)
 
         return Rows(
@@ -62,10 +66,11 @@ class Rows:
             longer(self.mask, 1),
             self.lengths + len(ids),
             {name: longer(rows, extras.get(name, 0)) for name, rows in self.extras.items()},
+            frozenset([int(ids[-1])]) if len(ids) else self.last_ids,
         )
 
 
 def padded(rows: Sequence[ArrayLike], device: torch.device) -> Tensor:
     """Rows of ids as ``[rows, longest]``, filled with zeros, and at least one wide."""
     tensors = [*(torch.from_numpy(np.array(row, dtype=np.int64)) for row in rows), torch.zeros(1)]
-    return pad_sequence([each.long() for each in tensors], batch_first=True)[:-1].to(device)
+    return to_device(pad_sequence([each.long() for each in tensors], batch_first=True)[:-1], device)

@@ -14,8 +14,10 @@ from torch import Tensor, nn
 
 from xgame import XgameError
 from xgame.toolkit import BatchedModel, Input, Trace
+from xgame_torch._devices import one_pass, to_device, to_host
 from xgame_torch._log_odds import log_odds
-from xgame_torch._recording import Recorder, Tap, to_numpy
+from xgame_torch._recording import Recorder, Tap
+from xgame_torch._tf32 import without_tf32
 
 Casting = Callable[[], AbstractContextManager[Any]]
 """Gives the context in which a forward pass has the model's precision."""
@@ -27,18 +29,22 @@ def _tokens(inputs: Sequence[Input]) -> list[Any]:
     return [each.tokens for each in inputs]
 
 
-def _forward(model: BatchedModel, casting: Casting, inputs: Sequence[Input], *more: Any) -> Tensor:
-    """``[rows, classes]`` logits. A task's scores f become (0, f)."""
-    with casting():
-        output: Tensor = model.forward(inputs, *more)
-    is_score = inputs[0].decision is not None
-    return torch.stack([torch.zeros_like(output), output], dim=1) if is_score else output
+def _forward(
+    model: BatchedModel, casting: Casting, inputs: Sequence[Input], *more: Any
+) -> tuple[Tensor, NDArray[np.float64]]:
+    """``[rows, classes]`` logits, on the device and checked here. A task's f becomes (0, f)."""
+    with one_pass():
+        with casting():
+            output: Tensor = model.forward(inputs, *more)
+        if inputs[0].decision is not None:
+            output = torch.stack([torch.zeros_like(output), output], dim=1)
+        return output, model.checked(to_host([output])[0].astype(float), inputs)
 
 
 @contextmanager
 def _gradients(enabled: bool = True) -> Iterator[None]:
     """Set the gradient mode, whatever mode the caller is in."""
-    with torch.inference_mode(False), torch.set_grad_enabled(enabled):
+    with torch.inference_mode(False), torch.set_grad_enabled(enabled), without_tf32():
         yield
 
 
@@ -64,17 +70,15 @@ def trace(
     """Run one batch, and record what is needed. Attention is reduced layer by layer."""
     if not needs:
         with model.blaming(), torch.no_grad():
-            plain = _forward(model, casting, inputs).cpu().double().numpy()
-        return Trace(model.checked(plain, inputs), {})
+            return Trace(_forward(model, casting, inputs)[1], {})
     tokens = _tokens(inputs)
     recorder = Recorder(needs, model.abilities.depth, tokens)
-    lengths, records = [len(each.ids) for each in tokens], {}
+    more: dict[str, Tensor] = {}
     backward = any(need.partition(":")[0] in _BACKWARD for need in needs)
     with model.blaming(), _gradients(backward):
         embeddings = model.source.embed(tokens).detach().requires_grad_() if backward else None
         with _tapping(model, recorder.tap):
-            output = _forward(model, casting, inputs, embeddings, recorder.observer)
-        logits = model.checked(to_numpy(output).astype(float), inputs)
+            output, logits = _forward(model, casting, inputs, embeddings, recorder.observer)
         started = perf_counter()
         if embeddings is not None:
             if classes is None:
@@ -83,12 +87,11 @@ def trace(
                     [c if e.decided_class is None else e.decided_class for e, c in likeliest]
                 )
             gradient = _gradient(model, log_odds(output, classes), embeddings)
-            for name, tensor in (("embeddings", embeddings), ("gradients", gradient)):
-                records[name] = [row[:n] for row, n in zip(to_numpy(tensor), lengths, strict=True)]
-        seconds = perf_counter() - started
-    for name in recorder.missing():
-        raise XgameError(f"{model.name} offers {name!r} but gave none.")
-    return Trace(logits, records | recorder.records(), seconds)
+            more = {"embeddings": embeddings, "gradients": gradient}
+        for name in recorder.missing():
+            raise XgameError(f"{model.name} offers {name!r} but gave none.")
+        records = recorder.records(**more)
+    return Trace(logits, records, (perf_counter() - started) * backward)
 
 
 def _tapping(model: BatchedModel, tap: Tap | None) -> AbstractContextManager[Any]:
@@ -135,7 +138,7 @@ class Differentiable:
             replaced.append(replace(tokens, ids=np.where(words, filler or 0, tokens.ids)))
         if filler is not None:
             return self._embed(replaced)
-        return self.embeddings.masked_fill(is_word[..., None].to(self.embeddings.device), 0)
+        return self.embeddings.masked_fill(to_device(is_word[..., None], self.embeddings.device), 0)
 
     def through(self, layer: int) -> tuple[Callable[[Tensor, Tensor], Tensor], nn.Module]:
         """For Captum's layer methods: a function like this one, and the module to give them.
@@ -150,8 +153,7 @@ class Differentiable:
             wanted = layer % model.abilities.depth
             tap = Tap(lambda states: module(states) if next(calls) == wanted else states)
             with model.blaming(), _tapping(model, tap):
-                output = _forward(model, self._casting, inputs, embeddings)
-                model.checked(to_numpy(output).astype(float), inputs)
+                output, _ = _forward(model, self._casting, inputs, embeddings)
             return log_odds(output, self._classes[rows.tolist()])
 
         return forward, module
@@ -171,15 +173,14 @@ class Differentiable:
         gradients = torch.zeros_like(embeddings) if wanted else None
         for batch in self._model.plan(inputs):
             some = [inputs[i] for i in batch]
-            length = some[0].length
+            length, places = some[0].length, to_device(batch, embeddings.device)
             with self._model.blaming(), _gradients(wanted):
-                leaf = embeddings.detach()[batch, :length].to(self.embeddings.dtype)
-                output = _forward(self._model, self._casting, some, leaf.requires_grad_(wanted))
-                self._model.checked(to_numpy(output).astype(float), some)
+                leaf = embeddings.detach()[places, :length].to(self.embeddings.dtype)
+                output, _ = _forward(self._model, self._casting, some, leaf.requires_grad_(wanted))
                 values = log_odds(output, classes[batch])
                 if gradients is not None:
-                    gradients[batch, :length] = _gradient(self._model, values, leaf).to(gradients)
-            odds[batch] = values.detach()
+                    gradients[places, :length] = _gradient(self._model, values, leaf).to(gradients)
+            odds[places] = to_device(values.detach(), odds.device)
         if gradients is None:
             return odds
         # Zero in value, this term gives the result the gradients that were just computed.

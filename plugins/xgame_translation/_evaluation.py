@@ -8,7 +8,7 @@ from typing import Any, Unpack
 
 import xgame
 from xgame import ClassifierOptions, Run, UsageError, XgameError
-from xgame.toolkit import collecting_notices
+from xgame.toolkit import collecting_notices, limited
 from xgame_translation import _explainers, _task
 from xgame_translation._guesser import TokenGuesser
 
@@ -36,6 +36,7 @@ def _loading(options: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
+@limited
 def explain(
     model: Any,
     text: str,
@@ -85,6 +86,7 @@ def explain(
     return records
 
 
+@limited
 def evaluate(
     model: Any,
     data: Any = None,

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from xgame.toolkit import digest
+from xgame.toolkit import digest, limited
 from xgame_models.training import (
     DEFAULT_VECTORS,
     Examples,
@@ -49,6 +49,7 @@ class _Network(nn.Module):
         return logits
 
 
+@limited
 @dataclass
 class Paper:
     """It keeps the epoch with the best CSR on a tenth of its sentences."""

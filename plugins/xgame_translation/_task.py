@@ -9,7 +9,7 @@ from torch import Tensor
 
 from xgame import ClassifierOptions, Decision, Document, Tokens, UsageError
 from xgame.toolkit import digest
-from xgame_torch import log_odds, padded
+from xgame_torch import log_odds, padded, to_device
 from xgame_translation import _translators
 from xgame_translation._guesser import TokenGuesser
 from xgame_translation._protocols import most_tokens
@@ -137,15 +137,13 @@ class TranslationTask:
         sources = [tokens[i] for i in last.values()]
         logits, weights = self.translator.forward(sources, outputs, swap, observe is not None)
         places = {key: row for row, key in enumerate(last)}
-        rows = [places[key] for key in keys]
+        rows, at = (to_device(e, logits.device) for e in ([places[key] for key in keys], steps))
         for layer in range(weights.shape[1]) if observe else ():
             assert observe is not None
-            observe(
-                weights[rows, layer, :, steps][:, :, None], torch.ones(len(rows), 1).to(weights)
-            )
+            observe(weights[rows, layer, :, at][:, :, None], weights.new_ones(len(rows), 1))
         if embeddings is None:
-            return log_odds(logits, padded(outputs, logits.device))[rows, steps]
-        return log_odds(logits[rows, steps], [each[-1] for each in outputs])
+            return log_odds(logits, padded(outputs, logits.device))[rows, at]
+        return log_odds(logits[rows, at], [each[-1] for each in outputs])
 
 
 def load(source: Any, options: ClassifierOptions, prefix: str | None = None) -> TranslationTask:

@@ -16,7 +16,7 @@ from torch.nn.functional import cross_entropy
 
 import xgame
 from xgame import Document, UsageError, XgameError, notice, split_words, word_spans
-from xgame.toolkit import digest, parse_name
+from xgame.toolkit import digest, limited, parse_name
 from xgame_models.training import (
     DEFAULT_VECTORS,
     AttentionRecipe,
@@ -45,6 +45,7 @@ from xgame_translation._recurrent import (
 _FEWEST, _LONGEST = 10, 100
 
 
+@limited
 @dataclass
 class TranslatorRecipe(AttentionRecipe):
     """``xgame train --model translator``."""

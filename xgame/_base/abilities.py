@@ -6,7 +6,7 @@ records, and takes the default for any that is missing.
 
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Any, Literal, Self
 
 from numpy.typing import ArrayLike
@@ -61,6 +61,8 @@ class ModelAbilities(_Abilities):
     """From the needs of an explainer: the longest input for which they fit in memory."""
     with_query_first: Callable[[], Any] | None = None
     """For a model that reads a pair as one sequence: one that puts the query first."""
+    own_precision: str | None = field(default=None, kw_only=True)
+    """Either "bf16" or "fp16", if it computes in that and cannot be run in fp32."""
 
 
 @dataclass(frozen=True)

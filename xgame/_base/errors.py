@@ -78,3 +78,17 @@ def require(module: str, purpose: str, package: str | None = None) -> ModuleType
             f"{purpose} needs the {package} package, which cannot be imported "
             f"({describe(error)}). Run: pip install {package}"
         ) from error
+
+
+_OUT_OF_MEMORY = ("out of memory", "allocate memory", "not enough memory", "paging file is too")
+"""In the words of torch's allocators, and of Linux and Windows."""
+
+
+def out_of_memory(error: BaseException | None) -> bool:
+    """Whether this error, or one that caused it, says that memory has run out."""
+    while error is not None:
+        said = str(error).lower() if isinstance(error, RuntimeError | OSError) else ""
+        if isinstance(error, MemoryError) or any(words in said for words in _OUT_OF_MEMORY):
+            return True
+        error = error.__cause__
+    return False

@@ -8,14 +8,20 @@ from numbers import Integral
 from typing import Any, TypedDict
 
 from xgame._base.errors import UsageError, unknown
+from xgame._base.limits import check_limit
 
 PRECISIONS = ("fp32", "bf16", "fp16", "auto")
+
+
+class Usual(int):
+    """A batch limit that the user has not set, and that may grow with a device's memory."""
 
 
 def whole_number(name: str, value: object, least: int) -> int:
     """The value as an int, or an error that says what it must be."""
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise UsageError(f"{name} must be a whole number, {least} or more, but it is {value!r}.")
+    check_limit(name.lstrip("-").replace("-", "_"), value, name)
     return int(value)
 
 
@@ -44,14 +50,15 @@ class ClassifierOptions:
     concurrency: int = 8
     """The most requests to a server at one time."""
     device: str | None = None
-    """A torch device. By default a model stays where it is, and a loaded one takes CUDA if any."""
+    """A torch device, or "auto" to spread a model over all. By default a model stays where it is,
+    and a loaded one takes CUDA if any."""
     precision: str = "fp32"
     """Or "bf16" or "fp16", for a torch model; "auto" takes whichever proves faster."""
     trust_remote_code: bool = False
     """Allow a model to run code of its own."""
-    batch_size: int = 64
+    batch_size: int = Usual(64)
     """The most rows in one call of the model, in every stage."""
-    batch_tokens: int = 2048
+    batch_tokens: int = Usual(2048)
     """The most tokens in one call, padding included. A longer document runs alone."""
     text_first: bool = False
     """Give the model the text before the query, also where the query is a question."""

@@ -18,7 +18,7 @@ class _DecisionJob:
 
     @property
     def device(self) -> str | None:
-        return self.model.options.device
+        return self.model.place
 
     def __call__(self, inputs: list[Input]) -> list[tuple[float, str]]:
         """For each input: its share of the seconds, and its decisions as JSON."""

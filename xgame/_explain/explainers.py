@@ -10,6 +10,7 @@ from typing import Any
 from xgame._base.abilities import ExplainerAbilities, TaskAbilities
 from xgame._base.errors import UsageError, XgameError, blaming, unknown
 from xgame._base.feedback import notice
+from xgame._base.limits import check_limit
 from xgame._base.options import whole_number
 from xgame._base.protocols import (
     ALL_WORDS,
@@ -240,6 +241,7 @@ def parse_explainer(given: Any, name: str | None = None) -> ExplainerConfig:
             raise unknown(f"{option} of {base}:", value, known)
     draws = options.pop("draws", "1")
     count = whole_number(f"The draws of {base}", int(draws) if draws.isdecimal() else draws, 1)
+    check_limit("draws", count)
     with blaming(f"The explainer {name}"):
         if inspect.isclass(target):
             target = target(**typed_options(target, base, options, also=_CORE_OPTIONS))

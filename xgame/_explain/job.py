@@ -34,8 +34,8 @@ class ExplainJob:
 
     @property
     def device(self) -> str | None:
-        """For an executor: the device that the user asked for."""
-        return self.model.options.device
+        """For an executor: the device that the model is on in this process, if known."""
+        return self.model.place
 
     @property
     def distinct(self) -> dict[str, ExplainerConfig]:

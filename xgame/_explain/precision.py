@@ -36,8 +36,8 @@ def _speed_ups(
     if not model.white_box or not inputs:
         return {}
     middle = sorted(inputs, key=lambda each: each.length)[len(inputs) // 2]
-    tokens = _TIMED_TOKENS.get(model.device, model.options.batch_tokens)
-    some = [middle] * max(1, min(model.options.batch_size, tokens // middle.length))
+    rows, tokens = model.limits()
+    some = [middle] * max(1, min(rows, _TIMED_TOKENS.get(model.device, tokens) // middle.length))
 
     def run(precision: str) -> None:
         model.in_precision(precision).logits(some)

@@ -41,6 +41,9 @@ class Backend(Protocol):
     def explaining(self) -> AbstractContextManager[Any]:
         """The context that explainers run in."""
 
+    def room_for_tokens(self, model: Any) -> int:
+        """For a model on an accelerator: about how many tokens a backward pass has memory for."""
+
     def free_memory(self, device: str) -> None:
         """Called when memory has run out."""
 

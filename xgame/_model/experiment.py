@@ -2,14 +2,13 @@
 
 import copy
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import cache, cached_property, partial
 from typing import Any, Unpack
 
 from xgame._base.documents import Document
 from xgame._base.errors import UsageError
 from xgame._base.feedback import progress
-from xgame._base.options import ClassifierOptions, Keywords, sort_options
+from xgame._base.options import Keywords, Usual, sort_options
 from xgame._base.protocols import Classifier
 from xgame._data.dataset import Dataset, choose_splits
 from xgame._data.reading import default_source, read
@@ -76,13 +75,13 @@ class Experiment:
         """The documents that have words, as an explainer gets them, with their indexes.
 
         ``full`` is for work that costs by the batch: each is filled, whatever the padding, and
-        limits that the user has left alone are four times as large.
+        limits that the user has left alone are four times as large on a CPU.
         """
         model = copy.copy(self.model)
         model.spares_padding &= not full
-        rows, tokens = ClassifierOptions.batch_size, ClassifierOptions.batch_tokens
-        if full and (model.options.batch_size, model.options.batch_tokens) == (rows, tokens):
-            model.options = replace(model.options, batch_size=4 * rows, batch_tokens=4 * tokens)
+        limits = model.options.batch_size, model.options.batch_tokens
+        if full and model.device == "cpu" and all(isinstance(each, Usual) for each in limits):
+            model.growth = 4
         inputs = checked_inputs(model, documents)
         worded = [i for i, each in enumerate(inputs) if len(each.spans)]
         with progress(title, sum(inputs[i].length for i in worded)) as advance:

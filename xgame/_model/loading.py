@@ -145,18 +145,20 @@ def _load_task(given: Any, source: Any, options: ClassifierOptions) -> Any:
     return task
 
 
-@lru_cache(maxsize=2)
+_load_once = lru_cache(maxsize=2)(load_model)
+
+
 def _load_again(
-    spec: str, task: Any, options: ClassifierOptions, fingerprint: str | None
+    spec: str, task: Any, options: ClassifierOptions, fingerprint: str | None, precision: str
 ) -> BatchedModel:
     """In a worker: the model that the driving process has."""
-    model = load_model(spec, options, task)
+    model = _load_once(spec, options, task)
     if model.fingerprint != fingerprint:
         raise XgameError(
             f"A worker finds other weights or settings under {spec} than this process does. Give "
             "every node the same files, and the same versions of the packages."
         )
-    return model
+    return model.in_precision(precision)
 
 
 def _from_spec(spec: str, options: ClassifierOptions) -> tuple[Classifier, Any]:

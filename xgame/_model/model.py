@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 
 from xgame._base.abilities import ModelAbilities
 from xgame._base.documents import Document, content_hash
-from xgame._base.errors import UsageError, XgameError, blaming, excerpt
-from xgame._base.feedback import progress, remark
-from xgame._base.options import ClassifierOptions
+from xgame._base.errors import UsageError, XgameError, blaming, excerpt, out_of_memory
+from xgame._base.feedback import notice, progress, remark
+from xgame._base.options import ClassifierOptions, Usual
 from xgame._base.units import WORD
 from xgame._model.backend import Backend, load_backend
 from xgame._model.inputs import Input
@@ -27,16 +27,8 @@ CLOSE = {"fp32": 0.0, "bf16": 0.5, "fp16": 0.1}
 """A prediction whose lead in logits is under this is made again in fp32."""
 _MOST_PADDING, _FULL_ENOUGH = 0.04, {"cpu": 128}
 """A batch with this many tokens takes no row that is shorter than its first by this share."""
-_OUT_OF_MEMORY = ("out of memory", "allocate memory", "not enough memory")
-
-
-def _out_of_memory(error: BaseException | None) -> bool:
-    while error is not None:
-        said = str(error).lower() if isinstance(error, RuntimeError) else ""
-        if isinstance(error, MemoryError) or any(words in said for words in _OUT_OF_MEMORY):
-            return True
-        error = error.__cause__
-    return False
+_MOST_GROWTH = 32
+"""How many times the usual batch an accelerator may get."""
 
 
 class BatchedModel(ABC):
@@ -55,9 +47,15 @@ class BatchedModel(ABC):
             raise UsageError(
                 f"{name} is a black box, so xgame cannot set its precision. Drop --precision."
             )
+        if (own := self.abilities.own_precision) and options.precision != "fp32":
+            notice(
+                f"{name} is held in {own} and runs as it is, so --precision has no effect, and "
+                "nothing is compared with fp32."
+            )
+            self.precision, self.options = "fp32", replace(options, precision="fp32")
         self.dataset = self.abilities.dataset
         self.reload: Callable[..., BatchedModel] | None = None
-        """From options and a fingerprint, loads it again in another process."""
+        """From options, a fingerprint and a precision, loads it again in another process."""
         self.offers = set(self.abilities.offers)
         if "attention-knockouts" in self.offers:
             self.offers.add("attention-statistics")
@@ -71,7 +69,15 @@ class BatchedModel(ABC):
         """Why it gave no prediction for a text, by the document as it read it."""
         self.repeats = False
         """Whether it is known to give the same answers alone as in a batch, in fp32."""
+        self.growth = self._growth()
+        """The factor on each batch limit that the user has not set."""
         self._halvings = 0
+
+    def _growth(self) -> int:
+        """A power of two, so that small changes in the free memory seldom change the batches."""
+        room = self.device != "cpu" and getattr(self.backend, "room_for_tokens", None)
+        times = room(self) // ClassifierOptions.batch_tokens if room else 1
+        return min(_MOST_GROWTH, 1 << max(0, int(times).bit_length() - 1))
 
     @abstractmethod
     def forward(self, inputs: Sequence[Input], *embeddings_and_observe: Any) -> Any:
@@ -102,6 +108,11 @@ class BatchedModel(ABC):
         with self.blaming():
             return self.abilities.fingerprint() if self.abilities.fingerprint else None
 
+    @property
+    def place(self) -> str | None:
+        """Its device, such as "cuda:0". For a black box, the one that the user has named."""
+        return str(self.abilities.device or "cpu") if self.white_box else self.options.device
+
     def in_precision(self, precision: str) -> Self:
         """The same model, to be run in another precision."""
         if precision == self.precision:
@@ -121,7 +132,7 @@ class BatchedModel(ABC):
                 f"Workers load the {self.noun} for themselves, so give it as a spec: a folder, a "
                 "Hub id, a plugin's name or FILE.py:NAME."
             )
-        return self.reload, (replace(self.options, precision=self.precision), self.fingerprint)
+        return self.reload, (self.options, self.fingerprint, self.precision)
 
     def retry_on_oom(self, work: Callable[[], T], inputs: Sequence[Input]) -> T:
         """Do some work on these inputs. If memory runs out, halve the batches and try again."""
@@ -129,7 +140,7 @@ class BatchedModel(ABC):
             try:
                 return work()
             except (XgameError, MemoryError) as error:
-                if not _out_of_memory(error):
+                if not out_of_memory(error):
                     raise
                 if self.limits()[0] == 1:
                     raise XgameError(
@@ -144,9 +155,13 @@ class BatchedModel(ABC):
 
     def limits(self, halved: bool = True) -> tuple[int, int]:
         """The most rows and tokens in a call."""
-        tokens = self.options.batch_tokens // (self.abilities.copies if self.white_box else 1)
+        rows, tokens = (
+            each * self.growth if isinstance(each, Usual) else each
+            for each in (self.options.batch_size, self.options.batch_tokens)
+        )
+        tokens //= self.abilities.copies if self.white_box else 1
         halvings = self._halvings * halved
-        return max(1, self.options.batch_size >> halvings), tokens >> halvings
+        return max(1, rows >> halvings), tokens >> halvings
 
     def prepare(self, documents: Sequence[Document], unit: str = WORD) -> list[Input]:
         """Split and tokenise the documents. Their gold labels go no further than this."""

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from xgame._base.errors import TooFew, UsageError
 from xgame._base.feedback import collecting_notices, notice, remark
+from xgame._base.limits import check_limit
 
 if TYPE_CHECKING:  # The flags import this file, and --help needs no numpy.
     from xgame._cache.run_cache import RunCache
@@ -34,7 +35,9 @@ class Budget:
         found = re.fullmatch(r"(\d*\.?\d+) ?([smh]?)", str(given).strip().lower())
         if found is None or not float(found[1]):
             raise UsageError(f"--budget takes a time such as 90s, 5m or 1.5h, not {given!r}.")
-        return cls(float(found[1]) * _UNITS[found[2]])
+        seconds = float(found[1]) * _UNITS[found[2]]
+        check_limit("budget", seconds, "--budget, in seconds,")
+        return cls(seconds)
 
     @property
     def left(self) -> float:

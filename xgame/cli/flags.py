@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from xgame._base.errors import UsageError
-from xgame._base.options import ClassifierOptions
+from xgame._base.options import ClassifierOptions, Usual
 from xgame._run.budget import Budget
 
 __all__ = [
@@ -60,7 +60,10 @@ _player_flags = _together(classifier_flag, _explainer_flag, data_flag)
 
 loading_flags = _together(
     click.option(
-        "--device", metavar="D", help="cpu, cuda, cuda:1, mps... [default: CUDA if present]"
+        "--device",
+        metavar="D",
+        help="cpu, cuda, cuda:1, mps...; or auto, which spreads a large model over all devices. "
+        "[default: CUDA if present]",
     ),
     click.option("--trust-remote-code", is_flag=True, help="Let the model run code of its own."),
     click.option("--revision", metavar="REV", help="The branch, tag or commit of a Hub model."),
@@ -90,18 +93,26 @@ unit_flag = click.option(
     help="What is picked and hidden: word, phrase, sentence or paragraph.",
 )
 
+
+def _usual(context: click.Context, flag: click.Parameter, value: int) -> int:
+    given = context.get_parameter_source(flag.name or "") is not click.core.ParameterSource.DEFAULT
+    return value if given else Usual(value)
+
+
 batch_flags = _together(
     click.option(
         "--batch-size",
-        default=ClassifierOptions.batch_size,
+        default=int(ClassifierOptions.batch_size),
+        callback=_usual,
         show_default=True,
-        help="The most rows in one call of the model.",
+        help="The most rows in one call of the model. An accelerator raises the default.",
     ),
     click.option(
         "--batch-tokens",
-        default=ClassifierOptions.batch_tokens,
+        default=int(ClassifierOptions.batch_tokens),
+        callback=_usual,
         show_default=True,
-        help="The most tokens in one call of the model.",
+        help="The most tokens in one call of the model. An accelerator raises the default.",
     ),
 )
 
