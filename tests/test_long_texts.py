@@ -3,6 +3,9 @@
 import tracemalloc
 
 import numpy as np
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import Pipeline, make_pipeline
 
 import xgame
 from toys import Keywords, reviews, scores
@@ -47,3 +50,14 @@ def test_one_long_text_is_forecast_and_sentences_are_suggested(monkeypatch, capl
     xgame.explain(classifier, " ".join(f"w{i}" for i in range(100)), "leave-one-out")
     said = "A text of 100 words will take about 90 seconds more. --unit sentence is far faster."
     assert caplog.messages.count(said) == 1
+
+
+def test_a_word_counting_pipeline_gets_large_batches_unless_a_limit_is_set(monkeypatch):
+    pipeline = make_pipeline(CountVectorizer(), LogisticRegression())
+    ask, sizes = pipeline.fit(reviews(20), [0, 1] * 10).predict_proba, []
+    monkeypatch.setattr(Pipeline, "predict_proba", lambda _, x: sizes.append(len(x)) or ask(x))
+    text = " ".join(f"w{i}" for i in range(200))
+    for options, largest in (({}, 200), ({"batch_size": 64}, 64), ({"batch_tokens": 2048}, 10)):
+        sizes.clear()
+        xgame.explain(pipeline, text, "leave-one-out", **options)
+        assert max(sizes) == largest

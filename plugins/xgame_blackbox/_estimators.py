@@ -114,6 +114,13 @@ class _Estimator:
 
 
 def load(source: Any, options: ClassifierOptions) -> FunctionClassifier:
+    classifier, (*_, first) = _wrap(source, options), _layers(source, 0)
+    # Checking a call's arguments takes scikit-learn as long as counting the words of ten reviews.
+    classifier.cheap_rows = type(first).__module__.startswith("sklearn.feature_extraction")
+    return classifier
+
+
+def _wrap(source: Any, options: ClassifierOptions) -> FunctionClassifier:
     estimator = _Estimator(source)
     name, own = estimator.name, _classes(source)
     if own is None and (hasattr(source, "get_params") or not hasattr(source, "predict_proba")):

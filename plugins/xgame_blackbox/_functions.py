@@ -20,6 +20,8 @@ class FunctionClassifier:
     probability of the second of two classes, just a label, or a transformers pipeline's records.
     """
 
+    cheap_rows = False
+
     def __init__(
         self, function: Callable[..., Any], labels: Any, name: str, query_first: bool = False
     ) -> None:

@@ -63,6 +63,8 @@ class ModelAbilities(_Abilities):
     """For a model that reads a pair as one sequence: one that puts the query first."""
     own_precision: str | None = field(default=None, kw_only=True)
     """Either "bf16" or "fp16", if it computes in that and cannot be run in fp32."""
+    cheap_rows: bool = field(default=False, kw_only=True)
+    """A call costs far more than a row of it, so the default batch limits grow 32 times."""
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,10 @@ PRECISIONS = ("fp32", "bf16", "fp16", "auto")
 
 
 class Usual(int):
-    """A batch limit that the user has not set, and that may grow with a device's memory."""
+    """A default that the user has not set, and that xgame may adapt to the device or the unit."""
+
+
+DEFAULT_K = Usual(5)
 
 
 def whole_number(name: str, value: object, least: int) -> int:

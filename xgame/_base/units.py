@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from xgame._base.documents import Document
 from xgame._base.errors import UsageError, unknown
-from xgame._base.options import whole_number
+from xgame._base.options import DEFAULT_K, whole_number
 from xgame._base.words import Spans
 
 WORD = "word"
@@ -46,7 +46,7 @@ def parse_ks(given: K | str | Iterable[K | str] | None, unit: str = WORD) -> lis
         given = [part for part in map(str.strip, given.split(",")) if part != "all"] or [given]
     parts = (
         [USUAL_K[unit]]
-        if given is None
+        if given is None or given is DEFAULT_K
         else list(given)
         if isinstance(given, Iterable)
         else [given]

@@ -59,4 +59,7 @@ def advise(model: BatchedModel, inputs: Sequence[Input], cache: RunCache | None)
     if model.options.precision == "fp32":
         gain = max(_speed_ups(model, inputs, cache).values(), default=0)
         if gain >= WORTH_IT:
-            remark(f"On this hardware, --precision auto would be about {gain:.1f} times as fast.")
+            remark(
+                f"On this hardware, --precision auto would be about {gain:.1f} times as fast, in "
+                "the commands that offer it."
+            )

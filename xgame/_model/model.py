@@ -28,7 +28,7 @@ CLOSE = {"fp32": 0.0, "bf16": 0.5, "fp16": 0.1}
 _MOST_PADDING, _FULL_ENOUGH = 0.04, {"cpu": 128}
 """A batch with this many tokens takes no row that is shorter than its first by this share."""
 _MOST_GROWTH = 32
-"""How many times the usual batch an accelerator may get."""
+"""How many times the usual batch an accelerator, or a model with cheap rows, may get."""
 
 
 class BatchedModel(ABC):
@@ -75,6 +75,8 @@ class BatchedModel(ABC):
 
     def _growth(self) -> int:
         """A power of two, so that small changes in the free memory seldom change the batches."""
+        if self.abilities.cheap_rows:
+            return _MOST_GROWTH
         room = self.device != "cpu" and getattr(self.backend, "room_for_tokens", None)
         times = room(self) // ClassifierOptions.batch_tokens if room else 1
         return min(_MOST_GROWTH, 1 << max(0, int(times).bit_length() - 1))

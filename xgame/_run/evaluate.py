@@ -6,7 +6,7 @@ from typing import Any, Unpack
 
 from xgame._base.errors import UsageError
 from xgame._base.feedback import notice
-from xgame._base.options import Keywords
+from xgame._base.options import DEFAULT_K, Keywords
 from xgame._base.protocols import RANDOM, Layperson
 from xgame._base.units import WORD, parse_ks
 from xgame._cache.run_cache import RunCache
@@ -34,7 +34,7 @@ def evaluate(
     data: Any = None,
     explainers: Explainers = None,
     *,
-    k: float | str | Iterable[float | str] | None = None,
+    k: float | str | Iterable[float | str] | None = DEFAULT_K,
     unit: str = WORD,
     layperson: str | Layperson | type[Layperson] = "vectors",
     metric: Metrics = None,

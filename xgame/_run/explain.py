@@ -7,7 +7,7 @@ from typing import Any, Unpack
 from xgame._base.documents import Document, content_hash, well_formed
 from xgame._base.errors import UsageError
 from xgame._base.feedback import collecting_notices, notice
-from xgame._base.options import DataOptions, Keywords, sort_options
+from xgame._base.options import DEFAULT_K, DataOptions, Keywords, sort_options
 from xgame._base.protocols import OF_DATA
 from xgame._base.units import WORD, parse_ks
 from xgame._data.dataset import FEWEST, Columns, choose_splits
@@ -42,7 +42,7 @@ def explain(
     *,
     query: str | None = None,
     data: Any = None,
-    k: float | str | None = None,
+    k: float | str | None = DEFAULT_K,
     unit: str = WORD,
     target: str | None = None,
     task: str | Callable[..., Any] | None = None,
