@@ -3,7 +3,7 @@
     python benchmarks/waiting.py leave-one-out IMDB
     python benchmarks/waiting.py long-text IMDB
     python benchmarks/waiting.py classes AGNEWS [--beside PYTHON]
-    python benchmarks/waiting.py again
+    python benchmarks/waiting.py default [--beside PYTHON]
 
 The data are folders with train and test splits.
 """
@@ -126,20 +126,26 @@ def classes(data: str, counts: tuple[int, ...], documents: int, beside: str | No
         subprocess.run([beside, "-I", __file__, "classes", *arguments], check=True)
 
 
-@main.command(context_settings={"ignore_unknown_options": True})
-@click.argument("flags", nargs=-1, type=click.UNPROCESSED)
-def again(flags: tuple[str, ...]) -> None:
-    """`xgame evaluate FLAGS` on an empty cache, then once more, and then with another k."""
+@main.command()
+@click.option("--beside", help="The Python of an environment with another release of xgame.")
+def default(beside: str | None) -> None:
+    """`xgame evaluate` on an empty cache, then again, and with other flags."""
+    five = "topk-grad,topk-attention,attention-rollout,grad-attention,grad-norm"
+    runs = {
+        "First": [],
+        "Again": [],
+        "With -k 3": ["-k", "3"],
+        "CSR alone, five explainers": ["--no-cache", "--metric", "csr", "--explainer", five],
+        "Fidelity alone": ["--no-cache", "--metric", "fidelity"],
+        "Fidelity alone, five explainers": ["--no-cache", "--metric=fidelity", "--explainer", five],
+    }
     with tempfile.TemporaryDirectory() as folder:
         settings = os.environ | {"XGAME_CACHE": str(Path(folder, "cache"))}
-        times = []
-        for more in ([], [], ["-k", "3"]):
-            before = sum(os.times()[2:4])
-            command = [sys.executable, "-m", "xgame", "evaluate", *flags, *more]
+        for name, flags in (runs | ({"Beside it": ["--no-cache"]} if beside else {})).items():
+            python = [str(beside), "-I"] if name == "Beside it" else [sys.executable]
+            before, command = sum(os.times()[2:4]), [*python, "-m", "xgame", "evaluate", *flags]
             subprocess.run(command, cwd=folder, env=settings, check=True, capture_output=True)
-            times.append(sum(os.times()[2:4]) - before)
-    for name, took in zip(("First", "Again", "With -k 3"), times, strict=True):
-        print(f"{name}: {took:.1f} CPU seconds, {took / times[0]:.2f} of the first")
+            print(f"{name}: {sum(os.times()[2:4]) - before:.1f} CPU seconds", flush=True)
 
 
 if __name__ == "__main__":

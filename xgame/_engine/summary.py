@@ -201,7 +201,8 @@ def _data(decisions: Decisions) -> Record:
 def _precision(context: TrialContext) -> Record:
     """What was used and, if that is not fp32, how far a sample's top words agree with fp32's."""
     runtime, decisions, model = context.runtime, context.decisions, context.runtime.model
-    found: Record = {"asked": model.options.precision, "used": model.precision}
+    used = model.abilities.own_precision or model.precision
+    found: Record = {"asked": model.options.precision, "used": used}
     if model.precision == "fp32":
         return found | {"documents": None, "top_words_agree": None, "predictions_agree": None}
     explained = [row.scores.explained for row in context.rows if row.scores]
