@@ -1,49 +1,47 @@
-"""Fidelity against cost, from the results of distilled.py.
+"""Draws distilled.svg, fidelity against cost, from the tables in distilled.md."""
 
-python benchmarks/distilled_plot.py FIGURE.svg "SST-2=WORK" "SNLI=WORK"...
-"""
-
-import json
-import sys
+import re
 from pathlib import Path
 
 from matplotlib.figure import Figure
 
-OURS, PEERS = "#0072b2", "#666666"
-MARKERS = {"FeatureAblation": "s", "Lime": "^", "KernelShap": "v", "ferret": "D", "layer-grad": "o"}
+PAGE = Path(__file__).with_name("distilled.md")
+OURS, PEERS = "#0072b2", "#555555"
+MARKERS = {"FeatureAblation": "s", "Lime": "^", "KernelShap": "v", "ferret": "D"}
 
 
-def main(path: str, *panels: str) -> None:
-    figure = Figure(figsize=(3.3 * len(panels), 3.3), layout="constrained")
-    handles = {}
-    for axes, panel in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True):
-        title, _, work = panel.rpartition("=")
-        own, *others = json.loads(Path(work, "results.json").read_text())["rows"]
-        level = 100 * own["fidelity"]["value"]
+def tables() -> dict[str, list[list[str]]]:
+    """The cells of each section's table that starts with the row of distilled."""
+    found = {}
+    for section in PAGE.read_text().split("\n## "):
+        lines = [line for line in section.splitlines() if line.startswith("|")][2:]
+        rows = [[cell.strip() for cell in line.split("|")[1:-1]] for line in lines]
+        if rows and rows[0][0] == "distilled":
+            found[section.partition("\n")[0]] = rows
+    return found
+
+
+def main() -> None:
+    panels, handles = tables(), {}
+    figure = Figure(figsize=(2.5 * len(panels), 3.3), layout="constrained")
+    for axes, (title, rows) in zip(figure.subplots(1, len(panels)), panels.items(), strict=True):
+        level, cost = float(rows[0][1]), float(rows[0][4])
         axes.axhline(level, color=OURS, linewidth=0.6)
-        handles["xgame: distilled"] = axes.plot(own["cost"], level, "*", color=OURS, markersize=14)[
-            0
-        ]
-        for row in (each for each in others if each["cost"]):
-            # Some have fewer documents, so each is placed by its paired difference.
-            name, lead = row["explainer"].removesuffix(" 100").removesuffix(" 500"), row["lead"]
-            marker = next(shape for key, shape in MARKERS.items() if key in name)
-            label = f"xgame: {name}" if marker == "o" else name
-            handles[label + ", 100 and 500" * (marker in "^v")] = axes.errorbar(
-                row["cost"],
-                level - 100 * lead["difference"],
-                100 * (lead["interval"][1] - lead["difference"]),
-                fmt=marker,
-                color=OURS if marker == "o" else PEERS,
-                elinewidth=0.8,
-            )
-        axes.set(title=title, xscale="log", xlabel="Cost, in forward passes", xlim=(1, 1500))
+        (handles["xgame distilled"],) = axes.plot(cost, level, "*", color=OURS, markersize=14)
+        for name, _, difference, _, paid, _ in rows:
+            if marker := next((shape for key, shape in MARKERS.items() if key in name), None):
+                lead, _, high = map(float, re.findall(r"[-+]?\d+\.\d", difference))
+                label = re.sub(r" \d+$", ", 100 or 500 samples", name)
+                handles[label] = axes.errorbar(
+                    float(paid), level - lead, high - lead, fmt=marker, color=PEERS, elinewidth=0.8
+                )
+        axes.set(title=title, xscale="log", xlabel="Cost, in forward passes", xlim=(1, 900))
         axes.xaxis.set_major_formatter("{x:,.0f}")
         axes.spines[["top", "right"]].set_visible(False)
     figure.axes[0].set_ylabel("Fidelity %")
     figure.legend(handles.values(), handles, loc="outside lower center", ncols=3, frameon=False)
-    figure.savefig(path, metadata={"Date": None} if path.endswith(".svg") else None, dpi=110)
+    figure.savefig(PAGE.with_suffix(".svg"), metadata={"Date": None})
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()
