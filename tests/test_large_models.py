@@ -20,12 +20,12 @@ from test_generation import build
 from test_hf_replies import speaker
 from test_task_models import tagger
 from test_translation import endless_t5
-from toys import play, reviews, scores
+from toys import VOCABULARY, Keywords, Sum, lookup, play, reviews, scores
 from xgame import Document, Message
 from xgame._base.options import ClassifierOptions
 from xgame._model.loading import load_model
 from xgame_laypeople import LanguageModel
-from xgame_torch import widened
+from xgame_torch import TorchClassifier, widened
 
 NAMES = "topk-grad,leave-one-out"
 KINDS = {
@@ -195,6 +195,35 @@ def test_the_twin_takes_the_memory_of_one_layer_and_the_embeddings():
     for name, ours in classifier.model.named_parameters():
         assert ours.ndim == 1 or not torch.equal(ours, twin.model.get_parameter(name))
     assert classifier.fingerprint() == before
+
+
+def test_the_twin_of_a_model_with_a_head_for_each_class_tells_the_classes_apart():
+    class Net(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.table = torch.nn.Embedding(len(VOCABULARY), 4, padding_idx=0)
+            self.heads = torch.nn.ModuleList(torch.nn.Linear(4, 1) for _ in "ab")
+
+        def forward(self, ids):
+            return torch.cat([head(self.table(ids).sum(1)) for head in self.heads], 1)
+
+    torch.manual_seed(0)
+    twin = TorchClassifier(Net(), lookup, "ab").twin(0)
+    assert abs(explained(twin, names="topk-grad")).max() > 0.01
+
+
+@pytest.mark.parametrize("kind", ["function", "bf16"])
+def test_a_cheat_is_caught_on_a_model_with_batch_or_precision_attributes(kind):
+    def function(texts):
+        return Keywords().predict([Document(text) for text in texts])
+
+    def cheat(words, prediction):
+        return np.arange(len(words)) if prediction == "positive" else np.arange(len(words))[::-1]
+
+    half = TorchClassifier(Sum().bfloat16(), lookup, Keywords.labels)
+    model = xgame.load_classifier(function, labels=Keywords.labels) if kind == "function" else half
+    findings = play(reviews(30), cheat, model).results[0]["findings"]
+    assert "spell out the answer" in findings["encodes-label"]["text"]
 
 
 def test_the_language_layperson_loads_its_model_once(monkeypatch):

@@ -10,7 +10,7 @@ from xgame import Classifier, Document, NoPrediction, TokenClassifier
 
 _WITHOUT_CLASSES = frozenset(
     """name details dataset dataset_options offers pad_id mask_id device batch_key copies vectors
-    mean_states rationale depth tapping most_tokens""".split()  # noqa: SIM905
+    mean_states rationale depth tapping most_tokens cheap_rows own_precision""".split()  # noqa: SIM905
 )
 """Attributes that say nothing of the classes, so that they need no renaming."""
 

@@ -51,7 +51,8 @@ def twin_of(owner: T, model: nn.Module, seed: int) -> T:
         for name, weight in model.named_parameters():
             stand_ins[id(weight)] = weight
             if type(weight) in (nn.Parameter, NarrowWeight) and weight.is_floating_point():
-                role = re.sub(r"\.\d+\.", ".", name, count=1)
+                # Numbered layers with one output may be the classes' heads, which must differ.
+                role = name if weight.shape[:1] == (1,) else re.sub(r"\.\d+\.", ".", name, count=1)
                 key = role, weight.shape, weight.detach().dtype, weight.device
                 if key not in made:
                     made[key] = type(weight)(_shuffled(weight, generator), requires_grad=False)
