@@ -1,6 +1,8 @@
 """What a repeated run reuses, and the cache's size."""
 
 import json
+from contextlib import closing
+from functools import partial
 
 import numpy as np
 import pytest
@@ -8,8 +10,11 @@ import pytest
 import tiny
 from test_cache import CHECKS, Known, rows_for
 from toys import figures, oracle, play, reviews
-from xgame import notice
-from xgame._cache import size
+from xgame import Message, notice
+from xgame._cache import size, values
+from xgame._cache.database import Cache
+from xgame._engine.csr import trained
+from xgame._engine.stored_guesses import Guesser
 from xgame_laypeople import BagOfWords, _embedding, _regression
 
 
@@ -58,6 +63,66 @@ def test_a_laypersons_settings_and_notices_are_kept_with_its_guesses():
         run = play(texts, layperson=Always(answer))
         assert run.results[0]["csr"] == csr
         assert f"It says {answer}." in run.to_dict()["notices"]
+
+
+def test_an_empty_fingerprint_serves_no_guesses_of_another_training():
+    class Majority(Always):
+        def fingerprint(self):
+            return ""
+
+        def fit(self, messages, predictions):
+            self.answer = max(predictions, key=predictions.count)
+
+    with values.using(Cache(None)):
+        for answer in "ab":
+            messages, layperson = [Message(("film",))], Majority(None)
+            train = partial(trained, layperson, messages, [answer], [0], 0, "ab")
+            assert Guesser(layperson, train, messages, [answer]).predict(messages) == [answer]
+
+
+def test_the_guesses_of_earlier_runs_do_not_crowd_out_the_last(tmp_path):
+    def guess(number, train):
+        with closing(Cache(tmp_path / "cache")) as database, values.using(database):
+            Guesser(Always("a"), train, [], number).predict([Message(())] * 8000)
+            database.trim(150_000)
+
+    for number in range(8):
+        guess(number, partial(Always, "a"))
+        guess(number, partial(pytest.fail, "It was not kept."))
+
+
+def test_the_space_of_deleted_entries_costs_no_result(tmp_path, caplog):
+    with closing(Cache(tmp_path / "cache")) as database:
+        database.put({("kept", b"a"): b"1", ("temporary", b"a"): bytes(500_000)})
+        database.clear(["temporary"])
+        database.trim(100_000)
+        assert database.get("kept", [b"a"])
+    assert size.on_disk(tmp_path / "cache") <= 100_000
+    assert not caplog.text
+
+
+def test_a_twin_that_two_models_share_explains_the_predictions_of_each():
+    handed = []
+
+    class Flipped(Known):
+        def predict(self, documents):
+            return super().predict(documents)[:, :: 1 if self.version == "1" else -1]
+
+        def twin(self, seed):
+            return Known("twin")
+
+    class Watcher:
+        def fingerprint(self):
+            return "watcher"
+
+        def explain(self, batch):
+            handed.append(batch.classifier.version)
+            return [np.arange(len(words)) for words in batch.words]
+
+    for version in "12":
+        handed.clear()
+        play(reviews(20), Watcher(), Flipped(version), audit=True)
+        assert "twin" in handed
 
 
 def test_a_subclass_is_trained_each_time(fits):

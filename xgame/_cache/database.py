@@ -62,8 +62,15 @@ class Cache:
         if self._path is None or self._connection is None:
             return
         self._do("PRAGMA wal_checkpoint(TRUNCATE)", [()])
-        if (whole := size.on_disk(self._path)) <= limit:
+        if size.on_disk(self._path) <= limit:
             return
+        # The file also holds the space of what was deleted, which costs no result to free.
+        in_use = self._do(
+            "SELECT (page_count - freelist_count) * page_size "
+            "FROM pragma_page_count, pragma_freelist_count, pragma_page_size",
+            [()],
+        )
+        whole = in_use[0][0] if in_use else 0
         parts = self._do(
             "SELECT coalesce(time, 0) AS last, sum(length(value) + 120) FROM entries "
             "LEFT JOIN used USING (shelf) WHERE shelf != ? GROUP BY last ORDER BY last",

@@ -34,8 +34,9 @@ class Guesser:
     ) -> None:
         self._layperson, self._train = layperson, train
         own = LaypersonAbilities.of(layperson).fingerprint
-        self._fingerprint = own() if own else None
-        self._training = self._fingerprint and _hash(_fields(messages), settings)
+        found = own() if own else None
+        # Each training is kept apart, so that the cache can drop those that no run uses.
+        self._training = None if found is None else _hash(found, _fields(messages), settings)
 
     @cached_property
     def _trained(self) -> tuple[Layperson, list[str]]:
@@ -51,8 +52,7 @@ class Guesser:
                 guesses = [str(guess) for guess in layperson.predict(messages)]
             return [json.dumps([guesses, earlier + notices]).encode()]
 
-        key = _hash(self._training, _fields(messages))
-        (found,) = cached(self._layperson, self._fingerprint, [key], compute)
+        (found,) = cached(self._layperson, self._training, [_hash(_fields(messages))], compute)
         guesses, notices = json.loads(found)
         for text in notices:
             notice(text)

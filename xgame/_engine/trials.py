@@ -310,7 +310,9 @@ class _Repeat:
         differs = self.seed is not None or model.fingerprint != first.model.fingerprint
         cache = first.cache if differs and not self.alone else None
         seed = first.seed if self.seed is None else self.seed
-        return Runtime(model, first.ks, seed, cache and cache.apart(self.same_predictions))
+        # Two models can have one twin, and hand it different predictions.
+        variant = self.same_predictions, first.model.fingerprint
+        return Runtime(model, first.ks, seed, cache and cache.apart(variant))
 
     def explain(
         self, config: ExplainerConfig, learner: FoldExplainer | None, indexes: tuple[int, ...]
