@@ -138,7 +138,7 @@ def swept(summary: Record) -> bool:
 
 def shows_length(summary: Record) -> bool:
     """Whether k leaves open how many words a message has."""
-    return summary["settings"]["unit"] != "word" or 0 < max(summary["settings"]["k"]) < 1
+    return bool(summary["settings"]["unit"] != "word" or 0 < max(summary["settings"]["k"]) < 1)
 
 
 def length_groups(summary: Record, metrics: Sequence[str]) -> list[str]:

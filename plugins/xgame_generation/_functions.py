@@ -73,7 +73,8 @@ class FunctionModel(Generation):
         names = self._texts, self._queries, self._answers
         texts, queries = [each.text for each in documents], [e.query or "" for e in documents]
         if self._one_by_one:
-            rows = zip(texts, queries, answers or [None] * len(texts), strict=True)
+            given: Sequence[str | None] = answers or [None for _ in texts]
+            rows = zip(texts, queries, given, strict=True)
             return [self._run(dict(zip(names, row, strict=True))) for row in rows]
         found = self._run(dict(zip(names, (texts, queries, answers), strict=True)))
         if isinstance(found, str) or not hasattr(found, "__len__") or len(found) != len(documents):

@@ -66,7 +66,8 @@ class Packer:
             views.append([self._number(found["guess"]), found["picks"], heat, shown])
         if not explained:
             return None
-        packed = {"prediction": self._number(decision["label"]), "heats": [*heats], "views": views}
+        prediction = self._number(decision["label"])
+        packed: dict[str, object] = {"prediction": prediction, "heats": [*heats], "views": views}
         if "probability" in decision:
             return packed | {"value": f"{decision['probability']:.1%}"}
         packed |= {"about": decision["text"], "value": score_text(self._summary, decision["score"])}

@@ -133,7 +133,7 @@ def _partial(summary: Record, row: Record) -> bool:
 
 def shows_length(summary: Record) -> bool:
     """Whether k leaves open how many words a message has."""
-    return summary["unit"] != "word" or 0 < max(summary["settings"]["k"]) < 1
+    return bool(summary["unit"] != "word" or 0 < max(summary["settings"]["k"]) < 1)
 
 
 def apart(summary: Record, row: Record) -> str:

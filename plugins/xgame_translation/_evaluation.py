@@ -134,12 +134,13 @@ def evaluate(
 
 def _columns(data: Any, options: Mapping[str, Any]) -> dict[str, Any]:
     """Only the sources are read. A column named source is the text, unless another is named."""
-    columns: Any = {"query_column": "none", "label_column": "none"}
+    columns: dict[str, Any] = {"query_column": "none", "label_column": "none"}
     for name in (name for name in columns if options.get(name) not in (None, "none")):
         xgame.notice(f"--{name.replace('_', '-')} has no effect: only the sources are read.")
     reading = {name: options[name] for name in options.keys() - _loading(options).keys()}
     if data is not None and options.get("text_column") in (None, ()):
+        trial: dict[str, Any] = {"text_column": "source", "limit": 1}
         with suppress(XgameError), collecting_notices(quiet=True):
-            xgame.read_data(data, **reading | columns | {"text_column": "source", "limit": 1})
+            xgame.read_data(data, **reading | columns | trial)
             columns["text_column"] = "source"
     return columns
