@@ -1,11 +1,8 @@
 """The docs' commands and snippets run word for word, on small stand-ins for what they name."""
 
 import json
-import os
 import re
-import shlex
 import shutil
-from glob import glob
 from pathlib import Path
 
 import nbclient
@@ -14,21 +11,27 @@ import pytest
 import transformers
 
 import generate
+import snippets
 import tiny
 import toys
 import xgame
 from conftest import ROOT
+from snippets import BLOCK
 from test_server import mock  # noqa: F401
 from test_translation import endless_t5, sentences
 
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
-BLOCK = re.compile(r"```(bash|python)\n(.*?)```", re.DOTALL)
+HOW_TO = sorted(ROOT.glob("docs/*.md"))
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("benchmarks/*.md")])
 ELSEWHERE = {
+    "api.md": "its blocks are signatures",
+    "api-plugins.md": "its blocks are signatures",
+    "concepts.md": "test_tutorials.py runs it on the real model",
     "plugins.md": "test_installed_plugins.py runs the tutorial",
     "reproduction.md": "test_training.py runs the reproduction",
-    "CONTRIBUTING.md": ".ci/run and test_releases.py",
 }
-RUNNABLE = [page for page in PAGES if page.name not in ELSEWHERE and BLOCK.search(page.read_text())]
+RUNNABLE = [
+    page for page in HOW_TO if page.name not in ELSEWHERE and BLOCK.search(page.read_text())
+]
 
 
 def write_rows(name, rows):
@@ -70,7 +73,7 @@ def stand_ins(in_empty_folder, bert_folder, monkeypatch):
 
 @pytest.mark.parametrize("page", RUNNABLE, ids=lambda page: page.name)
 def test_the_commands_and_snippets_run(page, stand_ins, cli, bert_folder, mock):  # noqa: F811
-    text, ran = page.read_text(), 0
+    text = page.read_text()
     if "RUN" in text:
         run = toys.play(None, "topk-attention", bert_folder, k=[1, 2], metric=None, out="RUN")
         run.save("RUN1")
@@ -82,24 +85,29 @@ def test_the_commands_and_snippets_run(page, stand_ins, cli, bert_folder, mock):
         "model": toys.Sum(),
         "tokenize": toys.lookup,
     }
-    for language, code in BLOCK.findall(text):
-        if language == "python":
-            exec(code, names)
-            ran += "run" in names or "why" in names
-        for line in code.splitlines() if language == "bash" else ():
-            line = line.replace("http://localhost:8000/v1", mock.options["base_url"])
-            program, *words = shlex.split(line, comments=True)
-            if program == "python3":
-                continue  # Installing and testing, which .ci/run does.
-            assert program.endswith("xgame"), line
-            words += ["--port", 0] * ("serve" in words)
-            words, target = (words[:-2], words[-1]) if ">" in words else (words, os.devnull)
-            given = (
-                each for word in words for each in (glob(word) if "*" in str(word) else [word])
-            )
-            Path(target).write_text(cli(*given).stdout)
-            ran += 1
-    assert ran
+    for language, code, _ in BLOCK.findall(text):
+        code = code.replace("http://localhost:8000/v1", mock.options["base_url"])
+        snippets.run(language, code, cli, names)
+
+
+@pytest.mark.parametrize(
+    ("shown", "agrees"),
+    [
+        ("Use lime: 50% on 30 texts.\nLDS 0.61\nend", True),
+        ("Use lime: 51% on\n30 texts. LDS 0.59 end", True),
+        ("...\nLDS 0.61\n...\n", True),
+        ("Use lime\n...\nend", True),
+        ("Use shap\n...\n", False),
+        ("Use lime: 55%\n...\n", False),
+        ("Use lime: 50% on 31\n...\n", False),
+        ("...\nLDS -0.61\n...\n", False),
+        ("...\nend\n...\nLDS\n...\n", False),
+        ("Use lime", False),
+        ("end", False),
+    ],
+)
+def test_shown_output_is_compared_closely(shown, agrees):
+    assert snippets.agrees(shown, "Use lime: 50% on 30 texts.\nLDS  0.61\nend\n") == agrees
 
 
 def test_the_notebook_runs_on_the_real_model():
@@ -112,10 +120,10 @@ def test_the_notebook_runs_on_the_real_model():
     assert "\\toprule" in Path("xgame-runs/tour/table.tex").read_text()
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_and_flags_exist(page):
     text = page.read_text()
-    for target in re.findall(r"\]\((?!http)([^)]+)\)", text):
+    for target in re.findall(r"\]\((?!http)([^)]+)\)", BLOCK.sub("", text)):
         name, _, anchor = target.partition("#")
         path = page.parent / name if name else page
         assert path.exists(), target
@@ -131,3 +139,8 @@ def test_links_and_flags_exist(page):
 def test_the_generated_pages_are_current():
     for page, text in generate.pages().items():
         assert page.read_text() == text, "Run: python docs/generate.py"
+
+
+def test_each_member_in_the_users_reference_has_a_meaning():
+    blank = re.findall(r"(?m)^(?:\|.*\|  \||- `[^`]*`)$", (ROOT / "docs/api.md").read_text())
+    assert not blank, "Give each a docstring."
