@@ -36,8 +36,8 @@ def _speed_ups(
     if not model.white_box or not inputs:
         return {}
     middle = sorted(inputs, key=lambda each: each.length)[len(inputs) // 2]
-    tokens = _TIMED_TOKENS.get(model.device, model.options.batch_tokens)
-    some = [middle] * max(1, min(model.options.batch_size, tokens // middle.length))
+    rows, tokens = model.limits()
+    some = [middle] * max(1, min(rows, _TIMED_TOKENS.get(model.device, tokens) // middle.length))
 
     def run(precision: str) -> None:
         model.in_precision(precision).logits(some)
@@ -59,4 +59,7 @@ def advise(model: BatchedModel, inputs: Sequence[Input], cache: RunCache | None)
     if model.options.precision == "fp32":
         gain = max(_speed_ups(model, inputs, cache).values(), default=0)
         if gain >= WORTH_IT:
-            remark(f"On this hardware, --precision auto would be about {gain:.1f} times as fast.")
+            remark(
+                f"On this hardware, --precision auto would be about {gain:.1f} times as fast, in "
+                "the commands that offer it."
+            )
