@@ -280,6 +280,14 @@ class _Code(str):
     __repr__ = str.__str__
 
 
+def _typed(parameter: inspect.Parameter, annotation: str | None) -> inspect.Parameter:
+    default = parameter.default
+    if default is not parameter.empty and repr(default).startswith("<"):
+        default = _Code(getattr(default, "__name__", "..."))
+    shown = _Code(annotation) if annotation else parameter.empty
+    return parameter.replace(annotation=shown, default=default)
+
+
 def _signature(name: str, thing: Any, width: int = 88) -> str:
     if inspect.isclass(thing):
         types = {member: kind for member, (kind, _) in _described(thing).items()}
@@ -290,10 +298,7 @@ def _signature(name: str, thing: Any, width: int = 88) -> str:
         node = _definition(thing)
         types = _arguments(node, thing.__module__)
         returns = _annotation(node and node.returns, thing.__module__)
-    listed = [
-        each.replace(annotation=_Code(types[each.name]) if types.get(each.name) else each.empty)
-        for each in parameters(thing) or ()
-    ]
+    listed = [_typed(each, types.get(each.name)) for each in parameters(thing) or ()]
     line = name + str(inspect.Signature(listed))
     returns = f" -> {returns}" if returns else ""
     if len(line + returns) <= width:
