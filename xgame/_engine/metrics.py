@@ -123,7 +123,8 @@ def measure(
     found = {metric.name: Measured(metric.name, metric.abilities)}
     rows = [row if only is None else replace(row, only=frozenset(only)) for row in context.rows]
     rows = [row for row in rows if row.scores and row.scored]
-    with progress(metric.name.capitalize(), len(rows)) as advance:
+    # In rounds the first row does the work of all, which has a bar of its own.
+    with progress(None if only else metric.name.capitalize(), len(rows)) as advance:
         for row in rows:
             trial, curve = context.trial(row), metric.abilities.curve
             with blaming(f"On {row.name}, the metric {metric.name}"):

@@ -38,13 +38,14 @@ def with_forecast(
     sizes: Sequence[int],
     documents: int,
     on_long_run: Callable[[], object] | None = None,
+    title: str = "Explaining",
 ) -> Iterator[Any]:
     """The work's result for each shard, under a progress bar.
 
     With ``on_long_run``, a run that proves long says once how long it will take, and calls that.
     """
     forecast = Forecast(sum(sizes), warming_up=mapper is not map)  # Workers take time to start.
-    with progress("Explaining", sum(sizes)) as advance:
+    with progress(title, sum(sizes)) as advance:
         for result, size in zip(mapper(work, shards), sizes, strict=True):
             yield result
             advance(size)

@@ -62,9 +62,9 @@ class Runtime:
         """Each explainer's word scores; and the logits, from the same pass, unless given."""
         job = ExplainJob(self.model, explainers, self.ks, self.seed)
         advice = partial(precision.advise, self.model, inputs, self.cache)
-        compute = partial(
-            with_forecast, self.mapper, job, on_long_run=advice if self.forecasts else None
-        )
+        title = "Explaining" if all(each.per_word for each in explainers) else "Running the model"
+        told = advice if self.forecasts else None
+        compute = partial(with_forecast, self.mapper, job, on_long_run=told, title=title)
         return explain_cached(job, inputs, logits, self.cache, compute)
 
     def compute(
