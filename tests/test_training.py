@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -19,12 +20,13 @@ from conftest import ROOT
 from toys import BAD, FILLER, GOOD, by_name, reviews, scores
 from xgame import Document, UsageError, XgameError
 from xgame.testing import check_classifier, check_explainer
-from xgame.toolkit import progress
+from xgame.toolkit import digest, progress
 from xgame_models import train
 from xgame_models._joint_network import BANNED
 from xgame_models._lock import lock_folder
 from xgame_models._recipes import Shape, recipe_for
 from xgame_models._validation import check_gates
+from xgame_models._vectors import open_vectors
 
 MODELS = [
     "bow",
@@ -205,6 +207,74 @@ def test_joint_sees_the_prediction_ever_more_often(sparse, monkeypatch):
     assert 0 < imitation[-1] < imitation[0]
 
 
+def test_joint_learns_to_use_the_prediction_which_the_papers_network_is_too_slow_to_do(glove):
+    """Each text has a good and a bad word, so only the prediction tells which of them to send."""
+    generator = np.random.default_rng(0)
+    texts = [
+        " ".join([*generator.permutation([GOOD[0], BAD[0], *generator.choice(FILLER, 6)])])
+        for _ in range(500)
+    ]
+
+    def arbitrary(texts):
+        return [0.1 + 0.8 * (digest(text) % 2) for text in texts]
+
+    usual = f"joint:vectors={glove}:faithfulness=0:access=1:k=1:epochs=4:batch=8"
+    explainers = {"ours": usual, "paper": f"{usual}:prediction_gain=1:message_gain=1"}
+    data = {"train": texts[:400], "test": texts[400:]}
+    found = by_name(xgame.evaluate(arbitrary, data, explainers, k=1, layperson="bow", metric="csr"))
+    assert found["ours"]["csr"] > 0.95
+    assert found["paper"]["csr"] < 0.75
+    assert found["ours"]["checks"]["encodes-label"] == "failed"
+
+
+@pytest.mark.parametrize("model", ["bilstm:attention=sparsemax", "bernoulli", "hardkuma"])
+@pytest.mark.parametrize("pairs", [False, True])
+def test_bf16_changes_the_steps_and_leaves_the_weights_in_fp32(model, pairs, glove):
+    for precision in ("fp32", "bf16"):
+        name = f"{model}:epochs=1:precision={precision}"
+        train(name, splits(40, pairs=pairs), precision, vectors=glove)
+    full, half = (xgame.load_classifier(name) for name in ("fp32", "bf16"))
+    assert {each.dtype for each in half.network.parameters()} == {torch.float32}
+    documents = labelled(10, pairs=pairs)
+    assert 0 < np.abs(full.predict(documents) - half.predict(documents)).mean() < 0.1
+
+
+@pytest.mark.parametrize("encoder", ["bilstm", "cnn", "average"])
+def test_a_small_model_learns_its_vectors_from_random_ones(encoder):
+    name = f"{encoder}:tune=true:hidden=8:scaled=false:lr=0.02:batch=16:epochs=6"
+    data = splits(pairs=True)
+    accuracy = train(name, data, "model", vectors="random:12")["accuracy"]["test"]
+    assert accuracy > 0.9
+    model = xgame.load_classifier("model")
+    assert model.network.encoder.size == (16 if encoder == "bilstm" else 8)
+    assert model.network.scorer.scale == 1
+    assert np.mean(model.predict(data["test"]).argmax(axis=1) == np.arange(100) % 2) == accuracy
+
+
+def test_random_vectors_depend_on_the_word_alone():
+    vectors = open_vectors("random:3")
+    both = vectors.lookup(["garden", "office"])
+    np.testing.assert_array_equal(both[1:], vectors.lookup(["office"]))
+    np.testing.assert_allclose(
+        both[0], [0.9041, -1.2538, -0.1926], atol=1e-4
+    )  # Saved models rely on these numbers.
+
+
+@pytest.mark.parametrize(
+    ("model", "vectors", "said"),
+    [
+        ("bilstm:precision=fp16", "random:4", "fp32 or bf16"),
+        ("bilstm:hidden=1", "random:4", "2 or more"),
+        ("bilstm", "random:wide", "as in random:50"),
+        ("bilstm", "random:0", "as in random:50"),
+        ("translator:hidden=32", "random:4", "Drop :hidden="),
+    ],
+)
+def test_impossible_sizes_and_precisions_are_refused(model, vectors, said):
+    with pytest.raises(UsageError, match=said):
+        train(model, splits(20), "model", vectors=vectors)
+
+
 def test_the_papers_layperson_reads_the_order_of_the_query(glove):
     texts = reviews(300)
     documents = [Document(t, ("good bad", "bad good")[i // 2 % 2]) for i, t in enumerate(texts)]
@@ -314,6 +384,9 @@ def test_the_reproduction_runs_and_resumes(glove):
     assert "| softmax | " in tables
     assert "not run" not in tables.partition("### Differences")[2].partition("###")[0]
     assert "not run" not in tables.partition("| Erasure")[2].partition("| Top-k softmax")[0]
+    for row in ("Leave-one-out", "CSR, its own layperson", "As many random words"):
+        assert re.search(rf"\| {row} \| \d", tables)
+    assert "hypothesis alone" in tables
     assert "topk-attention" in Path("work/sweep.svg").read_text()
     written = {path: path.stat().st_mtime_ns for path in Path("work").rglob("*.json")}
     subprocess.run(command, check=True)

@@ -14,7 +14,7 @@ from xgame.cli import flags, print_json, print_text
     required=True,
     help="bow; bilstm, cnn or average, with :attention=softmax|entmax|sparsemax|uniform; "
     "bernoulli; hardkuma; or translator, with :attention= too. "
-    "Each takes :epochs=, :patience=, :batch= and :lr=.",
+    "Each takes :epochs=, :patience=, :batch=, :lr= and :precision=fp32|bf16.",
 )
 @click.option("--data", metavar="SOURCE", required=True, help="Labelled documents.")
 @click.option("--out", metavar="DIR", required=True, help="The folder for the model.")
@@ -22,8 +22,8 @@ from xgame.cli import flags, print_json, print_text
 @click.option(
     "--vectors",
     metavar="V",
-    help="A GloVe, word2vec or fastText text file, spacy:NAME, or a Hugging Face encoder. "
-    "[default: all-MiniLM-L6-v2]",
+    help="A GloVe, word2vec or fastText text file, spacy:NAME, a Hugging Face encoder, "
+    "or random:WIDTH. [default: all-MiniLM-L6-v2]",
 )
 @click.option("--device", metavar="D", help="cpu, cuda, cuda:1... [default: CUDA if present]")
 @flags.sample_flags

@@ -11,9 +11,9 @@ import torch
 from torch import Tensor
 
 from xgame import Batch, UsageError, split_words
-from xgame_models._examples import Examples, hold_out
-from xgame_models._joint_network import BANNED, JointNetwork
-from xgame_models._recipes import require_positive
+from xgame_models._examples import Examples, Record, hold_out
+from xgame_models._joint_network import BANNED, Gains, JointNetwork
+from xgame_models._recipes import require_positive, require_precision
 from xgame_models._texts import Vocabulary
 from xgame_models._trainer import Schedule, Trainer, seeded
 from xgame_models._vectors import DEFAULT_VECTORS, open_vectors, pinned
@@ -33,14 +33,28 @@ class Joint:
     """The length of the messages by which the best epoch is chosen."""
     epochs: int = 10
     batch: int | None = None
+    patience: int = 3
+    prediction_gain: float = 32.0
+    """The factor on the one-hot prediction that the explainer reads. The paper has 1."""
+    message_gain: float = 4.0
+    """The factor on the message that its layperson reads. The paper has 1."""
+    score_gain: float = 1.0
+    """The factor on the scores before sparsemax. A higher one gives shorter messages."""
+    precision: str = "fp32"
+    """Of the training steps: fp32 or bf16."""
 
+    history: list[Record] = field(init=False, repr=False, compare=False)
+    """Once fitted: for each epoch, its own layperson's CSR on held-out documents, as "score"."""
     _vocabulary: Vocabulary = field(init=False, repr=False, compare=False)
     _pairs: bool = field(init=False, repr=False, compare=False)
     _device: torch.device = field(init=False, repr=False, compare=False)
     _players: JointNetwork = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
-        require_positive({"k": self.k, "epochs": self.epochs, "batch": self.batch})
+        require_positive(
+            {name: x for name, x in vars(self).items() if name not in ("access", "faithfulness")}
+        )
+        require_precision(self.precision)
         if not (0 <= self.access <= 1 and 0 <= self.faithfulness < np.inf):
             raise UsageError("The access of joint must be from 0 to 1, and faithfulness 0 or more.")
         self.needs = ["hidden-states"] if self.faithfulness else []
@@ -61,19 +75,28 @@ class Joint:
         lots = [int(generator.integers(2**62)) for generator in batch.generators]
         with seeded(min(lots)):
             size = 0 if states is None else states.shape[1]
-            players = JointNetwork(fitted._vocabulary, len(batch.labels), fitted._pairs, size)
+            gains = Gains(self.prediction_gain, self.message_gain, self.score_gain)
+            players = JointNetwork(
+                fitted._vocabulary, len(batch.labels), fitted._pairs, size, gains
+            )
         fitted._players = players.to(fitted._device)
 
         def loss(indexes: Sequence[int], done: float) -> Tensor:
             wanted = None if states is None else states[list(indexes)]
-            success, imitation = players.loss(examples.batch(indexes), self.access * done, wanted)
+            success, imitation = players.loss(examples.batch(indexes), self.chance(done), wanted)
             return success + self.faithfulness * imitation
 
         kept, held = hold_out(lots)
-        schedule = Schedule(self.epochs, 3, self.batch or (32 if fitted._pairs else 16), 1e-3)
+        size = self.batch or (32 if fitted._pairs else 16)
+        schedule = Schedule(self.epochs, self.patience, size, 1e-3, precision=self.precision)
         validate = partial(examples.success, held, partial(players.guess, self.k))
-        Trainer(players, schedule, loss, validate, "Training joint").run(examples, kept, min(lots))
+        trainer = Trainer(players, schedule, loss, validate, "Training joint")
+        fitted.history = trainer.run(examples, kept, min(lots))
         return fitted
+
+    def chance(self, done: float) -> float:
+        """That of seeing the prediction, when this share of the planned training is done."""
+        return self.access * done
 
     def explain(self, batch: Batch) -> list[Tensor]:
         queries = [each.query for each in batch.documents]

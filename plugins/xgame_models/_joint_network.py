@@ -1,6 +1,7 @@
 """The two networks of the joint explainer: the one that picks words, and its layperson."""
 
 import string
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
@@ -26,18 +27,35 @@ BANNED = sorted(
 """Never sent. With these, an explainer and its layperson could agree on a code too easily."""
 
 
+@dataclass(frozen=True)
+class Gains:
+    """Factors on three signals. With all at 1, the networks are the paper's.
+
+    Adam moves each weight by about the learning rate, so the weights on a small input take many
+    steps to matter. The prediction is one number beside 256 states, and a message sums to 1.
+    """
+
+    prediction: float
+    message: float
+    scores: float
+
+
 class JointNetwork(nn.Module):
     """The explainer's network, and its layperson's. The banned words have the first numbers."""
 
-    def __init__(self, vocabulary: Vocabulary, classes: int, pairs: bool, states: int) -> None:
+    def __init__(
+        self, vocabulary: Vocabulary, classes: int, pairs: bool, states: int, gains: Gains
+    ) -> None:
         super().__init__()
-        self.classes = classes
+        self.classes, self.gains = classes, gains
         self.encoder = BiLSTM(vocabulary.width)
         self.reader = BiLSTM(vocabulary.width) if pairs else None
         size = self.encoder.size
         self.scorer = Scorer(size, 64, size + classes)
         self.imitation = nn.Linear(size * (1 + pairs), states) if states else None
         self.layperson = Counts(len(vocabulary), classes, vocabulary.width * pairs)
+        with torch.no_grad():
+            self.layperson.table /= gains.message  # It learns faster, from the same start.
 
     def look(self, text: Text, query: Text | None, shown: Tensor) -> tuple[Tensor, Tensor]:
         """Sparse weights over the words, and the mean states. ``shown`` is one-hot, or zeros."""
@@ -46,7 +64,8 @@ class JointNetwork(nn.Module):
         if self.reader is not None and query is not None:
             asked, last = self.reader(query)
             means.append(mean_state(asked, query))
-        scores = self.scorer(states, torch.cat([last, shown.to(last)], dim=1))
+        asking = torch.cat([last, self.gains.prediction * shown.to(last)], dim=1)
+        scores = self.gains.scores * self.scorer(states, asking)
         return attend(scores, text.ids > len(BANNED), "sparsemax"), torch.cat(means, dim=1)
 
     def weights(self, text: Text, query: Text | None, predictions: Tensor) -> Tensor:
@@ -57,9 +76,10 @@ class JointNetwork(nn.Module):
         weights = self.weights(text, query, predictions)
         ranks = weights.argsort(dim=1, descending=True, stable=True).argsort(dim=1)
         sent = ((ranks < k) & (weights > 0)).to(weights)
-        return self.layperson.forward(
-            text, query, sent / sent.sum(1, keepdim=True).clamp(min=1)
-        ).logits
+        return self._read(text, query, sent / sent.sum(1, keepdim=True).clamp(min=1))
+
+    def _read(self, text: Text, query: Text | None, message: Tensor) -> Tensor:
+        return self.layperson.forward(text, query, self.gains.message * message).logits
 
     def loss(
         self, batch: tuple[Text, Text | None, Tensor], access: float, states: Tensor | None
@@ -71,7 +91,7 @@ class JointNetwork(nn.Module):
         text, query, predictions = batch
         sees = torch.rand(len(predictions), 1, device=predictions.device) < access
         weights, means = self.look(text, query, one_hot(predictions, self.classes) * sees)
-        loss = cross_entropy(self.layperson.forward(text, query, weights).logits, predictions)
+        loss = cross_entropy(self._read(text, query, weights), predictions)
         if self.imitation is None or states is None:
             return loss, torch.zeros_like(loss)
         return loss, mse_loss(self.imitation(means), states)

@@ -1,5 +1,6 @@
 """The parts that the networks are made of. Padding changes the result of none."""
 
+import math
 from collections.abc import Callable
 
 import torch
@@ -67,10 +68,9 @@ def mean_state(states: Tensor, text: Text) -> Tensor:
 class Average(nn.Module):
     """Jain and Wallace's encoder without context: ``h = tanh(W e + b)``."""
 
-    size = 128
-
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, size: int = 128) -> None:
         super().__init__()
+        self.size = size
         self.linear = nn.Linear(width, self.size)
 
     def forward(self, text: Text) -> tuple[Tensor, Tensor]:
@@ -80,13 +80,15 @@ class Average(nn.Module):
 
 
 class Convolutions(nn.Module):
-    """Jain and Wallace's CNN: 32 filters each of widths 1, 3, 5 and 7."""
+    """Jain and Wallace's CNN: equally many filters of widths 1, 3, 5 and 7."""
 
-    size = 128
-
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, size: int = 128) -> None:
         super().__init__()
-        self.filters = nn.ModuleList(nn.Conv1d(width, 32, n, padding=n // 2) for n in (1, 3, 5, 7))
+        each = math.ceil(size / 4)
+        self.size = 4 * each
+        self.filters = nn.ModuleList(
+            nn.Conv1d(width, each, n, padding=n // 2) for n in (1, 3, 5, 7)
+        )
 
     def forward(self, text: Text) -> tuple[Tensor, Tensor]:
         """The states, and their mean."""
@@ -98,13 +100,16 @@ Encoder = BiLSTM | Average | Convolutions
 
 
 class Scorer(nn.Module):
-    """Additive attention: ``v . tanh(W h + b)``; with a query, ``+ W' q`` and over sqrt(size)."""
+    """Additive attention: ``v . tanh(W h + b)``; with a query, ``+ W' q``.
 
-    def __init__(self, size: int, inner: int, query: int = 0) -> None:
+    With a query the scores are divided by sqrt(size), if ``scaled``.
+    """
+
+    def __init__(self, size: int, inner: int, query: int = 0, scaled: bool = True) -> None:
         super().__init__()
         self.states, self.output = nn.Linear(size, inner), nn.Linear(inner, 1, bias=False)
         self.query = nn.Linear(query, inner, bias=False) if query else None
-        self.scale = size**-0.5 if query else 1.0
+        self.scale = size**-0.5 if query and scaled else 1.0
 
     def forward(self, states: Tensor, query: Tensor | None) -> Tensor:
         inner = self.states(states)

@@ -78,13 +78,15 @@ class Attentive(Network):
         attention: str,
         pairs: bool,
         tuned_words: int = 0,
+        hidden: int = 128,
+        scaled: bool = True,
     ) -> None:
         super().__init__()
         self.attention = attention
-        self.encoder = encoder(width)
+        self.encoder = encoder(width, hidden)
         size = self.encoder.size
-        self.reader = encoder(width) if pairs else None
-        self.scorer = Scorer(size, 100, size) if pairs else Scorer(size, size // 2)
+        self.reader = encoder(width, hidden) if pairs else None
+        self.scorer = Scorer(size, 100, size, scaled) if pairs else Scorer(size, size // 2)
         inner = [nn.Linear(2 * size, 128), nn.Tanh()] if pairs else []
         self.output = nn.Sequential(*inner, nn.Linear(128 if pairs else size, classes))
         if tuned_words:

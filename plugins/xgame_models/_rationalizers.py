@@ -47,7 +47,7 @@ class TextRationalizer(Rationalizer):
 
     def _scores(self, text: Text) -> Tensor:
         scores: Tensor = self.scorer(self.generator(text.reading(self.dropout(text.vectors)))[0])
-        return scores
+        return scores.float()  # The gates' logarithms and powers need more than bf16.
 
     def rationale(self, text: Text, query: Text | None) -> Tensor:
         return self.gates.forward(self._scores(text), text.mask)
@@ -85,7 +85,7 @@ class PairRationalizer(Rationalizer):
         assert query is not None
         p, r = self.projection(text.vectors), self.projection(query.vectors)
         sides = [(each, each) for each in self.maps] if self._shared else [tuple(self.maps)]
-        scores = torch.stack([left(p) @ right(r).mT for left, right in sides], dim=-1)
+        scores = torch.stack([left(p) @ right(r).mT for left, right in sides], dim=-1).float()
         mask = text.mask[:, :, None] & query.mask[:, None, :]
         gates = self.gates(scores, mask)
         sums = [

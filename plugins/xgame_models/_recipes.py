@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from importlib.metadata import entry_points
 from pkgutil import resolve_name
 from typing import Any, ClassVar
@@ -23,6 +23,11 @@ def require_positive(options: Mapping[str, Any]) -> None:
             raise UsageError(f"The option {name} must be above 0, but it is {value}.")
 
 
+def require_precision(name: str | None) -> None:
+    if name not in (None, "fp32", "bf16"):
+        raise UsageError(f"The option precision must be fp32 or bf16, but it is {name}.")
+
+
 @dataclass(frozen=True)
 class Shape:
     """What the data and the vectors decide."""
@@ -41,9 +46,12 @@ class Recipe:
     patience: int | None = None
     batch: int | None = None
     lr: float | None = None
+    precision: str | None = field(default=None, kw_only=True)
+    """Of the training steps: fp32, or bf16, which is faster where the processor has it."""
 
     def __post_init__(self) -> None:
         require_positive(vars(self))
+        require_precision(self.precision)
 
     def schedule(self, pairs: bool) -> Schedule:
         given = {f.name: v for f in fields(Recipe) if (v := getattr(self, f.name)) is not None}
@@ -68,11 +76,17 @@ class AttentionRecipe(Recipe):
     attention: str = "softmax"
     tune: bool = False
     """Train the vectors of the training words too, as Jain and Wallace do."""
+    hidden: int = field(default=128, kw_only=True)
+    """The size of the encoder's states; for a BiLSTM, of each way."""
+    scaled: bool = field(default=True, kw_only=True)
+    """For pairs: divide the attention scores by sqrt(size). Jain and Wallace do not."""
 
     encoder: ClassVar[type[_layers.Encoder]] = _layers.BiLSTM
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.hidden < 2:
+            raise UsageError(f"The option hidden must be 2 or more, but it is {self.hidden}.")
         if self.attention not in _layers.MAPS:
             raise UsageError(
                 f"Unknown attention {self.attention!r}. Choose from: {', '.join(_layers.MAPS)}."
@@ -80,7 +94,9 @@ class AttentionRecipe(Recipe):
 
     def network(self, shape: Shape) -> Network:
         sizes, tuned = (shape.width, shape.classes), shape.words * self.tune
-        return Attentive(self.encoder, *sizes, self.attention, shape.pairs, tuned)
+        return Attentive(
+            self.encoder, *sizes, self.attention, shape.pairs, tuned, self.hidden, self.scaled
+        )
 
 
 class Average(AttentionRecipe):

@@ -18,7 +18,7 @@ from xgame.toolkit import Experiment
 from xgame_models import _layers
 from xgame_models._examples import Examples
 from xgame_models._networks import Attentive, Output
-from xgame_models._recipes import recipe_for, require_positive
+from xgame_models._recipes import AttentionRecipe, recipe_for, require_positive
 from xgame_models._train import labelled
 from xgame_models._trainer import Schedule, Trainer, seeded
 from xgame_torch.distances import jsd, kl, tvd
@@ -81,7 +81,9 @@ class Retraining:
             np.array([classifier.labels.index(each.label) for each in documents]),
             classifier.device,
         )
-        schedule = recipe_for(classifier.name).schedule(pairs)
+        recipe = recipe_for(classifier.name)
+        assert isinstance(recipe, AttentionRecipe)
+        self._recipe, schedule = recipe, recipe.schedule(pairs)
         if options.epochs < schedule.epochs:
             notice(
                 f"The models of --retrain get {options.epochs} epochs, where this one had up to "
@@ -168,7 +170,8 @@ class Retraining:
     def _new(self, encoder: Any, attention: str, shift: int) -> Attentive:
         with seeded(self._seed + shift):
             pairs, tuned = self._base.reader is not None, len(getattr(self._base, "tuning", ()))
-            network = Attentive(encoder, *self._shape, attention, pairs, tuned)
+            own = self._recipe.hidden, self._recipe.scaled
+            network = Attentive(encoder, *self._shape, attention, pairs, tuned, *own)
         return network.to(self._examples.device)
 
     def _fit(

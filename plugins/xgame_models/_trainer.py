@@ -30,6 +30,8 @@ class Schedule:
     clip: float | None = None
     halve_after: int | None = None
     """Halve the learning rate after each run of this many epochs without a new best."""
+    precision: str = "fp32"
+    """Of the training steps. The weights and the validation are always in fp32."""
 
 
 @contextmanager
@@ -67,7 +69,7 @@ class Trainer:
         history: list[Record] = []
         if self.checkpoint and self.checkpoint[0].exists():
             best, history = _checkpoints.restore(self.checkpoint[0], self.module, optimiser)
-        left = schedule.epochs - len(history)
+        left, lowered = schedule.epochs - len(history), schedule.precision == "bf16"
         with progress(self.title, left) as advance:
             while len(history) < schedule.epochs and _stale(history) < schedule.patience:
                 optimiser.param_groups[0]["lr"] = schedule.lr / 2 ** self._halvings(history)
@@ -76,7 +78,9 @@ class Trainer:
                     batches = examples.shuffled(indexes, schedule.batch, generator)
                     for step, batch in enumerate(batches):
                         done = (len(history) + step / len(batches)) / schedule.epochs
-                        self._step(optimiser, weights, self.loss(batch, done))
+                        with torch.autocast(weights[0].device.type, torch.bfloat16, lowered):
+                            loss = self.loss(batch, done)
+                        self._step(optimiser, weights, loss)
                         advance(1 / len(batches))
                 self.module.eval()
                 with torch.no_grad():

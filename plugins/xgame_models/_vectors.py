@@ -1,6 +1,7 @@
-"""Frozen word vectors: from a text file, a spaCy pipeline or a Hugging Face encoder."""
+"""Frozen word vectors: from a text file, a spaCy pipeline or a Hugging Face encoder; or random."""
 
 import gzip
+import hashlib
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -11,12 +12,13 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from xgame import XgameError
+from xgame import UsageError, XgameError
 from xgame.toolkit import require
 
 Table = NDArray[np.float32]
 
 DEFAULT_VECTORS = "sentence-transformers/all-MiniLM-L6-v2"
+_WIDEST = 4096
 _SCALE = 0.35
 """The typical size of one of GloVe's numbers, for which the paper's settings were chosen."""
 
@@ -46,6 +48,8 @@ def _opened(source: str, modified: int | None) -> Vectors:
         return _Spacy(source.removeprefix("spacy:"))
     if os.path.isfile(source):
         return _TextFile(Path(source))
+    if source.startswith("random:"):
+        return _Random(source.removeprefix("random:"))
     if not os.path.isdir(source) and re.search(r"^[./~]|\.(txt|vec|gz|bin)$", source):
         raise XgameError(f"The word vectors {source} do not exist. Check the path.")
     return _Encoder(source)
@@ -121,6 +125,24 @@ class _TextFile(_Indexed):
 
     def _row(self, word: str) -> int:
         return self._rows.get(word, -1)
+
+
+class _Random:
+    """Standard normal numbers that depend on the word alone: a start for ``tune=true``."""
+
+    def __init__(self, width: str) -> None:
+        if not (width.isdecimal() and 0 < int(width) <= _WIDEST):
+            raise UsageError(
+                f"Random vectors need a width from 1 to {_WIDEST:,}, as in random:50, but it is "
+                f"{width!r}."
+            )
+        self.width = int(width)
+
+    def lookup(self, words: Sequence[str]) -> Table:
+        # NumPy promises that RandomState's numbers never change, and saved models rely on that.
+        keys = (hashlib.sha256(word.encode(errors="surrogatepass")).digest() for word in words)
+        rows = [np.random.RandomState(list(key)).standard_normal(self.width) for key in keys]
+        return np.array(rows, dtype=np.float32).reshape(-1, self.width)
 
 
 class _Encoder:

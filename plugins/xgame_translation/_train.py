@@ -53,6 +53,8 @@ class TranslatorRecipe(AttentionRecipe):
         super().__post_init__()
         if self.tune:
             raise UsageError("A translator always trains its own word vectors. Drop :tune=.")
+        if (self.hidden, self.scaled) != (AttentionRecipe.hidden, AttentionRecipe.scaled):
+            raise UsageError("A translator's network is fixed. Drop :hidden= and :scaled=.")
 
     def usual(self, pairs: bool) -> Schedule:
         return Schedule(epochs=10, patience=3, batch=32, lr=3e-3, decay=1e-4, clip=5)
