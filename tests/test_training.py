@@ -22,6 +22,7 @@ from xgame import Document, UsageError, XgameError
 from xgame.testing import check_classifier, check_explainer
 from xgame.toolkit import digest, progress
 from xgame_models import train
+from xgame_models._gates import Bernoulli
 from xgame_models._joint_network import BANNED
 from xgame_models._lock import lock_folder
 from xgame_models._recipes import Shape, recipe_for
@@ -249,6 +250,26 @@ def test_a_small_model_learns_its_vectors_from_random_ones(encoder):
     assert model.network.encoder.size == (16 if encoder == "bilstm" else 8)
     assert model.network.scorer.scale == 1
     assert np.mean(model.predict(data["test"]).argmax(axis=1) == np.arange(100) % 2) == accuracy
+
+
+def test_with_two_samples_a_documents_difficulty_does_not_move_its_gates():
+    def gradient(samples, difficulty):
+        scores = torch.zeros(4, 2, 1, requires_grad=True)
+        gates = torch.tensor([[1.0, 0], [1, 0], [0, 1], [0, 1]])  # Two draws of two documents.
+        errors = torch.tensor([0.0, 0, 1, 1]) + torch.tensor([difficulty, 0] * 2)
+        Bernoulli(0.01, samples).loss(errors, 0, scores, gates, gates >= 0).backward()
+        return scores.grad[..., 0]
+
+    torch.testing.assert_close(gradient(2, 0.0), gradient(2, 5.0))
+    assert not torch.allclose(gradient(1, 0.0), gradient(1, 5.0))
+    assert (gradient(2, 5.0).sign() == torch.tensor([-1, 1])).all()  # The first word helps.
+
+
+def test_bernoulli_trains_on_two_samples_of_single_texts_only(glove):
+    name = "bernoulli:samples=2:lr=0.003:epochs=6"
+    assert train(name, splits(), "model", vectors=glove)["accuracy"]["test"] > 0.9
+    with pytest.raises(UsageError, match="single texts"):
+        train(name, splits(20, pairs=True), "pairs", vectors=glove)
 
 
 def test_random_vectors_depend_on_the_word_alone():

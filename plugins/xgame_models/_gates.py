@@ -44,6 +44,8 @@ class Gates(nn.Module):
     """Turns ``[documents, ..., parameters]`` scores into gates. ``mask`` marks the real places."""
 
     parameters_per_gate: int
+    samples = 1
+    """How many times a training step draws each document's gates. The draws come batch by batch."""
 
     def forward(self, scores: Tensor, mask: Tensor) -> Tensor:
         """A sample in training, and the likeliest gates otherwise."""
@@ -67,14 +69,17 @@ class Bernoulli(Gates):
     then never reopen. So here the penalty is taken in expectation and rises over the first tenth
     of training, a running mean is subtracted from the cross-entropy, and a slight pull on the
     scores keeps every gate's chance away from 0 and 1.
+
+    A document's difficulty moves its cross-entropy far more than any one gate does. With several
+    ``samples``, the mean of the document's other draws is subtracted instead, which removes that.
     """
 
     parameters_per_gate = 1
     baseline: Tensor
 
-    def __init__(self, sparsity: float) -> None:
+    def __init__(self, sparsity: float, samples: int = 1) -> None:
         super().__init__()
-        self.sparsity = sparsity
+        self.sparsity, self.samples = sparsity, samples
         self.register_buffer("baseline", torch.tensor(0.0))
 
     def forward(self, scores: Tensor, mask: Tensor) -> Tensor:
@@ -87,7 +92,10 @@ class Bernoulli(Gates):
         scores, cost = scores[..., 0], errors.detach()
         self.baseline = torch.lerp(self.baseline, cost.mean(), 0.1 if self.baseline else 1.0)
         surprise = binary_cross_entropy_with_logits(scores, gates, reduction="none")
-        advantage = (self.baseline - cost).view(-1, *[1] * (scores.ndim - 1))
+        baseline, draws = self.baseline, cost.view(self.samples, -1)
+        if self.samples > 1:
+            baseline = ((draws.sum(dim=0) - draws) / (self.samples - 1)).flatten()
+        advantage = (baseline - cost).view(-1, *[1] * (scores.ndim - 1))
         penalty = self.sparsity * (min(1, 10 * done) * scores.sigmoid() + scores**2 / 100)
         return errors.mean() + ((advantage * surprise + penalty) * mask).sum() / len(errors)
 

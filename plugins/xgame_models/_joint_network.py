@@ -55,7 +55,7 @@ class JointNetwork(nn.Module):
         self.imitation = nn.Linear(size * (1 + pairs), states) if states else None
         self.layperson = Counts(len(vocabulary), classes, vocabulary.width * pairs)
         with torch.no_grad():
-            self.layperson.table /= gains.message  # It learns faster, from the same start.
+            self.layperson.table.div_(gains.message)  # It learns faster, from the same start.
 
     def look(self, text: Text, query: Text | None, shown: Tensor) -> tuple[Tensor, Tensor]:
         """Sparse weights over the words, and the mean states. ``shown`` is one-hot, or zeros."""

@@ -32,7 +32,10 @@ class Rationalizer(Network):
 
     def loss(self, text: Text, query: Text | None, targets: Tensor, done: float) -> Tensor:
         logits, *gating = self.gated(text, query)
-        return self.gates.loss(cross_entropy(logits, targets, reduction="none"), done, *gating)
+        errors = cross_entropy(
+            logits, targets.repeat(len(logits) // len(targets)), reduction="none"
+        )
+        return self.gates.loss(errors, done, *gating)
 
 
 class TextRationalizer(Rationalizer):
@@ -53,10 +56,18 @@ class TextRationalizer(Rationalizer):
         return self.gates.forward(self._scores(text), text.mask)
 
     def gated(self, text: Text, query: Text | None) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        scores = self._scores(text)
-        gates = self.gates(scores, text.mask)
-        last = self.encoder(text.reading(self.dropout(text.vectors) * gates[..., None]))[1]
-        return self.output(self.dropout(last)), scores, gates, text.mask
+        samples = self.gates.samples if self.training else 1
+
+        def repeated(rows: Tensor) -> Tensor:
+            return rows if samples == 1 else torch.cat([rows] * samples)
+
+        # A document's draws share their dropout, so that they differ in the gates alone.
+        scores, mask = repeated(self._scores(text)), repeated(text.mask)
+        gates = self.gates(scores, mask)
+        vectors = repeated(self.dropout(text.vectors)) * gates[..., None]
+        last = self.encoder(Text(repeated(text.ids), vectors, repeated(text.lengths), mask))[1]
+        kept = repeated(self.dropout(torch.ones_like(last[: len(text.ids)])))
+        return self.output(last * kept), scores, gates, mask
 
 
 def _two_layers(width: int) -> nn.Module:

@@ -125,9 +125,13 @@ class Gated(Recipe):
 class BernoulliRecipe(Gated):
     sparsity: float | None = None
     """The cost of an open gate."""
+    samples: int = 1
+    """Draws of each text's gates in a step. With 2 or more, the gates learn in fewer steps."""
 
     def gates(self, pairs: bool) -> Gates:
-        return Bernoulli(self.sparsity or (3e-4 if pairs else 1e-2))
+        if pairs and self.samples > 1:
+            raise UsageError("The option samples is for single texts. Drop it.")
+        return Bernoulli(self.sparsity or (3e-4 if pairs else 1e-2), self.samples)
 
 
 @dataclass
