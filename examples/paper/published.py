@@ -13,7 +13,7 @@ ACCURACY = {
 
 # Each row's classifier and explainer here.
 ROWS = {
-    "Random": ("softmax", "random:draws=10"),
+    "Random": ("softmax", "random"),
     "Erasure": ("softmax", "erasure"),
     "Gradient": ("softmax", "topk-grad"),
     "Top-k softmax": ("softmax", "topk-attention"),
@@ -71,5 +71,4 @@ STUDY = {
     "HardKuma": ((24.3, 93.5, 89.0), (6.4, 71.5, 68.5)),
     "Joint, co-trained layperson": ((2.7, 98.5, 91.5), (2.8, 93.5, 78.5)),
     "Joint, fresh layperson": (None, None),
-    "Human": (None, (2.8, 83.5, 83.5)),
 }

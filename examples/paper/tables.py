@@ -9,10 +9,11 @@ from typing import Any
 
 import matplotlib.figure
 import published
+from settings import SETTINGS
 
 import xgame
 
-ORDER = ("topk-attention", "erasure", "topk-grad", "random:draws=10")
+ORDER = ("topk-attention", "erasure", "topk-grad", "random")
 
 Ours = Callable[[str, str], list[float]]
 """Our figure for each seed, from the names of a row and a dataset."""
@@ -24,6 +25,24 @@ def runs(work: Path, dataset: str, model: str, name: str = "game") -> list[xgame
 
 def row_of(run: xgame.Run, explainer: str, k: int | None) -> dict[str, Any]:
     return next(r for r in run.results if r["explainer"] == explainer and r["k"] in (k, None))
+
+
+def percent(value: float, interval: Sequence[float], sign: str = "") -> str:
+    low, high = sorted(interval)
+    return f"{100 * value:{sign}.1f} ({100 * low:{sign}.1f} to {100 * high:{sign}.1f})"
+
+
+def lead(comparisons: Sequence[Any], a: str, b: str, k: int | None) -> str:
+    """The paired difference a - b, with its interval."""
+    for pair in comparisons:
+        if {pair["a"], pair["b"]} == {a, b} and pair["k"] == k:
+            way = 1 if pair["a"] == a else -1
+            return percent(way * pair["difference"], [way * end for end in pair["interval"]], "+")
+    return "not run"
+
+
+def fidelity_leads(run: xgame.Run) -> list[Any]:
+    return [each for each in run.metric_comparisons if each["metric"] == "fidelity"]
 
 
 def table(title: str, heads: list[str], rows: list[list[str]]) -> str:
@@ -47,6 +66,22 @@ def beside(
     return table(title, ["", *(published.DATASETS[each] for each in datasets)], rows)
 
 
+def fidelity_table(work: Path, datasets: list[str], ks: Mapping[str, int]) -> str:
+    """The rows of Table 3 in the first seed's runs, and leave-one-out for comparison."""
+    sources = {name: (*row, "game") for name, row in published.ROWS.items()}
+    sources["Leave-one-out"] = "softmax", "leave-one-out", "fidelity"
+    rows = []
+    for name, (model, explainer, part) in sources.items():
+        rows.append([name])
+        for dataset in datasets:
+            found = runs(work, dataset, model, part)
+            own = found and row_of(found[0], explainer, ks[dataset])["metrics"]["fidelity"]
+            margin = own and (own["interval"][1] - own["interval"][0]) / 2
+            rows[-1].append(f"{100 * own['value']:.1f} ± {100 * margin:.1f}" if own else "not run")
+    heads = ["", *map(published.DATASETS.get, datasets)]
+    return table("Fidelity of the same messages, with 95% margins", heads, rows)
+
+
 def main_tables(work: Path, datasets: list[str], ks: Mapping[str, int]) -> str:
     def cards(model: str, dataset: str) -> list[dict[str, Any]]:
         paths = sorted(work.glob(f"{dataset}/*/{model}/model/xgame-model.json"))
@@ -63,59 +98,67 @@ def main_tables(work: Path, datasets: list[str], ks: Mapping[str, int]) -> str:
 
         return values
 
+    def epochs(card: dict[str, Any]) -> str:
+        scores = [each["score"] for each in card["history"]]
+        return f"{scores.index(max(scores)) + 1} of {len(scores)}"
+
     effort = [
-        [model, *(", ".join(str(len(c["history"])) for c in cards(model, d)) for d in datasets)]
+        [model, *(", ".join(map(epochs, cards(model, d))) or "not run" for d in datasets)]
         for model in published.ACCURACY
     ]
     return (
         beside("Classifier accuracy (Table 2)", published.ACCURACY, datasets, accuracy)
         + beside("CSR (Table 3)", published.CSR, datasets, played("csr"))
+        + fidelity_table(work, datasets, ks)
         + beside(
             "ACC_L (Table 3)", published.LAYPERSON_ACCURACY, datasets, played("layperson_accuracy")
         )
         + beside("Average k", published.WORDS, datasets, played("mean_words", 1))
-        + table(
-            "Epochs trained, for each seed", ["", *map(published.DATASETS.get, datasets)], effort
-        )
+        + table("The epoch that was kept", ["", *map(published.DATASETS.get, datasets)], effort)
     )
 
 
 def order_table(work: Path, datasets: list[str], ks: Mapping[str, int]) -> str:
-    """Each step of the paper's order, as a paired difference in the first seed's run."""
-    rows = [[f"`{a}` over `{b}`"] for a, b in pairwise(ORDER)]
-    for dataset in datasets:
-        found = [c for run in runs(work, dataset, "softmax")[:1] for c in run.comparisons]
-        pairs = {frozenset((c["a"], c["b"])): c for c in found if c["k"] == ks[dataset]}
-        for row, (a, b) in zip(rows, pairwise(ORDER), strict=True):
-            if (pair := pairs.get(frozenset((a, b)))) is None:
-                row.append("not run")
-                continue
-            scale = 100 if pair["a"] == a else -100
-            low, high = sorted(scale * end for end in pair["interval"])
-            row.append(f"{scale * pair['difference']:+.1f} ({low:+.1f} to {high:+.1f})")
+    """Paired differences in the first seed's runs."""
+    rivals = [("topk-attention", each) for each in ORDER[1:]] + [*pairwise(ORDER[1:])]
+    asked = [("CSR", "game", *pair) for pair in rivals]
+    asked += [("Fidelity", "game", *pair) for pair in rivals[:3]]
+    asked += [("Fidelity", "fidelity", "topk-attention", "leave-one-out")]
+    rows = []
+    for metric, part, a, b in asked:
+        rows.append([f"{metric}: `{a}` less `{b}`"])
+        for dataset in datasets:
+            found = runs(work, dataset, "softmax", part)[:1]
+            pairs = [
+                pair
+                for run in found
+                for pair in (run.comparisons if metric == "CSR" else fidelity_leads(run))
+            ]
+            rows[-1].append(lead(pairs, a, b, ks[dataset]))
     heads = ["", *map(published.DATASETS.get, datasets)]
-    return table("Differences in CSR on the softmax model, with 95% intervals", heads, rows)
+    return table("Differences on the softmax model, with 95% intervals", heads, rows)
 
 
 def study_figures(work: Path, dataset: str, name: str, k: int) -> tuple[float, float, float] | None:
     """Mean k, CSR_L and ACC_L on the test split; for SNLI, less the neutral pairs."""
-    model, explainer = published.ROWS.get(name, ("softmax", name.partition(",")[0].lower()))
+    model, explainer = published.ROWS.get(name, ("softmax", "joint"))
     found = runs(work, dataset, model, "game" if name in published.ROWS else explainer)
     own = work / dataset / "seed0" / "softmax" / "co-trained.json"
     if not found or ("co-trained" in name and not own.exists()):
         return None
     scored = [each for each in found[0].documents() if each["fold"] is not None]
-    guesses = json.loads(own.read_text()) if "co-trained" in name else [None] * len(scored)
+    guesses = [None] * len(scored)
+    if "co-trained" in name:
+        guesses = json.loads(own.read_text())["guesses"]
     items = [
         (len(e["message"]), guess or e["guess"], each)
         for each, guess in zip(scored, guesses, strict=True)
         for e in each["explanations"]
         if e["explainer"] == explainer and e["k"] in (k, None) and each["label"] != "neutral"
     ]
-    answer = "label" if name == "Human" else "prediction"
     return (
         mean(words for words, _, _ in items),
-        100 * mean(guess == each[answer] for _, guess, each in items),
+        100 * mean(guess == each["prediction"] for _, guess, each in items),
         100 * mean(guess == each["label"] for _, guess, each in items),
     )
 
@@ -124,17 +167,16 @@ def study_table(work: Path, datasets: list[str], ks: Mapping[str, int]) -> str:
     def shown(figures: Sequence[float]) -> str:
         return " / ".join(f"{each:.1f}" for each in figures)
 
-    rows, datasets = [], [each for each in datasets if each in ("sst2", "imdb", "snli")]
+    rows, datasets = [], [each for each in datasets if each in ("imdb", "snli")]
     for name, theirs in published.STUDY.items():
         rows.append([name])
         for dataset in datasets:
             paper = dict(zip(("imdb", "snli"), theirs, strict=True)).get(dataset)
-            wanted = paper or name.startswith("Joint")
-            ours = wanted and study_figures(work, dataset, name, min(5, ks[dataset]))
+            ours = study_figures(work, dataset, name, min(5, ks[dataset]))
             cell = (shown(ours) if ours else "not run") + (f" ({shown(paper)})" if paper else "")
-            rows[-1].append(cell if wanted else "")
+            rows[-1].append(cell)
     heads = ["", *map(published.DATASETS.get, datasets)]
-    return table("k / CSR_L / ACC_L (Table 4)", heads, [row for row in rows if any(row[1:])])
+    return table("k / CSR_L / ACC_L (Table 4)", heads, rows)
 
 
 def draw_sweeps(work: Path, datasets: list[str]) -> str:
@@ -159,7 +201,10 @@ def draw_sweeps(work: Path, datasets: list[str]) -> str:
     return "### CSR against k, with 95% intervals\n\n![CSR against k](sweep.svg)\n"
 
 
-def write(work: Path, ks: Mapping[str, int]) -> None:
+def write(work: Path, more: str) -> None:
+    """``more`` is further tables."""
+    ks = {name: setting.k for name, setting in SETTINGS.items()}
     datasets = [each for each in published.DATASETS if any(work.glob(f"{each}/*/*/*/run.json"))]
     parts = [part(work, datasets, ks) for part in (main_tables, order_table, study_table)]
-    (work / "tables.md").write_text("".join(parts) + draw_sweeps(work, datasets), encoding="utf-8")
+    text = "".join(parts) + more + draw_sweeps(work, datasets)
+    (work / "tables.md").write_text(text, encoding="utf-8")
