@@ -14,7 +14,6 @@ Floats = NDArray[np.float64]
 COPIES, PER_WORD = 32, 3
 """A document has this many copies, or that many for each word of a message if that is more."""
 ROUNDS = (30, 60, 120)
-_MOST_COPIES = 10_000
 _ROUNDING = 1e-4
 """Where f varies by less than this, it varies by rounding alone."""
 
@@ -67,10 +66,8 @@ class Fidelity:
     continuous = True
 
     def __post_init__(self) -> None:
-        if not (8 <= self.copies <= _MOST_COPIES and 0 < self.rate < 1):
-            raise UsageError(
-                f"fidelity takes 8 to {_MOST_COPIES:,} copies, and a rate between 0 and 1."
-            )
+        if not (self.copies >= 8 and 0 < self.rate < 1):
+            raise UsageError("fidelity takes 8 or more copies, and a rate between 0 and 1.")
         if self.documents is not None and self.documents < 10:
             raise UsageError(f"fidelity needs 10 or more documents, and not {self.documents}.")
         self.rounds = ROUNDS if self.documents is None else (self.documents,)

@@ -16,9 +16,9 @@ _NAMES = {
     10**3: "lr noise seeds",
     10**4: "adversaries concurrency draws head heads layer",
     65_535: "port",
-    10**5: "most_steps steps workers",
+    10**5: "hidden most_steps steps workers",
     10**6: "alpha batch batch_size copies epochs faithfulness insertions multiplier pace "
-    "participants patience sparsity top window",
+    "message_gain participants patience prediction_gain score_gain sparsity top window",
     10**7: "max_tokens samples",
     10**8: "budget",
     10**9: "batch_tokens documents k screen smoothing",
