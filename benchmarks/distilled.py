@@ -5,6 +5,7 @@
 DATA is a folder with train and test splits. Captum is called directly, and hides words as fidelity
 does. ferret runs if it is installed. Times are CPU seconds on one thread. The methods of 500
 samples take only the first --costly documents, so compare them by the paired difference.
+An explainer that is already in WORK is not trained again.
 """
 
 import json
@@ -31,6 +32,8 @@ from xgame_torch import log_odds
 Scores = tuple[Any, Any]
 """Character spans, and a score for each."""
 OWN = ("distilled", "layer-grad", "attention-knockout", "grad-norm", "topk-grad")
+_LONG = 100
+"""On texts of more words, feature ablation is costly too."""
 
 
 class Plain:
@@ -148,18 +151,20 @@ def main(model: str, data: str, work: Path, count: int, costly: int, words: str,
     train, test, plain = sample("train", 60), sample("test", count), Plain(model)
     experiment, fitted = Experiment(model, test, text_first=True), []
     classifier, unit = experiment.classifier, plain.forward_pass(test)
-    teaching = seconds(
-        lambda: fitted.append(fit_explainer("distilled", experiment.model, train, "word", 0))
-    )
-    (work / "distilled.json").write_text(fitted[0].of(model, classifier).to_json())
+    teaching = float("nan")
+    if not (work / "distilled.json").exists():
+        teaching = seconds(
+            lambda: fitted.append(fit_explainer("distilled", experiment.model, train, "word", 0))
+        )
+        (work / "distilled.json").write_text(fitted[0].of(model, classifier).to_json())
     names = {name: name for name in OWN} | {"distilled": f"distilled:file={work}/distilled.json"}
     served = {name: serving(plain, classifier, names[name], test[:30]) for name in OWN[:2]}
-    costs = {}
+    costs, long = {}, least > _LONG
     for name in OWN[:2]:
         run = partial(xgame.explain, classifier, data=test, explainers=names[name])
         costs[name] = min(seconds(run) for _ in range(2)) / count / unit
     for name, is_costly, explain in peers(plain, test[0].query is not None):
-        if some := test[: costly if is_costly else count]:
+        if some := test[: costly if is_costly or (long and "Ablation" in name) else count]:
             names[name] = f"saved:file={work / name}.jsonl"
             took = save(work / f"{name}.jsonl", explain, some)
             costs[name] = took / len(some) / (plain.forward_pass(some) if is_costly else unit)
