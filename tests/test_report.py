@@ -135,7 +135,7 @@ def test_the_page_says_what_each_row_is_and_why_one_is_ranked_apart(visit):
     said = dict(zip(terms, meanings, strict=True))
     assert said["leave-one-out"] == lines["leave-one-out"]
     assert said.keys() >= {row["explainer"] for row in xgame.load("run").results}
-    assert "argue for the decision" in page.inner_text(".apart")
+    assert "support the decision" in page.inner_text(".apart")
     assert "shortcut of the model" in page.inner_text("main")
     assert page.locator(".results tbody td").first.inner_text() == "20%"
     # Each word of a name stands on one line.
