@@ -47,6 +47,7 @@ def test_a_bad_decision_is_refused(answer):
         xgame.explain(classifier, "good")
 
 
+@pytest.mark.download
 def test_a_wrapper_that_disagrees_on_the_longest_text_alone_is_refused():
     classifier, texts = additive(), [*reviews(200), "good " + "film " * 40]
     classifier.reference = Keywords().predict

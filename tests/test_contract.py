@@ -23,13 +23,21 @@ from xgame.testing import (
 from xgame_laypeople._linear import BagOfWords
 from xgame_torch._testing import TinyClassifier
 
+WITH_VECTORS = ["joint", "rationale", "selective-attention"]
+
 
 @parametrize_with_checks(
-    explainers=[name for name in registry().names("explainers") if name != "saved"],
-    laypeople=[name for name in registry().names("laypeople") if not name.endswith(":")],
+    explainers=[n for n in registry().names("explainers") if n not in ("saved", *WITH_VECTORS)],
+    laypeople=[n for n in registry().names("laypeople") if not n.endswith(":") and n != "vectors"],
     classifiers=[additive(), TinyClassifier],
 )
 def test_built_ins(check):
+    check.run()
+
+
+@pytest.mark.download
+@parametrize_with_checks(explainers=WITH_VECTORS, laypeople=["vectors"])
+def test_built_ins_with_word_vectors(check):
     check.run()
 
 

@@ -71,6 +71,7 @@ def stand_ins(in_empty_folder, bert_folder, monkeypatch):
         write_rows(f"multi30k/{split}.jsonl", ({"source": s, "target": s[::-1]} for s in sources))
 
 
+@pytest.mark.download  # The default layperson's word vectors.
 @pytest.mark.parametrize("page", RUNNABLE, ids=lambda page: page.name)
 def test_the_commands_and_snippets_run(page, stand_ins, cli, bert_folder, mock):  # noqa: F811
     text = page.read_text()
@@ -110,6 +111,7 @@ def test_shown_output_is_compared_closely(shown, agrees):
     assert snippets.agrees(shown, "Use lime: 50% on 30 texts.\nLDS  0.61\nend\n") == agrees
 
 
+@pytest.mark.download
 def test_the_notebook_runs_on_the_real_model():
     notebook = nbformat.read(ROOT / "examples/tour.ipynb", as_version=4)
     nbclient.execute(notebook)

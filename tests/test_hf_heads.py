@@ -228,6 +228,7 @@ def test_llm_cuts_the_text_and_keeps_the_prompt(monkeypatch):
     assert found.words[-1]["score"] is None
 
 
+@pytest.mark.download
 def test_a_real_instruction_model():
     classifier = xgame.load_classifier(f"llm:{SMOL}", labels="negative,positive")
     texts = ["I loved it, a wonderful film.", "Terrible. I hated this awful film."]

@@ -108,6 +108,7 @@ def test_a_missing_hub_model(cli, monkeypatch):
     assert "Check the spelling" in error
 
 
+@pytest.mark.download
 def test_without_a_network_nothing_is_tried_again(cli, monkeypatch, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as closed:
         address = f"http://127.0.0.1:{closed.getsockname()[1]}"
@@ -136,6 +137,7 @@ def test_weights_are_loaded_in_fp32_and_fingerprinted(tmp_path, bert_folder):
     assert again[0] == again[1] != loaded.fingerprint()
 
 
+@pytest.mark.download
 def test_the_real_default_model_equals_its_pipeline():
     text = "It's not worth $12, and I can't say it was fun."
     (expected,) = transformers.pipeline("text-classification", DISTILBERT)(text)

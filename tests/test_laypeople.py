@@ -152,6 +152,7 @@ def test_message_and_query_are_related(layperson):
     assert layperson.fit(messages[:40], targets[:40]).predict(messages[40:]) == targets[40:]
 
 
+@pytest.mark.download
 def test_word_vectors_are_the_encoders_on_any_number_of_cores():
     words, tables = [*FILLER, "unbelievably", "heartwarming", "overlong"], []
     try:
@@ -168,6 +169,7 @@ def test_word_vectors_are_the_encoders_on_any_number_of_cores():
         assert vector == pytest.approx(states.mean(0).tolist(), abs=1e-5)
 
 
+@pytest.mark.download
 def test_pretrained_vectors_carry_over_to_unseen_words():
     train = [Message((word,)) for word in GOOD + BAD] * 3
     targets = (["up"] * 4 + ["down"] * 4) * 3
@@ -209,6 +211,7 @@ def test_a_language_models_bias_is_taken_off_and_it_learns_no_code(monkeypatch):
     assert any(words != sorted(words) for words in clouds)
 
 
+@pytest.mark.download
 def test_a_real_language_model_keeps_the_contract():
     check_layperson("llm:google/flan-t5-small")
     with pytest.raises(XgameError, match="llm:MODEL"):

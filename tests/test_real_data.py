@@ -30,6 +30,7 @@ def test_every_input_reads_as_its_index_says(shared):
         assert first == " ".join(map(str.strip, entry["first_text"]))
 
 
+@pytest.mark.download
 def test_chinese_end_to_end_with_scikit_learn(shared):
     source = shared / "data" / "waimai_zh"
     train = xgame.read_data(source).splits["train"].documents

@@ -101,6 +101,8 @@ def test_the_browser_filters_and_turns_pages(folder, visit):
 def test_after_back_the_list_obeys_the_controls(folder, visit):
     page = visit(folder / "report.html")
     page.press("[name=filter]", "End")  # A browser restores only what a person has chosen.
+    expect(page.get_by_role("status")).to_have_text("1 to 5 of 5")
+    page.wait_for_timeout(2000)  # Chromium records a form's state a second after it changes.
     page.goto("data:text/html,elsewhere")
     page.go_back()
     expect(page.locator("[name=filter]")).to_have_value("errors")

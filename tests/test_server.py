@@ -484,6 +484,7 @@ def test_log_probabilities_that_cannot_be_matched_are_not_used(mock, caplog, tok
     assert "cannot be matched" in caplog.text
 
 
+@pytest.mark.download
 def test_against_transformers_serve(monkeypatch, caplog):
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     model = "HuggingFaceTB/SmolLM2-135M-Instruct"
