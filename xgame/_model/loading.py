@@ -145,14 +145,17 @@ def _load_task(given: Any, source: Any, options: ClassifierOptions) -> Any:
     return task
 
 
-_load_once = lru_cache(maxsize=2)(load_model)
+@lru_cache(maxsize=2)
+def _load_once(spec: str, options: ClassifierOptions, task: Any, _: str | None) -> BatchedModel:
+    """The fingerprint is in the key, since a folder may hold another model by the next run."""
+    return load_model(spec, options, task)
 
 
 def _load_again(
     spec: str, task: Any, options: ClassifierOptions, fingerprint: str | None, precision: str
 ) -> BatchedModel:
     """In a worker: the model that the driving process has."""
-    model = _load_once(spec, options, task)
+    model = _load_once(spec, options, task, fingerprint)
     if model.fingerprint != fingerprint:
         raise XgameError(
             f"A worker finds other weights or settings under {spec} than this process does. Give "
