@@ -364,7 +364,7 @@ def test_the_command_says_first_what_to_use_and_what_it_will_ask(cli, caplog):
     [
         ("fidelty", "Did you mean 'fidelity'"),
         ("fidelity:rate=1", "between 0 and 1"),
-        ("fidelity:copies=1000000000", "at most 1,000,000"),
+        ("fidelity:copies=10001", "copies must be at most 10,000,"),
         ("fidelity,fidelity", "named twice|one metric"),
         ({"a": "fidelity", "b": "fidelity:rate=0.25"}, "one metric"),
         ("plausibility", "needs human highlights"),

@@ -14,10 +14,10 @@ T = TypeVar("T", bound=Callable[..., Any])
 _NAMES = {
     1: "access epsilon keep rate tolerance",
     10**3: "lr noise seeds",
-    10**4: "adversaries concurrency draws head heads layer",
+    10**4: "adversaries concurrency copies draws head heads layer",
     65_535: "port",
     10**5: "hidden most_steps steps workers",
-    10**6: "alpha batch batch_size copies epochs faithfulness insertions multiplier pace "
+    10**6: "alpha batch batch_size epochs faithfulness insertions multiplier pace "
     "message_gain participants patience prediction_gain score_gain sparsity top window",
     10**7: "max_tokens samples",
     10**8: "budget",
