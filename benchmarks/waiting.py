@@ -49,10 +49,10 @@ def fitted(texts: list[str], labels: Any) -> Any:
     return make_pipeline(TfidfVectorizer(), LogisticRegression(C=10)).fit(texts, labels)
 
 
-def seconds(work: Callable[[], object], clock: Callable[[], float] = time.process_time) -> float:
-    started = clock()
+def seconds(work: Callable[[], object]) -> float:
+    started = time.process_time()
     work()
-    return clock() - started
+    return time.process_time() - started
 
 
 @main.command()

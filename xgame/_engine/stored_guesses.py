@@ -1,6 +1,5 @@
 """A layperson's guesses are cached, so that a repeated run trains none."""
 
-import hashlib
 import json
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -8,11 +7,8 @@ from functools import cached_property
 from xgame._base.abilities import LaypersonAbilities
 from xgame._base.feedback import collecting_notices, notice
 from xgame._base.protocols import Layperson, Message
+from xgame._cache.run_cache import hashed
 from xgame._cache.values import cached
-
-
-def _hash(*parts: object) -> str:
-    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
 
 def _fields(messages: Sequence[Message]) -> list[object]:
@@ -36,7 +32,7 @@ class Guesser:
         own = LaypersonAbilities.of(layperson).fingerprint
         found = own() if own else None
         # Each training is kept apart, so that the cache can drop those that no run uses.
-        self._training = None if found is None else _hash(found, _fields(messages), settings)
+        self._training = None if found is None else hashed(found, _fields(messages), settings).hex()
 
     @cached_property
     def _trained(self) -> tuple[Layperson, list[str]]:
@@ -52,7 +48,8 @@ class Guesser:
                 guesses = [str(guess) for guess in layperson.predict(messages)]
             return [json.dumps([guesses, earlier + notices]).encode()]
 
-        (found,) = cached(self._layperson, self._training, [_hash(_fields(messages))], compute)
+        asked = hashed(_fields(messages)).hex()
+        (found,) = cached(self._layperson, self._training, [asked], compute)
         guesses, notices = json.loads(found)
         for text in notices:
             notice(text)

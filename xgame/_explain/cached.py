@@ -90,7 +90,7 @@ class _Stored:
         if self._cache is None or namespace is None:
             return {}
         found = self._cache.database.get(namespace.name, self._keys)
-        if name is not None:
+        if name is not None and self._seedless[name] != namespace:
             found |= self._cache.database.get(self._seedless[name].name, self._keys)
         return {i: found[key] for i, key in enumerate(self._keys) if key in found}
 
