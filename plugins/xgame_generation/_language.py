@@ -33,6 +33,7 @@ from xgame_torch import (
     fingerprint_of,
     free_bytes,
     frozen,
+    onednn_layers,
     own_precision,
     to_device,
     twin_of,
@@ -210,7 +211,7 @@ class LanguageModel(Generation):
             for prompt, each in zip(tokens, decisions, strict=True)
         ]
         erased = any(each.erased is not None for each in tokens)
-        with frozen(self.network.model):
+        with frozen(self.network.model), onednn_layers(self.network.model):
             if embeddings is None and observe is None and not (erased or self._tapped):
                 steps = self.network.plain_steps(exchanges)
             else:

@@ -13,6 +13,7 @@ from ._log_odds import log_odds as log_odds
 from ._narrow import own_precision as own_precision
 from ._narrow import widened as widened
 from ._offsets import recover_tokens as recover_tokens
+from ._onednn import onednn_layers as onednn_layers
 from ._own import TorchClassifier as TorchClassifier
 from ._patches import LOCK as LOCK
 from ._patches import fp32_head as fp32_head

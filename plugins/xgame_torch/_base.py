@@ -14,6 +14,7 @@ from xgame import Document, Tokens
 from xgame_torch._devices import device_of
 from xgame_torch._fingerprint import fingerprint_of, weights_fingerprint_of
 from xgame_torch._narrow import own_precision
+from xgame_torch._onednn import onednn_layers
 from xgame_torch._patches import fp32_head, frozen, injecting
 from xgame_torch._rows import Rows
 from xgame_torch._twins import twin_of
@@ -95,6 +96,7 @@ class ModuleClassifier(ABC):
             embeddings = embeddings * rows.mask[..., None].to(embeddings)
         with ExitStack() as stack:
             stack.enter_context(frozen(self.model))
+            stack.enter_context(onednn_layers(self.model))
             stack.enter_context(fp32_head(self.model, len(self.labels), self.device))
             if embeddings is not None:
                 stack.enter_context(injecting(self._tables, rows.ids, rows.real, embeddings))

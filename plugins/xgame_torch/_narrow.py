@@ -14,6 +14,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.utils._pytree import tree_leaves, tree_map_only
 
+from xgame_torch._onednn import linear
+
 HALVES = {torch.bfloat16: "bf16", torch.float16: "fp16"}
 _BLOCK = 2**20
 """How many entries of a linear layer are widened at a time on a CPU. Elsewhere, 32 times that."""
@@ -51,7 +53,7 @@ class _Linear(torch.autograd.Function):
         context.blocks, context.rows = weight.split(rows), rows
         output = inputs.new_empty(*inputs.shape[:-1], len(weight))
         for part, block in zip(output.split(rows, -1), context.blocks, strict=True):
-            part.copy_(functional.linear(inputs, _wide(block)))
+            part.copy_(linear(inputs, _wide(block)))
         return output
 
     @staticmethod

@@ -1,0 +1,68 @@
+"""Large fp32 linear layers on AMD processors, where oneDNN is faster than torch's default, MKL.
+
+The results differ by rounding alone. ``torch.backends.mkldnn.enabled = False`` turns it off.
+"""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cache, partial
+
+import torch
+from torch import Tensor, nn
+
+from xgame_torch._patches import LOCK
+
+_LEAST_WEIGHTS, _LEAST_ROWS = 2**16, 16
+"""Below these, a call of oneDNN costs more than it saves."""
+
+
+@cache
+def mkl_on_amd() -> bool:
+    name = getattr(torch.cpu, "get_capabilities", dict)().get("cpu_name", "")  # Not in old torch.
+    return "AMD" in name and all(
+        library.is_available() for library in (torch.backends.mkl, torch.backends.mkldnn)
+    )
+
+
+def _suits(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> bool:
+    tensors = (inputs, weight) if bias is None else (inputs, weight, bias)
+    return (
+        mkl_on_amd()
+        and bool(torch.backends.mkldnn.enabled)
+        and not (torch.is_grad_enabled() or torch.is_autocast_enabled("cpu"))
+        and all(
+            type(each) in (Tensor, nn.Parameter)
+            and (each.is_cpu and each.dtype == torch.float32)
+            and (each.layout == torch.strided and not each.is_nested)
+            for each in tensors
+        )
+        and weight.is_contiguous()
+        and inputs.shape[-1] == weight.shape[1]
+        and inputs.shape[:-1].numel() >= _LEAST_ROWS
+        and weight.numel() >= _LEAST_WEIGHTS
+    )
+
+
+def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """As ``torch.nn.functional.linear``."""
+    if not _suits(input, weight, bias):
+        return nn.functional.linear(input, weight, bias)
+    output: Tensor = torch.ops.mkldnn._linear_pointwise(input, weight, bias, "none", [], "")
+    return output
+
+
+def _forward(layer: nn.Linear, input: Tensor) -> Tensor:
+    return linear(input, layer.weight, layer.bias)
+
+
+@contextmanager
+def onednn_layers(model: nn.Module) -> Iterator[None]:
+    """The model's plain linear layers call `linear`. One that a library has wrapped is left."""
+    with LOCK, ExitStack() as stack:
+        for each in model.modules() if mkl_on_amd() and not torch.is_grad_enabled() else ():
+            if type(each) is not nn.Linear or "forward" in vars(each):
+                continue
+            if each.in_features * each.out_features >= _LEAST_WEIGHTS:
+                vars(each)["forward"] = partial(_forward, each)
+                stack.callback(vars(each).pop, "forward")
+        yield

@@ -1,0 +1,69 @@
+"""On AMD processors, large linear layers run through oneDNN. Any x86 processor can test that."""
+
+import platform
+
+import pytest
+import torch
+from torch import nn
+from torch.utils._python_dispatch import TorchDispatchMode
+
+import tiny
+import xgame
+from xgame_torch import _onednn, onednn_layers, widened
+
+pytestmark = pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="needs x86")
+
+
+@pytest.fixture(autouse=True)
+def on_amd(monkeypatch):
+    monkeypatch.setattr(_onednn, "mkl_on_amd", lambda: True)
+
+
+class Counting(TorchDispatchMode):
+    calls = 0
+
+    def __torch_dispatch__(self, func, types, args=(), kwargs=None):
+        self.calls += func.namespace == "mkldnn"
+        return func(*args, **kwargs or {})
+
+
+@pytest.mark.parametrize("stored", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize("bias", [True, False])
+@pytest.mark.parametrize(
+    "view",
+    [lambda x: x, lambda x: x.transpose(0, 1), lambda x: x[:, 0], lambda x: x[:1].expand_as(x)],
+)
+def test_it_equals_the_product_in_double_precision(stored, bias, view):
+    torch.manual_seed(0)
+    layer, inputs = widened(nn.Linear(256, 300, bias).to(stored)), view(torch.randn(20, 3, 256))
+    with torch.no_grad(), onednn_layers(layer), Counting() as seen:
+        found = layer(inputs)
+    expected = inputs.double() @ layer.weight.detach().double().T + (layer.bias if bias else 0)
+    assert seen.calls == 1
+    assert (found - expected).abs().max() < 1e-5
+    assert "forward" not in vars(layer)
+
+
+def test_gradients_autocast_and_torchs_switch_keep_the_plain_layer(monkeypatch):
+    layer, inputs = nn.Linear(256, 256), torch.randn(20, 256)
+    with torch.no_grad(), onednn_layers(layer), Counting() as seen:
+        with torch.enable_grad():
+            assert layer(inputs).requires_grad
+        with torch.autocast("cpu"):
+            assert layer(inputs).dtype == torch.bfloat16
+        with pytest.raises(RuntimeError, match="cannot be multiplied"):
+            layer(inputs[:, 1:])
+        monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)
+        layer(inputs)
+    assert seen.calls == 0
+
+
+def test_leave_one_out_is_the_same_without_it(monkeypatch):
+    model, text = tiny.build("bert", hidden_size=256), "the film is good and the plot is not bad"
+    with Counting() as seen:
+        (found,) = xgame.explain(model, text, "leave-one-out")
+    monkeypatch.setattr(_onednn, "mkl_on_amd", lambda: False)
+    (expected,) = xgame.explain(model, text, "leave-one-out")
+    assert seen.calls
+    scores = ([word["score"] for word in each.words] for each in (found, expected))
+    assert next(scores) == pytest.approx(next(scores), abs=1e-3)
