@@ -418,3 +418,10 @@ def test_another_seed_gives_other_copies_and_learning_costs_no_passes():
     )
     assert fidelity(one, "l")["value"] != fidelity(other, "l")["value"]
     assert one.results[0]["passes"] == pytest.approx(1)
+
+
+def test_an_interval_ends_at_the_largest_possible_fidelity():
+    """Two words account for all of the response, except in the one text with a third."""
+    data = [*reviews(11), "the good film was great and fine in the end"]
+    own = fidelity(run(oracle, data, Keywords(), k=2), "oracle")
+    assert own["interval"][0] < own["value"] < own["interval"][1] == 1

@@ -76,7 +76,7 @@ def fidelity_table(work: Path, datasets: list[str], ks: Mapping[str, int]) -> st
         for dataset in datasets:
             found = runs(work, dataset, model, part)
             own = found and row_of(found[0], explainer, ks[dataset])["metrics"]["fidelity"]
-            margin = own and (own["interval"][1] - own["interval"][0]) / 2
+            margin = own and own["value"] - own["interval"][0]
             rows[-1].append(f"{100 * own['value']:.1f} ± {100 * margin:.1f}" if own else "not run")
     heads = ["", *map(published.DATASETS.get, datasets)]
     return table("Fidelity of the same messages, with 95% margins", heads, rows)

@@ -64,6 +64,7 @@ class Fidelity:
 
     needs = ("scores",)
     continuous = True
+    most = 1.0
 
     def __post_init__(self) -> None:
         if not (self.copies >= 8 and 0 < self.rate < 1):

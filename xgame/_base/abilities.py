@@ -4,6 +4,7 @@ Give your class an attribute or a method with the name of a field. xgame reads t
 records, and takes the default for any that is missing.
 """
 
+import math
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, fields
@@ -165,7 +166,9 @@ class MetricAbilities(_Abilities):
     needs: Collection[str] = ()
     """Capabilities of the model or the data, as for an explainer."""
     continuous: bool = False
-    """Its values are no hits and misses, even where all happen to be 0 or 1."""
+    """Its values are not hits and misses, even where all happen to be 0 or 1."""
+    most: float = math.inf
+    """The largest value that is possible. No interval goes above it."""
     curve: Callable[..., Mapping[float, ArrayLike]] | None = None
     """Given a Trial: its numbers for the top words, by their share of each document."""
     rounds: Sequence[int] = ()

@@ -108,10 +108,10 @@ def _add_metric(
     def mean(values: Mapping[int, float]) -> MetricValue:
         numbers, indexes = [*values.values()], [*values]
         wider = factor * looks_factor(len(metric.abilities.rounds))
-        interval = list(mean_interval(numbers, groups[indexes], wider, metric.abilities.continuous))
+        low, high = mean_interval(numbers, groups[indexes], wider, metric.abilities.continuous)
         return {
             "value": float(np.mean(numbers)),
-            "interval": interval,
+            "interval": [low, min(high, metric.abilities.most)],
             "documents": len({*owners[indexes]}),
         }
 

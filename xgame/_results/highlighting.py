@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import groupby
 
-from rich.console import Group, RenderableType
+from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
 from rich.table import Table
 from rich.text import Text
 
@@ -34,14 +34,21 @@ def shaded(records: Sequence[Record]) -> RenderableType:
             for number, line in enumerate(lines):
                 grid.add_row("" if number else plain(view["explainer"]), line)
         parts += [grid, ""]
-    legend = Text.assemble(
-        ("Blue", _shade(1)),
-        " is a positive score: for what is explained or, from a method without signs, important. ",
-        ("Orange", _shade(-1)),
-        " is against it. Underlined words make the message, which lists the strongest first; "
-        "struck words were truncated.",
-    )
-    return Group(*parts, legend)
+    return Group(*parts, _Legend())
+
+
+class _Legend:
+    """It explains the colours, so plain text goes without it."""
+
+    def __rich_console__(self, console: Console, _: ConsoleOptions) -> RenderResult:
+        if console.color_system or console.record:
+            yield Text.assemble(
+                ("Blue", _shade(1)),
+                " words support the output, or are important if the explainer has no signs. ",
+                ("Orange", _shade(-1)),
+                " words oppose it. The picked words are underlined, and listed with the strongest "
+                "first. Struck words were truncated.",
+            )
 
 
 def _lines(view: Record, whole: bool) -> list[Text]:
