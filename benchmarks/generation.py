@@ -163,6 +163,8 @@ def measure(task: xgame.TokenTask, document: xgame.Document, slow: bool) -> dict
         ours = log_expit(whole) - log_expit(whole - drops)
         theirs, seconds = timed(by_captum, task, document, ids)
         record["Captum"] = {"seconds": seconds, "gap": float(abs(ours - theirs).max())}
+        with torch.backends.mkldnn.flags(enabled=False, allow_tf32=None):
+            record["no oneDNN"] = explained(task, document, decision, "leave-one-out")
     return record
 
 
@@ -210,6 +212,8 @@ def report(task: xgame.TokenTask, documents: list[xgame.Document], records: list
         ours = np.mean([each["explainers"]["leave-one-out"]["seconds"] for each in records])
         gap = max(each["Captum"]["gap"] for each in records)
         print(f"Captum: {theirs:.2f} s against {ours:.2f} s. Largest gap: {gap:.1g}")
+        plain = np.mean([each["no oneDNN"]["leave-one-out"]["seconds"] for each in records])
+        print(f"leave-one-out without oneDNN: {plain:.2f} s")
 
 
 def main() -> None:

@@ -3,6 +3,7 @@
     python benchmarks/waiting.py leave-one-out IMDB
     python benchmarks/waiting.py long-text IMDB
     python benchmarks/waiting.py classes AGNEWS [--beside PYTHON]
+    python benchmarks/waiting.py onednn SST2
     python benchmarks/waiting.py default [--beside PYTHON]
 
 The data are folders with train and test splits.
@@ -23,6 +24,7 @@ from typing import Any
 
 import click
 import numpy as np
+import torch
 from sklearn.cluster import KMeans
 from sklearn.decomposition import TruncatedSVD
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -124,6 +126,20 @@ def classes(data: str, counts: tuple[int, ...], documents: int, beside: str | No
         arguments = [data, f"--documents={documents}", *(f"--classes={n}" for n in counts)]
         print("Beside it:", flush=True)
         subprocess.run([beside, "-I", __file__, "classes", *arguments], check=True)
+
+
+@main.command()
+@click.argument("data")
+def onednn(data: str) -> None:
+    """Leave-one-out on DistilBERT, with and without oneDNN in turn. It matters on AMD alone."""
+    model, (texts, _) = xgame.load_classifier(None), sample(data, "test", 4)
+
+    def timed(enabled: bool) -> float:
+        torch.backends.mkldnn.enabled = enabled
+        return seconds(lambda: xgame.explain(model, texts, "leave-one-out"))
+
+    ratios = [timed(False) / timed(True) for _ in range(7)]
+    print(f"{np.median(ratios):.2f} times as fast, from {min(ratios):.2f} to {max(ratios):.2f}")
 
 
 @main.command()
