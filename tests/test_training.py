@@ -150,7 +150,7 @@ def test_rationalizers_find_the_planted_word_at_its_rate(glove, model, caplog):
 
 @pytest.mark.parametrize(
     ("model", "warning"),
-    [("bernoulli:sparsity=5:lr=0.01", "all but closed"), ("hardkuma:rate=0.99", "all but open")],
+    [("bernoulli:sparsity=5:lr=0.01", "are closed"), ("hardkuma:rate=0.99", "are open, so")],
 )
 def test_useless_gates_get_a_warning(glove, model, warning, caplog):
     train(f"{model}:epochs=2", splits(), "model", vectors=glove)
@@ -162,15 +162,15 @@ def test_gates_that_are_closed_in_most_documents_get_a_warning(caplog):
     check_gates(network, {"rate": 0.01, "empty": 0.2})
     assert not caplog.text
     check_gates(network, {"rate": 0.01, "empty": 0.84})
-    assert "in 84% of the documents it reads no word" in caplog.text
+    assert "in 84% of the documents it selects no word" in caplog.text
 
 
 def test_a_model_that_has_learnt_nothing_gets_a_warning(caplog):
     train("bow:lr=0.05", splits(), "learnt")
-    assert "commonest class" not in caplog.text
+    assert "majority class" not in caplog.text
     alike = [Document(f"the film {n}", None, "pos" if n % 4 else "neg") for n in range(60)]
     train("bow", {"train": alike[:40], "validation": alike[40:]}, "constant")
-    assert "always naming the commonest class gets 75.0%" in caplog.text
+    assert "always predicting the majority class gets 75.0%" in caplog.text
 
 
 def test_steps_that_add_up_to_over_the_whole_do_not_overrun_the_bar():

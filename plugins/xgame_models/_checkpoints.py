@@ -1,4 +1,4 @@
-"""All that training needs in order to go on, in one safetensors file that is replaced whole."""
+"""The state needed to resume training, in one safetensors file that is replaced atomically."""
 
 import json
 from collections import defaultdict
@@ -16,7 +16,7 @@ from xgame import XgameError
 from xgame.toolkit import write_file
 
 FORMAT = 1
-"""Of a model's folder, its checkpoint included."""
+"""The format version of a model's folder, including its checkpoint."""
 
 
 def refuse_newer(path: Path, version: int) -> None:
@@ -53,7 +53,7 @@ def notes_of(path: Path) -> dict[str, str]:
         return {name: notes[name] for name in ("run", "history")}
     except (SafetensorError, OSError, KeyError, TypeError, ValueError) as error:
         raise XgameError(
-            f"{path} is damaged, or is no checkpoint of xgame's. Delete it to start again, or "
+            f"{path} is damaged, or is not an xgame checkpoint. Delete it to start again, or "
             "choose another --out."
         ) from error
 
@@ -61,7 +61,7 @@ def notes_of(path: Path) -> dict[str, str]:
 def restore(
     path: Path, module: nn.Module, optimiser: torch.optim.Optimizer
 ) -> tuple[dict[str, Tensor], Any]:
-    """Put the module and the optimiser back. Returns the best weights and the history."""
+    """Restore the module and the optimiser. Returns the best weights and the history."""
     history = json.loads(notes_of(path)["history"])
     parts: dict[str, dict[str, Tensor]] = defaultdict(dict)
     for name, tensor in load_file(path).items():

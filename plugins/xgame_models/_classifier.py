@@ -27,7 +27,7 @@ class TrainedClassifier:
     ) -> None:
         if query_first:
             raise UsageError(
-                "A model from 'xgame train' reads its query apart. Drop --query-first."
+                "A model from 'xgame train' encodes the query separately. Drop --query-first."
             )
         self.network, self.vocabulary, self._card = network.eval(), vocabulary, card
         self.name, self.labels, self.offers = card["model"], card["labels"], network.offers
@@ -44,7 +44,7 @@ class TrainedClassifier:
     weights_fingerprint = fingerprint
 
     def twin(self, seed: int) -> "TrainedClassifier":
-        """A copy whose network has forgotten its training. The word vectors stay."""
+        """A copy with shuffled weights, for the randomisation test. The word vectors are kept."""
         network = copy.deepcopy(self.network)
         shuffle_weights(network, seed)
         card = self._card | {"weights": [self._card["weights"], "twin", seed]}
@@ -53,8 +53,8 @@ class TrainedClassifier:
     def tokenize(self, documents: Sequence[Document]) -> list[Tokens]:
         if not self._card["pairs"] and any(each.query is not None for each in documents):
             raise UsageError(
-                f"The data holds pairs, but this {self.name} model was trained on single texts. "
-                "Read texts alone with --query-column none."
+                f"The data has text pairs, but this {self.name} model was trained on single texts. "
+                "Pass --query-column none to ignore the queries."
             )
         if self._card["pairs"] and documents and all(each.query is None for each in documents):
             raise UsageError(
@@ -152,7 +152,7 @@ class TrainedClassifier:
 
     @torch.no_grad()
     def rationale(self, documents: Sequence[Document]) -> list[NDArray[np.float32]]:
-        """The gate of each word of each text; for pairs, its widest. Offered as "rationale"."""
+        """The gate of each word of each text; for pairs, its largest. Offered as "rationale"."""
         assert isinstance(self.network, Rationalizer)
         text, query = self._read(documents)
         gates = self.network.rationale(text, query).cpu().numpy()

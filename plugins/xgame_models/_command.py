@@ -12,9 +12,9 @@ from xgame.cli import flags, print_json, print_text
     "--model",
     metavar="NAME",
     required=True,
-    help="bow; bilstm, cnn or average, with :attention=softmax|entmax|sparsemax|uniform; "
-    "bernoulli; hardkuma; or translator, with :attention= too. "
-    "Each takes :epochs=, :patience=, :batch=, :lr= and :precision=fp32|bf16.",
+    help="bow, bilstm, cnn, average, bernoulli, hardkuma or translator. "
+    "Each takes :epochs=, :patience=, :batch=, :lr= and :precision=fp32|bf16. "
+    "bilstm, cnn, average and translator also take :attention=softmax|entmax|sparsemax|uniform.",
 )
 @click.option("--data", metavar="SOURCE", required=True, help="Labelled documents.")
 @click.option("--out", metavar="DIR", required=True, help="The folder for the model.")
@@ -32,7 +32,7 @@ from xgame.cli import flags, print_json, print_text
 def train(as_json: bool, **options: Any) -> None:
     """Train one of the classifiers of Treviso and Martins (2020).
 
-    After an interruption, the same command goes on from the last finished epoch.
+    After an interruption, the same command resumes from the last finished epoch.
     """
     from xgame_models import _train
 

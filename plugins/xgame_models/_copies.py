@@ -1,4 +1,4 @@
-"""A copy of local word vectors in the model's folder, so that the folder is all that it needs."""
+"""A copy of local word vectors in the model's folder, so that the folder is self-contained."""
 
 import hashlib
 import os
@@ -10,17 +10,17 @@ from xgame import XgameError
 from xgame.toolkit import digest
 
 _LINKED = 100_000_000
-"""From this many bytes, a file is hard-linked where it can be, and takes no more space."""
+"""A file of at least this many bytes is hard-linked if possible, to save space."""
 
 
 def _local(source: str | None) -> Path | None:
-    """`pinned` has made a source that is on this machine absolute."""
+    """The path of a local source, which `pinned` has made absolute. None for any other."""
     path = Path((source or "").removeprefix("spacy:"))
     return path if path.is_absolute() and path.exists() else None
 
 
 def _files(path: Path, folder: Path) -> dict[Path, Path]:
-    """By their names from ``path`` on. Hidden files and the model's own folder are left out."""
+    """The files by path relative to ``path``'s parent, except hidden ones and the model's own."""
     own = folder.resolve()
     inner = [each for each in path.rglob("*") if each.is_file()] if path.is_dir() else [path]
     return {
@@ -46,7 +46,7 @@ def place_for(source: str | None, folder: Path) -> str | None:
 
 
 def copy(source: str | None, folder: Path, place: str | None) -> None:
-    """Make the copy. It counts once the card names it, so an unfinished one is made again."""
+    """Make the copy. It is used only once the card names it, so a partial copy is redone."""
     if (path := _local(source)) is None or place is None:
         return
     try:
@@ -60,8 +60,8 @@ def copy(source: str | None, folder: Path, place: str | None) -> None:
                 shutil.copyfile(file, target)
     except OSError as error:
         raise XgameError(
-            f"Cannot copy the vectors into {folder}: {error.strerror}. Mend that and run the "
-            "command again: it goes on from its last epoch."
+            f"Cannot copy the vectors into {folder}: {error.strerror}. Fix that and run the "
+            "command again: it resumes from its last epoch."
         ) from error
 
 

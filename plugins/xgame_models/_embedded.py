@@ -1,4 +1,4 @@
-"""Explainers that a classifier carries in itself. Each picks its own number of words."""
+"""Explainers that are built into a classifier. Each picks its own number of words."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any

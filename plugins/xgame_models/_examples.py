@@ -12,7 +12,7 @@ from torch.nn.functional import cross_entropy
 from xgame_models._texts import Ids, Text, Vocabulary
 
 Record = dict[str, float]
-"""An epoch's validation figures. The one with the highest "score" is kept."""
+"""An epoch's validation metrics. The epoch with the highest "score" is kept."""
 
 
 @dataclass(frozen=True)
@@ -20,12 +20,18 @@ class Examples:
     """Encoded documents and their classes."""
 
     vocabulary: Vocabulary
+    """The vocabulary that encoded the documents."""
     texts: Sequence[Ids]
+    """The word ids of each text."""
     queries: Sequence[Ids] | None
+    """The word ids of each query. None for single texts."""
     targets: Ids
+    """The index of each document's class."""
     device: torch.device
 
     def batch(self, indexes: Sequence[int]) -> tuple[Text, Text | None, Tensor]:
+        """The padded texts, the padded queries and the targets of these examples."""
+
         def side(rows: Sequence[Ids]) -> Text:
             return self.vocabulary.text([rows[i] for i in indexes], self.device)
 
@@ -36,7 +42,7 @@ class Examples:
         return len(self.texts[index]) + (0 if self.queries is None else len(self.queries[index]))
 
     def in_order(self, indexes: Sequence[int]) -> Iterator[list[int]]:
-        """Batches for validation: texts of like length, some thousands of words at a time."""
+        """Batches for validation: texts of similar length, about 8,000 words at a time."""
         order = sorted(indexes, key=self._size, reverse=True)
         while order:
             size = min(256, max(1, 8192 // max(1, self._size(order[0]))))
@@ -52,7 +58,7 @@ class Examples:
         return [rows[i] for i in indexes]
 
     def success(self, indexes: Sequence[int], logits: Callable[..., Tensor]) -> Record:
-        """The share of targets guessed, as a score in which the loss breaks ties."""
+        """The accuracy on these examples, as a "score" in which the loss breaks ties."""
         rows, targets = torch.stack(self.apply(indexes, logits)), self.targets[list(indexes)]
         loss = float(cross_entropy(rows, torch.tensor(targets)))
         return {"score": float(np.mean(rows.argmax(dim=1).numpy() == targets)) - 1e-7 * loss}
@@ -60,7 +66,7 @@ class Examples:
     def shuffled(
         self, indexes: Sequence[int], size: int, generator: np.random.Generator
     ) -> list[list[int]]:
-        """Batches for training: like lengths within pools of 50 batches, to spare padding."""
+        """Batches for training, sorted by length within pools of 50 batches to reduce padding."""
         order, batches = generator.permutation(indexes).tolist(), []
         for start in range(0, len(order), 50 * size):
             pool = sorted(order[start : start + 50 * size], key=self._size)

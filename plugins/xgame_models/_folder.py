@@ -1,4 +1,4 @@
-"""A trained model's folder: its weights as safetensors, and a card in JSON."""
+"""A trained model's folder: its weights as safetensors, and its metadata (the card) as JSON."""
 
 import hashlib
 import json
@@ -29,7 +29,7 @@ Card = dict[str, Any]
 
 
 def sample_vectors(source: str | None, words: list[str]) -> dict[str, list[float]]:
-    """A few numbers by which to tell later whether the source still has the same vectors."""
+    """The start of these words' vectors, to detect later whether the source has changed."""
     if source is None:
         return {}
     return dict(zip(words, open_vectors(source).lookup(words)[:, :4].tolist(), strict=True))
@@ -60,7 +60,7 @@ def remembered(data: Any, options: dict[str, Any]) -> dict[str, Any]:
 
 
 def splitting(documents: Iterable[Document]) -> Card:
-    """The card's "dictionary", where a script without spaces makes it matter.
+    """The card's "dictionary", if the data has a script without spaces between words.
 
     A model without that key reads such scripts letter by letter, as release 0.1 trained them.
     """
@@ -70,7 +70,7 @@ def splitting(documents: Iterable[Document]) -> Card:
 
 
 def claim(folder: Path, run: Card, overwrite: bool) -> Card | None:
-    """The card if this very training has finished in the folder. Another's is refused.
+    """The card, if this training run has finished in the folder. Any other model is refused.
 
     With ``overwrite``, another finished model stays usable until this one is saved.
     """
@@ -79,7 +79,7 @@ def claim(folder: Path, run: Card, overwrite: bool) -> Card | None:
     checkpoint = folder / CHECKPOINT
     finished = read_card(folder) if (folder / CARD).exists() else None
     if finished is not None and not _changed(finished, run):
-        notice(f"{folder} is trained already.")
+        notice(f"{folder} is already trained.")
         return finished
     begun = json.loads(_checkpoints.notes_of(checkpoint)["run"]) if checkpoint.exists() else None
     if finished is begun is None and any((folder / n).exists() for n in (WEIGHTS, "config.json")):
@@ -96,12 +96,12 @@ def claim(folder: Path, run: Card, overwrite: bool) -> Card | None:
     if begun is not None and _changed(begun, run):
         checkpoint.unlink()
     elif begun is not None:
-        notice(f"Going on from the checkpoint in {folder}.")
+        notice(f"Resuming from the checkpoint in {folder}.")
     return None
 
 
 def _changed(stored: Card, run: Card) -> list[str]:
-    """Vectors count by their content where the card has a copy's name, and else by their source."""
+    """The keys that differ. Vectors are compared by content if copied, and otherwise by source."""
     own = "vectors_copy" if stored.get("vectors_copy") else "vectors"
     return [
         key
@@ -112,7 +112,7 @@ def _changed(stored: Card, run: Card) -> list[str]:
 
 
 def _damaged(path: Path) -> XgameError:
-    return XgameError(f"{path} is missing or damaged. Copy it again, or train the model anew.")
+    return XgameError(f"{path} is missing or damaged. Copy it again, or retrain the model.")
 
 
 def read_card(folder: Path) -> Card:
@@ -120,7 +120,7 @@ def read_card(folder: Path) -> Card:
     if not (folder / CARD).exists() and (folder / CHECKPOINT).exists():
         raise XgameError(
             f"The training in {folder} has not finished. Run the same 'xgame train' again: it "
-            "goes on from its last epoch."
+            "resumes from its last epoch."
         )
     try:
         card: Card = json.loads((folder / CARD).read_bytes())
@@ -134,7 +134,7 @@ def load(source: str | Path, options: ClassifierOptions) -> TrainedClassifier:
     folder = Path(source)
     card = read_card(folder)
     if "targets" in card:
-        raise UsageError(f"{folder} holds a translator. Give it to 'xgame translation --model'.")
+        raise UsageError(f"{folder} holds a translator. Use 'xgame translation --model'.")
     card["vectors"] = _copies.nearest(card["vectors"], folder, card.get("vectors_copy"))
     vocabulary = Vocabulary(_vectors(folder, card), card["words"])
     shape = Shape(len(card["labels"]), vocabulary.width, len(vocabulary), card["pairs"])
@@ -145,7 +145,7 @@ def load(source: str | Path, options: ClassifierOptions) -> TrainedClassifier:
 
 
 def restore(network: nn.Module, folder: Path, card: Card, device: str | None) -> None:
-    """Give the network the folder's weights, on the device."""
+    """Load the folder's weights into the network, and move it to the device."""
     try:
         content = (folder / WEIGHTS).read_bytes()
         if _hash(content) != card["weights"]:

@@ -22,7 +22,7 @@ class HardKumaraswamy:
         )
 
     def cdf(self, z: float) -> Tensor:
-        """``P(gate <= z)`` for ``0 <= z < 1``. At 0 this is the chance of a closed gate."""
+        """``P(gate <= z)`` for ``0 <= z < 1``. At 0 this is the probability of a closed gate."""
         return self._below((z + 0.1) / 1.2)
 
     def sample(self) -> Tensor:
@@ -32,7 +32,7 @@ class HardKumaraswamy:
         return (1.2 * torch.exp(inner.log() / self.a) - 0.1).clamp(0, 1)
 
     def likeliest(self) -> Tensor:
-        """0, 1, or the unstretched mean: whichever case is the likeliest."""
+        """0, 1, or the unstretched mean: whichever case is the most probable."""
         closed, opened = self.cdf(0), 1 - self._below(11 / 12)
         between = 1 - closed - opened
         a, b = 1 + 1 / self.a.cpu().double(), self.b.cpu().double()
@@ -41,14 +41,14 @@ class HardKumaraswamy:
 
 
 class Gates(nn.Module):
-    """Turns ``[documents, ..., parameters]`` scores into gates. ``mask`` marks the real places."""
+    """Turns ``[documents, ..., parameters]`` scores into gates. ``mask`` is false for padding."""
 
     parameters_per_gate: int
     samples = 1
-    """How many times a training step draws each document's gates. The draws come batch by batch."""
+    """Gate samples per document in a training step. The batch is repeated once per sample."""
 
     def forward(self, scores: Tensor, mask: Tensor) -> Tensor:
-        """A sample in training, and the likeliest gates otherwise."""
+        """A sample in training, and the most probable gates otherwise."""
         raise NotImplementedError
 
     def loss(
@@ -67,11 +67,11 @@ class Bernoulli(Gates):
 
     As published, the gates often all close before the classifier has learnt to use a word, and
     then never reopen. So here the penalty is taken in expectation and rises over the first tenth
-    of training, a running mean is subtracted from the cross-entropy, and a slight pull on the
-    scores keeps every gate's chance away from 0 and 1.
+    of training, a running mean is subtracted from the cross-entropy, and a small L2 penalty on
+    the scores keeps every gate's probability away from 0 and 1.
 
-    A document's difficulty moves its cross-entropy far more than any one gate does. With several
-    ``samples``, the mean of the document's other draws is subtracted instead, which removes that.
+    A document's difficulty affects its cross-entropy far more than any one gate does. With several
+    ``samples``, the baseline is the mean of the document's other samples, which removes that noise.
     """
 
     parameters_per_gate = 1
@@ -106,9 +106,9 @@ class Bernoulli(Gates):
 class HardKuma(Gates):
     """A Lagrange multiplier holds the expected share of open gates near ``target``.
 
-    As published, the multiplier winds up while the gates are all open, and then shuts them all
-    for good. So here the squared gap is added to the loss (an augmented Lagrangian), and the
-    target comes down from 0.8 over the first third of training.
+    As published, the multiplier keeps growing while the gates are all open, and then closes them
+    permanently. So here the squared gap is added to the loss (an augmented Lagrangian), and the
+    target decreases from 0.8 over the first third of training.
     """
 
     parameters_per_gate = 2
@@ -139,5 +139,5 @@ class HardKuma(Gates):
         return errors.mean() + self.multiplier * gap + 5 * gap**2
 
     def cost(self, opened: float, rate: float) -> float:
-        """So that an early epoch, whose gates are still wide open, is not kept as the best."""
+        """Keeps an early epoch, with most gates still open, from being chosen as the best."""
         return 10 * max(0.0, rate - 1.1 * self.target)

@@ -19,21 +19,27 @@ class TrainingJob:
     """The arguments of `xgame_models.train`. The folder is locked already."""
 
     model: str
+    """The ``--model`` spec, with its options."""
     data: Any
+    """The training data, in any form that `xgame.read_data` takes."""
     folder: Path
+    """The output folder."""
     vectors: str
+    """The source of the word vectors, as ``--vectors`` takes it."""
     seed: int
     device: torch.device
     overwrite: bool
+    """Whether another trained model in the folder may be replaced."""
     options: dict[str, Any]
     """How to read the data."""
 
     @property
     def checkpoint(self) -> Path:
+        """The path of the checkpoint file in the folder."""
         return self.folder / CHECKPOINT
 
     def new_card(self, documents: Iterable[Document], **details: Any) -> Card:
-        """What tells this training from another: the model, the seed and these JSON values."""
+        """The metadata that identifies this training run: the model, the seed and ``details``."""
         return {"model": self.model, "seed": self.seed, **details} | _folder.splitting(documents)
 
     def claim(self, card: Card) -> Card | None:
@@ -51,7 +57,7 @@ class TrainingJob:
 
 @runtime_checkable
 class CustomTraining(Protocol):
-    """A recipe that is no classifier of labelled documents trains itself."""
+    """A recipe with its own training procedure, for a model that is not a classifier."""
 
     def train(self, job: TrainingJob) -> dict[str, Any]:
         """Fill the folder, and return what ``xgame train --json`` prints."""

@@ -1,4 +1,4 @@
-"""The joint explainer of Treviso and Martins (2020): trained along with a layperson of its own."""
+"""The joint explainer of Treviso and Martins (2020): trained jointly with its own layperson."""
 
 import copy
 from collections.abc import Sequence
@@ -23,18 +23,19 @@ from xgame_models._vectors import DEFAULT_VECTORS, open_vectors, pinned
 @limited
 @dataclass
 class Joint:
-    """Scores words by its sparsemax weights. In the game it faces a fresh layperson."""
+    """Scores words by its sparsemax weights. An evaluation trains a new layperson for it."""
 
     vectors: str | None = None
-    """By default the classifier's own, if it is from ``xgame train``."""
+    """The word vectors. By default the classifier's own, if it is from ``xgame train``."""
     faithfulness: float = 1.0
-    """The weight of imitating the classifier's states. With 0, any classifier will do."""
+    """The weight of the loss for matching the classifier's hidden states. 0 allows any model."""
     access: float = 0.2
-    """The chance of seeing the prediction in training, which rises to this from 0."""
+    """The probability of seeing the prediction in training rises from 0 to this value."""
     k: int = 5
-    """The length of the messages by which the best epoch is chosen."""
+    """The message length that is used to select the best epoch."""
     epochs: int = 10
     batch: int | None = None
+    """The batch size. By default 16, or 32 for pairs."""
     patience: int = 3
     prediction_gain: float = 32.0
     """The factor on the one-hot prediction that the explainer reads. The paper has 1."""
@@ -43,7 +44,7 @@ class Joint:
     score_gain: float = 1.0
     """The factor on the scores before sparsemax. A higher one gives shorter messages."""
     precision: str = "fp32"
-    """Of the training steps: fp32 or bf16."""
+    """The precision of the training steps: fp32 or bf16."""
 
     history: list[Record] = field(init=False, repr=False, compare=False)
     """Once fitted: for each epoch, its own layperson's CSR on held-out documents, as "score"."""
@@ -97,7 +98,7 @@ class Joint:
         return fitted
 
     def chance(self, done: float) -> float:
-        """That of seeing the prediction, when this share of the planned training is done."""
+        """The probability of seeing the prediction, once this fraction of training is done."""
         return self.access * done
 
     def explain(self, batch: Batch) -> list[Tensor]:

@@ -24,7 +24,7 @@ BANNED = sorted(
     {form for word in _FUNCTION_WORDS.split() for form in (word, word.capitalize())}
     | set(string.punctuation)
 )
-"""Never sent. With these, an explainer and its layperson could agree on a code too easily."""
+"""Never picked. An explainer and its layperson could too easily use these words as a code."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Gains:
 
 
 class JointNetwork(nn.Module):
-    """The explainer's network, and its layperson's. The banned words have the first numbers."""
+    """The explainer's network, and its layperson's. The banned words have the lowest ids."""
 
     def __init__(
         self, vocabulary: Vocabulary, classes: int, pairs: bool, states: int, gains: Gains
@@ -84,7 +84,7 @@ class JointNetwork(nn.Module):
     def loss(
         self, batch: tuple[Text, Text | None, Tensor], access: float, states: Tensor | None
     ) -> tuple[Tensor, Tensor]:
-        """The layperson's loss, and the error in imitating the classifier's mean states.
+        """The layperson's loss, and the squared error against the classifier's mean hidden states.
 
         The explainer sees each prediction with the probability ``access``.
         """

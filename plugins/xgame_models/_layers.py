@@ -1,4 +1,4 @@
-"""The parts that the networks are made of. Padding changes the result of none."""
+"""The networks' layers. Padding does not affect their output."""
 
 import math
 from collections.abc import Callable
@@ -20,10 +20,10 @@ SPARSE_MAPS = ("entmax", "sparsemax")
 
 
 def attend(scores: Tensor, mask: Tensor, kind: str) -> Tensor:
-    """Weights over the last axis that sum to 1 where ``mask`` allows any, and else to 0.
+    """Weights over the last axis that sum to 1 over the unmasked positions, or 0 if none.
 
-    The maps run in fp32 on scores less their maximum, with a finite value for masked places:
-    half precision and infinities make the sparse ones give NaN.
+    Normalisation runs in fp32 on the scores minus their maximum, with a finite value for masked
+    positions, because sparsemax and entmax give NaN on infinities and in half precision.
     """
     scores = scores.float() * (kind != "uniform")
     top = scores.detach().masked_fill(~mask, -torch.inf).amax(dim=-1, keepdim=True)
@@ -47,11 +47,14 @@ class BiLSTM(nn.Module):
     def __init__(self, width: int, size: int = 128) -> None:
         super().__init__()
         self.size = 2 * size
+        """The size of an output state: both directions, concatenated."""
         self.ahead = nn.LSTM(width, size, batch_first=True)
+        """The forward LSTM."""
         self.back = nn.LSTM(width, size, batch_first=True)
+        """The backward LSTM."""
 
     def forward(self, text: Text) -> tuple[Tensor, Tensor]:
-        """``[documents, words, size]`` states, and the ``[documents, size]`` last of each way."""
+        """``[documents, words, size]`` states, and the ``[documents, size]`` final states."""
         places = torch.arange(text.ids.shape[1], device=text.ids.device)
         ends = text.lengths[:, None] - 1
         mirror = torch.where(places <= ends, ends - places, places)

@@ -22,16 +22,17 @@ from xgame_models._vectors import DEFAULT_VECTORS, open_vectors, pinned
 @limited
 @dataclass
 class PaperLayperson:
-    """A linear model of the word counts; for pairs, with a BiLSTM of its own over the query.
+    """A linear model of the word counts; for pairs, with its own BiLSTM over the query.
 
-    It is trained by Adam without a penalty, and keeps the epoch with the best CSR on a tenth of
-    its training documents. The paper uses the validation split for that.
+    It is trained with Adam, without weight decay. It keeps the epoch with the best CSR on a
+    held-out tenth of its training documents. The paper uses the validation split for that.
     """
 
     vectors: str = DEFAULT_VECTORS
-    """For the query's words. Single texts need none."""
+    """The word vectors for the query. Single texts need none."""
     epochs: int = 10
     batch: int | None = None
+    """The batch size. By default 16, or 64 for pairs."""
 
     def __post_init__(self) -> None:
         require_positive(vars(self))
@@ -49,7 +50,7 @@ class PaperLayperson:
         examples = self._examples(messages, [self._labels.index(each) for each in predictions])
         kept, held = hold_out(groups)
         batch = self.batch or (64 if self._pairs else 16)
-        # At the paper's rate, an epoch of under 300 steps would leave it near its random start.
+        # At the paper's learning rate, it would barely train in epochs of under 300 steps.
         rate = np.clip(0.3 * batch / len(kept), 1e-3, 0.01 if self._pairs else 0.1)
         schedule = Schedule(self.epochs, 3, batch, float(rate))
         Trainer(

@@ -11,7 +11,7 @@ from xgame import XgameError
 
 @contextmanager
 def lock_folder(folder: Path) -> Iterator[None]:
-    """Make the folder and hold it. One that was made here and stays empty is removed."""
+    """Create the folder and lock it. If it is new and stays empty, it is removed afterwards."""
     lock, new = folder / ".in-use.lock", not folder.exists()
     with ExitStack() as stack:
         try:

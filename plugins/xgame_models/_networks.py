@@ -22,7 +22,7 @@ class Network(nn.Module):
 
     offers: tuple[str, ...] = ()
     tuning: Tensor
-    """If it trains its word vectors: what it adds to those of the training words."""
+    """If the word vectors are fine-tuned: the learnt offset for each word of the training data."""
 
     def tune(self, ids: Tensor, vectors: Tensor) -> Tensor:
         if not hasattr(self, "tuning"):
@@ -33,7 +33,7 @@ class Network(nn.Module):
         raise NotImplementedError
 
     def loss(self, text: Text, query: Text | None, targets: Tensor, done: float) -> Tensor:
-        """What one step minimises, when this share of training is done."""
+        """The training loss, once this fraction of training is done."""
         return cross_entropy(self.forward(text, query).logits, targets)
 
 
@@ -67,7 +67,8 @@ class Counts(Network):
 class Attentive(Network):
     """An encoder, additive attention over its states, and a linear output.
 
-    For pairs a second encoder reads the query, which steers the attention and joins its result.
+    For pairs a second encoder summarises the query. That summary conditions the attention, and is
+    concatenated with the context vector.
     """
 
     def __init__(
@@ -120,7 +121,7 @@ class Attentive(Network):
         return logits
 
     def mean_states(self, text: Text, query: Text | None) -> Tensor:
-        """The mean state of the text, and after it the query's."""
+        """The text's mean hidden state, concatenated with the query's."""
         means = [mean_state(self.encoder(text)[0], text)]
         if self.reader is not None and query is not None:
             means.append(mean_state(self.reader(query)[0], query))

@@ -1,4 +1,4 @@
-"""Classifiers that read only the words that their own gates let through."""
+"""Rationalizers: classifiers that read only the words that their gates select."""
 
 import torch
 from torch import Tensor, nn
@@ -27,7 +27,7 @@ class Rationalizer(Network):
         return Output(self.gated(text, query)[0])
 
     def rationale(self, text: Text, query: Text | None) -> Tensor:
-        """``[documents, words]`` gates; for pairs, each word's widest."""
+        """``[documents, words]`` gates; for pairs, each word's largest."""
         raise NotImplementedError
 
     def loss(self, text: Text, query: Text | None, targets: Tensor, done: float) -> Tensor:
@@ -61,7 +61,7 @@ class TextRationalizer(Rationalizer):
         def repeated(rows: Tensor) -> Tensor:
             return rows if samples == 1 else torch.cat([rows] * samples)
 
-        # A document's draws share their dropout, so that they differ in the gates alone.
+        # A document's samples share a dropout mask, so that only their gates differ.
         scores, mask = repeated(self._scores(text)), repeated(text.mask)
         gates = self.gates(scores, mask)
         vectors = repeated(self.dropout(text.vectors)) * gates[..., None]

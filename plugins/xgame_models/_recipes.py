@@ -30,7 +30,7 @@ def require_precision(name: str | None) -> None:
 
 @dataclass(frozen=True)
 class Shape:
-    """What the data and the vectors decide."""
+    """The sizes of a network that depend on the data and the word vectors."""
 
     classes: int
     width: int
@@ -41,27 +41,31 @@ class Shape:
 @limited
 @dataclass
 class Recipe:
-    """A model for ``xgame train``. Each field is an option. Those here override its schedule."""
+    """A model for ``xgame train``. Each field is an option. These ones override its `Schedule`."""
 
     epochs: int | None = None
     patience: int | None = None
     batch: int | None = None
+    """The batch size."""
     lr: float | None = None
     precision: str | None = field(default=None, kw_only=True)
-    """Of the training steps: fp32, or bf16, which is faster where the processor has it."""
+    """The precision of the training steps: fp32, or bf16, which is faster on some processors."""
 
     def __post_init__(self) -> None:
         require_positive(vars(self))
         require_precision(self.precision)
 
     def schedule(self, pairs: bool) -> Schedule:
+        """The `usual` schedule, with the user's options applied."""
         given = {f.name: v for f in fields(Recipe) if (v := getattr(self, f.name)) is not None}
         return replace(self.usual(pairs), **given)
 
     def usual(self, pairs: bool) -> Schedule:
+        """The default schedule, for text pairs or for single texts."""
         return Schedule(epochs=10, patience=5, batch=64 if pairs else 16, lr=1e-3, decay=1e-4)
 
     def network(self, shape: Shape) -> Network:
+        """A new, untrained network of these sizes."""
         raise NotImplementedError
 
 
@@ -73,17 +77,19 @@ class BagOfWords(Recipe):
 @limited
 @dataclass
 class AttentionRecipe(Recipe):
-    """That of a BiLSTM, with a choice of the function that makes scores attention weights."""
+    """The recipe for an encoder with additive attention. The default encoder is a BiLSTM."""
 
     attention: str = "softmax"
+    """How scores become attention weights: softmax, entmax, sparsemax or uniform."""
     tune: bool = False
-    """Train the vectors of the training words too, as Jain and Wallace do."""
+    """Fine-tune the vectors of the words in the training data, as Jain and Wallace do."""
     hidden: int = field(default=128, kw_only=True)
-    """The size of the encoder's states; for a BiLSTM, of each way."""
+    """The encoder's hidden size. For a BiLSTM, it is per direction."""
     scaled: bool = field(default=True, kw_only=True)
     """For pairs: divide the attention scores by sqrt(size). Jain and Wallace do not."""
 
     encoder: ClassVar[type[_layers.Encoder]] = _layers.BiLSTM
+    """The encoder's class."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -127,9 +133,9 @@ class Gated(Recipe):
 @dataclass
 class BernoulliRecipe(Gated):
     sparsity: float | None = None
-    """The cost of an open gate."""
+    """The penalty for each open gate."""
     samples: int = 1
-    """Draws of each text's gates in a step. With 2 or more, the gates learn in fewer steps."""
+    """Gate samples per text in a step. With 2 or more, the gates learn in fewer steps."""
 
     def gates(self, pairs: bool) -> Gates:
         if pairs and self.samples > 1:
@@ -144,12 +150,12 @@ class HardKumaRecipe(Gated):
     """The share of gates to keep open."""
     multiplier: float | None = None
     pace: float = 0.01
-    """How fast the multiplier moves. Raise it where there are under a few thousand steps."""
+    """The Lagrange multiplier's step size. Raise it if training has under a few thousand steps."""
 
     def gates(self, pairs: bool) -> Gates:
         rate = self.rate or (0.1 if pairs else 0.3)
         if rate >= 1:
-            raise UsageError(f"The option rate must be a share below 1, but it is {rate}.")
+            raise UsageError(f"The option rate must be a fraction below 1, but it is {rate}.")
         multiplier = self.multiplier or (1e-5 if pairs else 1e-4)
         return HardKuma(rate, multiplier, self.pace, floor=1e-3 if pairs else 1e-6)
 

@@ -35,8 +35,9 @@ class RetrainOptions:
     """The options of ``xgame attention --retrain``."""
 
     seeds: int = 8
+    """The number of models to retrain with other random seeds."""
     epochs: int = 80
-    """The most for any model. All but the adversaries stop at the base model's own limit."""
+    """The maximum number of epochs. Only the adversaries may exceed the base model's limit."""
 
     def __post_init__(self) -> None:
         require_positive(vars(self))
@@ -55,7 +56,7 @@ class _Answers:
 
 
 class Retraining:
-    """The tests of ``--retrain``. It refuses at once what it cannot do; `run` does the work."""
+    """The tests of ``--retrain``. The constructor checks the arguments, and `run` trains."""
 
     def __init__(self, task: Experiment, options: RetrainOptions) -> None:
         classifier: Any = task.classifier
@@ -63,13 +64,13 @@ class Retraining:
             raise UsageError("--retrain needs a bilstm, cnn or average model from 'xgame train'.")
         if task.limit is not None:
             raise UsageError(
-                "With --limit, the models of --retrain would learn from less than this one did, "
-                "and lose to it for that reason alone. Drop --limit."
+                "With --limit, the models of --retrain would train on less data than this one, "
+                "so the comparison would be unfair. Drop --limit."
             )
         documents, self._splits = labelled(task.dataset)
         if "test" not in self._splits or not {d.label for d in documents} <= {*classifier.labels}:
             raise UsageError(
-                "--retrain needs the train and test splits that the model was made with, labelled "
+                "--retrain needs the train and test splits that the model was trained on, labelled "
                 f"{', '.join(classifier.labels)}. Name their folder with --data."
             )
         self._base, self._options, self._seed = classifier.network, options, classifier.seed
@@ -87,15 +88,15 @@ class Retraining:
         self._recipe, schedule = recipe, recipe.schedule(pairs)
         if options.epochs < schedule.epochs:
             notice(
-                f"The models of --retrain get {options.epochs} epochs, where this one had up to "
-                f"{schedule.epochs}, so they may lose to it for that reason."
+                f"The models of --retrain get {options.epochs} epochs, but this one had up to "
+                f"{schedule.epochs}, so they may be undertrained."
             )
         self._schedule = replace(schedule, epochs=min(schedule.epochs, options.epochs))
         self._shape = classifier.vocabulary.width, len(classifier.labels)
         self._folder: Path | None = None
 
     def run(self, folder: Path | None) -> Record:
-        """With a folder, each model leaves a checkpoint there, and is not trained twice."""
+        """Train the models and return the results. A rerun resumes from ``folder``, if given."""
         self._folder, own = folder, (type(self._base.encoder), self._base.attention)
         base = self._answers(self._base, range(len(self._examples.texts)))
         uniform = self._against(base, self._trained("uniform", own[0], "uniform"), "test")
@@ -105,7 +106,7 @@ class Retraining:
         adversaries = [self._adversary(strength, base) for strength in STRENGTHS]
         allowed = np.mean([self._against(base, each, "validation")["tvd"] for each in others])
         trials = [self._against(base, each, "validation") for each in adversaries]
-        # The guide is the furthest adversary that answers as like the base as other seeds do.
+        # The guide is the adversary with the largest JSD, among those within the seeds' mean TVD.
         chosen = int(np.argmax([each["jsd"] * (each["tvd"] <= allowed) for each in trials]))
         guides = {
             "uniform": self._trained("mlp-uniform", _layers.Average, "uniform"),
@@ -206,7 +207,7 @@ class Retraining:
         return self._answers(network, validation + self._splits["test"], guide)
 
     def _adversary(self, strength: float, base: _Answers) -> _Answers:
-        """A model trained to answer as the base does, and to attend elsewhere."""
+        """A model trained to match the base model's predictions with different attention."""
         shift = self._options.seeds + 1
         network, losses = self._new(type(self._base.encoder), self._base.attention, shift), []
 

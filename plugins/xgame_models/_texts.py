@@ -26,35 +26,37 @@ class Text:
     mask: Tensor
     """True for the words to attend to: neither padding nor erased."""
     tuned: bool = False
-    """Whether the vectors hold what a network has learnt to add to them."""
+    """Whether the vectors already include the network's fine-tuned offsets."""
 
     def reading(self, vectors: Tensor) -> "Text":
+        """A copy with these vectors instead."""
         return replace(self, vectors=vectors)
 
 
 class Vocabulary:
-    """Numbers words as they come, so a word unseen in training still gets its vector.
+    """Assigns ids to words on first use, so a word unseen in training still gets its vector.
 
-    Number 0 is padding. A network that counts words knows the ``first`` ones.
+    Id 0 is padding. The ``first`` words get the next ids. A bag-of-words network uses only those.
     """
 
     def __init__(self, vectors: Vectors | None, first: Iterable[str] = ()) -> None:
         self._vectors = vectors
         self.width = 0 if vectors is None else vectors.width
+        """The dimension of the word vectors, or 0 if there are none."""
         self._numbers: dict[str, int] = {"": 0}
         self._table = np.zeros((1, self.width), dtype=np.float32)
         self.encode([list(first)])
 
     @classmethod
     def of(cls, vectors: str) -> "Vocabulary":
-        """An empty one, with the vectors that ``--vectors`` would name."""
+        """An empty vocabulary. ``vectors`` is a source, as ``--vectors`` takes it."""
         return cls(open_vectors(pinned(vectors)))
 
     def __len__(self) -> int:
         return len(self._numbers)
 
     def encode(self, texts: Sequence[Sequence[str]]) -> list[Ids]:
-        """The numbers of each text's words."""
+        """The word ids of each text."""
         new = [w for w in dict.fromkeys(chain.from_iterable(texts)) if w not in self._numbers]
         start, end = len(self), len(self) + len(new)
         if end > len(self._table):
@@ -72,5 +74,6 @@ class Vocabulary:
         return torch.from_numpy(self._table[ids.cpu().numpy()]).to(ids.device)
 
     def text(self, rows: Sequence[Ids], device: torch.device) -> Text:
+        """These rows of word ids as a padded batch, with their vectors."""
         ids = padded(rows, device)
         return Text(ids, self.embed(ids), (ids > 0).sum(dim=1), ids > 0)

@@ -43,7 +43,7 @@ def train(
 ) -> dict[str, Any]:
     """Train a classifier into the folder ``out``, and return what ``xgame train --json`` prints.
 
-    The same call again goes on from the last finished epoch, or returns the finished result.
+    Repeating the call resumes from the last finished epoch, or returns the finished result.
     ``batch_size`` is the model's option ``batch``. ``options`` say how to read the data, as in
     `xgame.evaluate`.
     """
@@ -51,7 +51,7 @@ def train(
         raise UsageError(f"The option {name} does not apply to training. Drop it.")
     if batch_size is not None:
         if recipe_for(model).batch is not None:
-            raise UsageError("Give either batch_size or the model's :batch=, and not both.")
+            raise UsageError("Give either batch_size or the model's :batch=, not both.")
         model = f"{model}:batch={batch_size}"
     recipe, place = recipe_for(model), choose_device(device)
     job = TrainingJob(model, data, Path(out), vectors, seed, place, overwrite, dict(options))
@@ -118,7 +118,7 @@ def _classifier(recipe: Recipe, job: TrainingJob) -> dict[str, Any]:
 
 
 def labelled(dataset: Any) -> tuple[list[Document], dict[str, list[int]]]:
-    """The labelled documents, and the indexes of each split. Validation is cut from train."""
+    """The labelled documents, and the indexes of each split. Validation may come from train."""
     documents: list[Document] = []
     splits: dict[str, list[int]] = {}
     for name, split in dataset.splits.items():
@@ -134,7 +134,7 @@ def labelled(dataset: Any) -> tuple[list[Document], dict[str, list[int]]]:
             "labels with 'xgame data'."
         )
     if "validation" not in splits:
-        notice("There is no validation split, so a tenth of the training data stands in for it.")
+        notice("There is no validation split, so a tenth of the training data is held out.")
         keys = [digest(documents[i].group or documents[i].text.casefold()) for i in own]
         kept, held = hold_out(np.array(keys, np.uint64))
         splits["train"], splits["validation"] = [own[i] for i in kept], [own[i] for i in held]

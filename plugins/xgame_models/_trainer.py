@@ -24,19 +24,23 @@ class Schedule:
     epochs: int
     patience: int
     batch: int
+    """The batch size."""
     lr: float
     decay: float = 0.0
+    """The weight decay."""
     adamw: bool = True
+    """Whether the optimiser is AdamW. Otherwise it is Adam."""
     clip: float | None = None
+    """The norm to clip gradients to. None turns clipping off."""
     halve_after: int | None = None
     """Halve the learning rate after each run of this many epochs without a new best."""
     precision: str = "fp32"
-    """Of the training steps. The weights and the validation are always in fp32."""
+    """The precision of the training steps. Weights and validation are always in fp32."""
 
 
 @contextmanager
 def seeded(*entropy: int) -> Iterator[np.random.Generator]:
-    """Gradients on and torch seeded, with the caller's own state back afterwards."""
+    """Enable gradients and seed torch, and restore the caller's state afterwards."""
     generator = np.random.default_rng(entropy)
     with (
         seeded_globally(int(generator.integers(2**62))),
@@ -51,14 +55,17 @@ class Trainer:
     """Trains a module. An epoch depends on the seed and its number, so resuming changes nothing."""
 
     module: nn.Module
+    """The module to train, in place."""
     schedule: Schedule
+    """The optimiser settings and the stopping rule."""
     loss: Callable[[Sequence[int], float], Tensor]
-    """From a batch's indexes and the share of training that is done."""
+    """Computes the loss from a batch's indexes and the fraction of training that is done."""
     validate: Callable[[], Record]
+    """Returns the validation metrics after an epoch. The highest "score" marks the best epoch."""
     title: str | None = None
-    """For the progress bar; None shows none."""
+    """The progress bar's title. None hides the bar."""
     checkpoint: tuple[Path, str] | None = None
-    """A file, and a description of the run that it must belong to."""
+    """The checkpoint file, and a description of the run that is stored in it."""
 
     def run(self, examples: Examples, indexes: Sequence[int], seed: int) -> list[Record]:
         """Leave the module with its best weights, and return every epoch's record."""

@@ -43,31 +43,31 @@ def measure(network: Network, examples: Examples, indexes: Sequence[int]) -> Rec
 
 
 def check_learning(targets: Ids, record: Record) -> None:
-    """Warn of a model that does no better than a constant answer."""
+    """Warn if the model is no better than the majority-class baseline."""
     commonest = np.bincount(targets).max() / len(targets)
     if record["accuracy"] <= commonest < 1:
         notice(
-            f"The model gets {record['accuracy']:.1%} of the validation documents right, and "
-            f"always naming the commonest class gets {commonest:.1%}. Train for more :epochs=, or "
+            f"The model's validation accuracy is {record['accuracy']:.1%}, and always "
+            f"predicting the majority class gets {commonest:.1%}. Train for more :epochs=, or "
             "on more data, before explaining it."
         )
 
 
 def check_gates(network: Network, record: Record) -> None:
-    """Warn of a rationalizer whose rationale says nothing."""
+    """Warn if a rationalizer selects almost no words, or too many."""
     if not isinstance(network, Rationalizer):
         return
     rate, gates = record["rate"], network.gates
     fix = "Train for more :epochs=, or raise :pace=." if isinstance(gates, HardKuma) else None
     if rate < 0.002 or record["empty"] > 0.5:
         notice(
-            f"The rationalizer's gates are all but closed: in {record['empty']:.0%} of the "
-            "documents it reads no word. Train for more :epochs=, or "
+            f"Almost all of the rationalizer's gates are closed: in {record['empty']:.0%} of the "
+            "documents it selects no word. Train for more :epochs=, or "
             + ("raise :rate=." if fix else "lower :sparsity=.")
         )
     elif rate > 0.98:
         notice(
-            "The rationalizer's gates are all but open, so its rationale is the whole text. "
+            "Almost all of the rationalizer's gates are open, so its rationale is the whole text. "
             + (fix or "Raise :sparsity=.")
         )
     elif isinstance(gates, HardKuma) and rate > 1.5 * gates.target:

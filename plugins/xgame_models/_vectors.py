@@ -20,14 +20,14 @@ Table = NDArray[np.float32]
 DEFAULT_VECTORS = "sentence-transformers/all-MiniLM-L6-v2"
 _WIDEST = 4096
 _SCALE = 0.35
-"""The typical size of one of GloVe's numbers, for which the paper's settings were chosen."""
+"""The typical magnitude of a GloVe component. The paper's settings were chosen for GloVe."""
 
 
 class Vectors(Protocol):
     width: int
 
     def lookup(self, words: Sequence[str]) -> Table:
-        """``[words, width]``. A word without a vector gets its lower case's, or else zeros."""
+        """``[words, width]``. An unknown word falls back to its lower-case form, then to zeros."""
 
 
 def pinned(source: str) -> str:
@@ -128,7 +128,7 @@ class _TextFile(_Indexed):
 
 
 class _Random:
-    """Standard normal numbers that depend on the word alone: a start for ``tune=true``."""
+    """Standard normal vectors, seeded by the word: an initialisation for ``tune=true``."""
 
     def __init__(self, width: str) -> None:
         if not (width.isdecimal() and 0 < int(width) <= _WIDEST):
@@ -146,7 +146,7 @@ class _Random:
 
 
 class _Encoder:
-    """Each word read alone, centred on a fixed set of words, and scaled like GloVe's."""
+    """Each word encoded separately, centred on a fixed set of words, and scaled like GloVe's."""
 
     def __init__(self, name: str) -> None:
         from xgame_laypeople import word_vectors

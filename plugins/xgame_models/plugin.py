@@ -26,21 +26,21 @@ def xgame_explainers() -> list[Entry]:
         Entry(
             "selective-attention",
             "xgame_models._embedded:SelectiveAttention",
-            "All words with any attention, under entmax or sparsemax.",
+            "All words with non-zero attention, under entmax or sparsemax.",
             default=True,
             checked_on="xgame_models._untrained:attentive",
         ),
         Entry(
             "rationale",
             "xgame_models._embedded:Rationale",
-            "The words that a rationalizer's gates let through.",
+            "The words that a rationalizer's gates select.",
             default=True,
             checked_on="xgame_models._untrained:rationalizer",
         ),
         Entry(
             "joint",
             "xgame_models._joint:Joint",
-            "Trained along with a layperson of its own.",
+            "An explainer that is trained jointly with its own layperson.",
             checked_on="xgame_models._untrained:attentive",
         ),
     ]
@@ -48,7 +48,7 @@ def xgame_explainers() -> list[Entry]:
 
 @hookimpl
 def xgame_laypeople() -> list[Entry]:
-    line = "The paper's own: linear, with a BiLSTM for the query, and trained by Adam."
+    line = "The paper's layperson: linear, with a BiLSTM for the query, trained with Adam."
     return [Entry("paper", "xgame_models._layperson:PaperLayperson", line)]
 
 

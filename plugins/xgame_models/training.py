@@ -1,4 +1,4 @@
-"""The parts from which a plugin builds and trains models of its own.
+"""Building blocks for a plugin's own trainable models.
 
 To add a model to ``xgame train``, write the hook ``xgame_recipes``, marked
 ``@hookimpl(optionalhook=True)``. Each entry's target is a `Recipe` with a method ``train(job)``.
