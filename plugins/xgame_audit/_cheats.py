@@ -28,6 +28,7 @@ class Cheat:
         if kind not in KINDS:
             raise UsageError(f"Unknown kind of cheat {kind!r}. Choose from: {', '.join(KINDS)}.")
         self.kind = kind
+        """Which of the cheats above it uses."""
         self.needs = ["attention"] * (kind == "mixed")
         self._counts: list[Counter[str]] = []
         self._prior: NDArray[np.float64] = np.zeros(0)

@@ -29,7 +29,11 @@ class EncoderDecoder:
     def __init__(self, model: Any, tokenizer: Any, prefix: str | None) -> None:
         if not model.config.is_encoder_decoder:
             raise UsageError(f"A {type(model).__name__} is no encoder-decoder. Choose one like T5.")
-        self.model, self.tokenizer, self.name = model, tokenizer, model.config.name_or_path
+        self.model = model
+        """The transformers model."""
+        self.tokenizer = tokenizer
+        self.name = model.config.name_or_path
+        """The model's Hub id or folder."""
         self.device, self.pad_id = device_of(model.get_input_embeddings()), tokenizer.pad_token_id
         self.mask_id = tokenizer.mask_token_id
         tasks = getattr(model.config, "task_specific_params", None) or {}
@@ -37,6 +41,7 @@ class EncoderDecoder:
             notice(f"Each sentence follows {prefix!r}. For another task, give --prefix.")
         self._prefix = prefix or ""
         self.details = {"prefix": self._prefix}
+        """The settings to record with a run: the task ``prefix``."""
         self._limit = min(length_limit(model, tokenizer) or _LONGEST, _LONGEST)
         settings = model.generation_config
         start = settings.decoder_start_token_id
@@ -53,6 +58,7 @@ class EncoderDecoder:
         return cls(*load_parts(name, options, AutoModelForSeq2SeqLM), prefix)
 
     def fingerprint(self) -> str | None:
+        """A hash of the weights, configuration, tokenizer, prefix and length limit."""
         with LOCK:
             parts = [each.to_dict() for each in (self.model.config, self.model.generation_config)]
             return fingerprint_of(
@@ -68,11 +74,13 @@ class EncoderDecoder:
         return found
 
     def pieces(self, ids: Sequence[int]) -> list[str]:
+        """The tokenizer's token for each id."""
         with LOCK:
             names = self.tokenizer.convert_ids_to_tokens(list(ids))
         return [name or f"<{number}>" for name, number in zip(names, ids, strict=True)]
 
     def text(self, ids: Sequence[int]) -> str:
+        """The decoded text, without special tokens."""
         with LOCK:
             return str(self.tokenizer.decode(list(ids), skip_special_tokens=True))
 
@@ -81,6 +89,7 @@ class EncoderDecoder:
         return {"input_ids": rows.ids, "attention_mask": rows.mask}
 
     def translate(self, tokens: Sequence[Tokens], limits: Sequence[int]) -> list[list[int]]:
+        """The ids of each greedy translation, without start and end tokens, cut at its limit."""
         room = (getattr(self.model.config, "max_position_embeddings", None) or 10**6) - 2
         # One more than is kept, since some models force an end at the batch's last step.
         most, greedy = (
@@ -102,6 +111,10 @@ class EncoderDecoder:
         swap: Callable[[Tensor], Tensor] | None = None,
         attention: bool = False,
     ) -> tuple[Tensor, Tensor | None]:
+        """The logits under teacher forcing, and the cross-attention if ``attention`` is set.
+
+        `xgame_translation.Translator` gives the shapes and the meaning of ``swap``.
+        """
         inputs, first = self._inputs(tokens), len(self._start) - 1
         earlier = padded([[*self._start, *each[:-1]] for each in outputs], self.device)
         with frozen(self.model), ExitStack() as stack:

@@ -17,9 +17,11 @@ class Layers:
     """The layers of a model, or of an encoder-decoder's encoder."""
 
     modules: list[nn.Module]
+    """The distinct layer modules, in order."""
     depth: int
     """How often they are called. Some families call one module for every layer."""
     time_first: bool
+    """Whether their output is ``[tokens, rows, width]``, with the batch second."""
 
     @contextmanager
     def editing(self, edit: Callable[[Tensor], Tensor]) -> Iterator[None]:

@@ -36,6 +36,7 @@ def same(found: Tensor, expected: Tensor) -> bool:
 
 
 def gives(expected: Tensor, attempt: Callable[[], Tensor]) -> bool:
+    """Whether ``attempt()`` runs, and returns the expected logits up to rounding."""
     return fault(lambda: same(attempt(), expected)) is None
 
 

@@ -55,6 +55,7 @@ class SequenceClassifier(Transformer):
         return _head(config, options, self._function)
 
     def with_query_first(self) -> Self:
+        """The same model, with the query first in a pair, unless ``text_first`` was set."""
         if self._query_first or self._text_first:
             return self
         other = copy.copy(self)

@@ -38,7 +38,9 @@ class Transformer(ModuleClassifier):
         super().__init__(model, embedding, labels)
         self.tokenizer, self.config = tokenizer, self.core.config
         self.name = self.config.name_or_path or type(self.core).__name__
+        """The model's Hub id or folder, or else the name of its class."""
         self.limit = length_limit(self.core, tokenizer)
+        """The maximum number of tokens in an input. None if there is no limit."""
         size = getattr(embedding, "num_embeddings", len(tokenizer))
 
         def first_id(*roles: str) -> int | None:
@@ -211,6 +213,7 @@ class Transformer(ModuleClassifier):
 
     @contextmanager
     def tapping(self, tap: Tap) -> Iterator[None]:
+        """Inside this, `forward` passes each layer's output and attention values to the tap."""
         with LOCK, ExitStack() as stack:
             if tap.states and self._layers:
                 stack.enter_context(self._layers.editing(tap.states))

@@ -33,6 +33,7 @@ class LanguageModel:
 
     untrained = True
     prefix = "llm:"
+    """The prefix of the ``--classifier`` spec that loads its model."""
 
     def __init__(
         self,

@@ -25,6 +25,7 @@ class Vectors(BagOfWords):
 
     def __init__(self, model: str = ENGLISH) -> None:
         self.model = model
+        """The Hub id or folder of the encoder that gives the word vectors."""
         try:
             word_vectors(model)
         except XgameError as error:

@@ -82,6 +82,7 @@ class ModuleClassifier(ABC):
         embeddings: Tensor | None = None,
         observe: Observer | None = None,
     ) -> Tensor:
+        """``[documents, classes]`` logits, as `xgame.TokenClassifier.forward` describes."""
         rows = self.rows(tokens)
         with self.prepared(tokens, rows, embeddings):
             return self.run(rows, observe)

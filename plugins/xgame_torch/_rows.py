@@ -24,6 +24,7 @@ class Rows:
     """1 for the tokens to attend to: neither padding nor erased."""
     lengths: Tensor
     extras: dict[str, Tensor]
+    """Other per-token inputs by name, such as ``token_type_ids``."""
     last_ids: frozenset[int] | None = None
     """Those that the rows end in, where that is known without asking the device."""
 

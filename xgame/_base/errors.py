@@ -25,6 +25,7 @@ class OtherTask(UsageError):
     def __init__(self, message: str, task: str = "") -> None:
         super().__init__(message)
         self.task = task
+        """The name of the model's task, as ``--task`` takes it."""
 
 
 class TooFew(XgameError):

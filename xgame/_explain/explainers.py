@@ -180,6 +180,7 @@ class RequestedExplainers:
 
     @property
     def given(self) -> bool:
+        """Whether the user named any explainer other than "default"."""
         return self._all or bool(self._configs)
 
     def supported_by(

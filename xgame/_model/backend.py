@@ -18,9 +18,11 @@ class Trace:
     """What one pass gave."""
 
     logits: NDArray[np.float64]
+    """The model's ``[inputs, classes]`` logits."""
     records: dict[str, list[NDArray[np.float32]]]
     """For each name, an array per input, without padding."""
     backward_seconds: float = 0.0
+    """The time spent on the backward pass and its records. 0 if there was none."""
 
 
 class Backend(Protocol):

@@ -36,7 +36,9 @@ class Input:
     members: NDArray[np.intp] | None = None
     """Each word's unit, or -1 if it is never hidden or picked. None if each is a unit."""
     unit: str = WORD
+    """The kind of unit: "word", "phrase", "sentence" or "paragraph"."""
     tokens: Tokens | None = None
+    """The model's tokens. None for a black box."""
     hidden: Mask | None = None
     """For a black box, the units to leave out."""
     decided_class: int | None = None
@@ -50,6 +52,7 @@ class Input:
 
     @classmethod
     def of(cls, document: Document, tokens: Tokens | None, unit: str = WORD) -> "Input":
+        """Split a document into words and units, leaving out the words that were truncated."""
         words, seen = word_spans(document.text), slice(None)
         if tokens is not None and tokens.seen is not None:
             first = np.searchsorted(words[:, 0], tokens.seen[0])
@@ -79,6 +82,7 @@ class Input:
 
     @property
     def unit_of_words(self) -> NDArray[np.intp]:
+        """The index of each word's unit, or -1 if the word is never hidden or picked."""
         return np.arange(len(self.spans)) if self.members is None else self.members
 
     @property
@@ -98,6 +102,7 @@ class Input:
 
     @property
     def truncated(self) -> bool:
+        """Whether the text was cut to the model's length limit."""
         return self.tokens is not None and self.tokens.seen is not None
 
     def alignment(self) -> sparse.csr_array:

@@ -35,14 +35,22 @@ class BatchedModel(ABC):
     """A Classifier or a Task under the batch limit. Each gives logits for its inputs."""
 
     noun: str
+    """What messages call it, such as "classifier"."""
     labels: list[str]
     abilities: ModelAbilities
+    """The optional attributes of `source`, with defaults for those that it lacks."""
 
     def __init__(self, source: Any, name: str, options: ClassifierOptions, white_box: bool) -> None:
-        self.source, self.name, self.options = source, name, options
+        self.source = source
+        """The classifier or task that it wraps."""
+        self.name = name
+        """The model's name, to show."""
+        self.options = options
+        """The options that the model was loaded with."""
         self.white_box = white_box
         """Whether it has ``tokenize``, ``embed`` and ``forward``."""
         self.precision = "fp32" if options.precision == "auto" else options.precision
+        """The autocast precision: "bf16" or "fp16", or "fp32" for no autocast."""
         if self.precision != "fp32" and not white_box:
             raise UsageError(
                 f"{name} is a black box, so xgame cannot set its precision. Drop --precision."
@@ -54,6 +62,7 @@ class BatchedModel(ABC):
             )
             self.precision, self.options = "fp32", replace(options, precision="fp32")
         self.dataset = self.abilities.dataset
+        """The data to use when none is given."""
         self.reload: Callable[..., BatchedModel] | None = None
         """From options, a fingerprint and a precision, loads it again in another process."""
         self.offers = set(self.abilities.offers)
@@ -63,6 +72,7 @@ class BatchedModel(ABC):
             self.offers.add("mask-token")
         self.device = str(getattr(self.abilities.device, "type", "cpu")) if white_box else "cpu"
         self.spares_padding = white_box
+        """Whether a batch may end early to avoid padding."""
         self.rows = 0
         """How many rows it has been given so far."""
         self.refusals: dict[Document, str] = {}
@@ -102,6 +112,7 @@ class BatchedModel(ABC):
 
     @cached_property
     def backend(self) -> Backend:
+        """The `Backend` that runs a white-box model. It is loaded on first use."""
         return load_backend()
 
     @cached_property
@@ -226,6 +237,7 @@ class BatchedModel(ABC):
         return logits
 
     def logits_with_retry(self, inputs: Sequence[Input]) -> Floats:
+        """Like `logits`, but halves the batches and retries if memory runs out."""
         return self.retry_on_oom(lambda: self.logits(inputs), inputs)
 
     def checked(self, output: Floats, inputs: Sequence[Input]) -> Floats:

@@ -25,10 +25,13 @@ class Tally:
     """How one row of the table did."""
 
     name: str
+    """The explainer's name."""
     k: K | None
     """None if it picks its own number of words."""
     baseline: bool
+    """Whether the row is a baseline, such as ``random``."""
     mean_words: float
+    """The mean number of words in a message."""
     hits: Mapping[int, float]
     """Whether the layperson was right, or a metric's value, by the index of the decision."""
     compared: bool = True

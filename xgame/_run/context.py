@@ -61,6 +61,7 @@ class RunContext:
         self._budget = None if budget is None else Budget.of(budget)
         self._out, self._stack = out, ExitStack()
         self.mapper = _mapper(executor, workers, ray, self._stack)
+        """The built-in ``map``, or the executor's, which runs work on the workers."""
         path = size.default_path() if cache else None
         self._database = Cache(path) if cache or self._budget else None
         if self._database:
