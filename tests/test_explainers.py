@@ -1,7 +1,9 @@
 """Each explainer against a closed form or an independent implementation."""
 
 import itertools
+import json
 import math
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,6 +13,7 @@ from sklearn.linear_model import Ridge
 
 import tiny
 import xgame
+from test_tasks_and_metrics import ASPECTS
 from toys import (
     BAD,
     GOOD,
@@ -199,6 +202,22 @@ def test_input_reduction_stops_before_the_prediction_changes():
     assert xgame.explain(both, "a very good film", "input-reduction")[0].message == ["good", "very"]
 
 
+def test_input_reduction_needs_a_prediction_that_can_change(caplog):
+    with pytest.raises(UsageError, match="needs a classifier's decisions"):
+        xgame.explain(text="slow but rude", explainers="input-reduction", **ASPECTS)
+    found = xgame.explain(Keywords(), TEXT, "input-reduction,leave-one-out", target="positive")
+    assert [each.explainer for each in found] == ["leave-one-out"]
+    assert "not a target" in caplog.text
+
+
+def test_saved_scores_of_one_decision_are_not_used_for_another():
+    found = xgame.explain(text="slow but fine", explainers="leave-one-out", **ASPECTS)
+    Path("s.jsonl").write_text("\n".join(json.dumps(each.to_dict()) for each in found))
+    with pytest.raises(UsageError, match="several explanations of one text"):
+        xgame.explain(text="slow but fine", explainers="saved:file=s.jsonl", **ASPECTS)
+    assert explained(Keywords(), "saved:file=s.jsonl", "slow but fine").tolist() == [4, 0, 0]
+
+
 def test_pmi_by_hand():
     train = ["good film"] * 6 + ["bad film"] * 2 + ["bad end"] * 2
     data = {"train": train, "test": ["Good bad film new"]}
@@ -230,6 +249,11 @@ def test_human_highlights_face_the_gold_label_and_are_not_ranked():
 def test_degenerate_captum_methods_are_refused(method):
     with pytest.raises(UsageError, match=f"Captum's {method} .* Choose from: Saliency"):
         xgame.explain(Keywords(), TEXT, f"captum:method={method}")
+
+
+def test_a_captum_method_lists_only_the_options_that_can_be_given():
+    with pytest.raises(UsageError, match=r"It has: baseline, steps\."):
+        xgame.explain(Keywords(), TEXT, "captum:method=IntegratedGradients:window=2")
 
 
 def test_every_explainer_beats_random_where_the_deciding_words_are_known():

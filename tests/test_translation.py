@@ -367,3 +367,11 @@ def test_bleu_is_sacrebleus_on_words_with_hyphens():
     assert outputs == [target.lower() for target in targets.values()]
     expected = sacrebleu.corpus_bleu(outputs, [list(targets.values())], lowercase=True).score
     assert trained["bleu"]["test"] == pytest.approx(expected) == 100
+
+
+def test_fixed_step_integrated_gradients_report_each_tokens_own_error():
+    data, name = [" ".join(each.split()[:2]) for each in sentences(14)], "integrated-gradients"
+    parts = tiny.build("bart", transformers.AutoModelForSeq2SeqLM)
+    parts[0].generation_config.suppress_tokens = [2]
+    run = evaluate(parts, data, f"{name}:steps=30", k=1, layperson=Spy(), metric="csr")
+    assert run.results[0]["measures"]["convergence_error"]["max"] < 0.01

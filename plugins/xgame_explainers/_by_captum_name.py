@@ -83,9 +83,10 @@ class CaptumMethod:
             why = REFUSED.get(name, "is not among the methods that xgame has tested")
             raise UsageError(f"Captum's {name} {why}. Choose from: {', '.join(METHODS)}.")
         kind = METHODS[name]
-        taken = [f.name for f in dataclasses.fields(kind)] if dataclasses.is_dataclass(kind) else []
         given: dict[str, Any] = {"samples": samples, "steps": steps, "baseline": baseline}
         given |= {"window": window, "noise": noise, "layer": layer}
+        fields = dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ()
+        taken = [field.name for field in fields if field.name in given]
         options = {key: value for key, value in given.items() if value is not None}
         for key in options.keys() - set(taken):
             raise UsageError(f"{name} has no option {key}. It has: {', '.join(taken) or 'none'}.")

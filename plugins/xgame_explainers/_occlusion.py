@@ -7,7 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike, NDArray
 
-from xgame import Batch, Selection
+from xgame import Batch, Selection, notice
 from xgame.toolkit import limited
 from xgame_explainers._gradients import InputTimesGradient
 from xgame_explainers._sampling import at_least
@@ -56,12 +56,19 @@ class InputReduction:
     The words that are left are the message, so it picks its own k. Importance is leave-one-out,
     approximated as in the paper by embedding times gradient where there are gradients. The
     search is greedy, without the paper's beam.
+
+    It needs a prediction that can change, so it explains neither a target nor another task.
     """
 
-    def explain(self, batch: Batch) -> list[Selection]:
+    needs = ("classes",)
+
+    def explain(self, batch: Batch) -> list[Selection | None]:
+        applies = [document.target is None for document in batch.documents]
+        if not all(applies):
+            notice("input-reduction explains only the model's own prediction, and not a target.")
         needs = ["gradients"] if batch.offers("gradients") else []
         hidden = [np.zeros(len(words), dtype=bool) for words in batch.words]
-        active = [i for i, words in enumerate(batch.words) if len(words) > 1]
+        active = [i for i, words in enumerate(batch.words) if len(words) > 1 and applies[i]]
         view = batch.select(active)
         while active:
             trials = [hidden[i].copy() for i in active]
@@ -75,4 +82,7 @@ class InputReduction:
                 hidden[active[place]] = trials[place]
             going = [place for place in held if (~trials[place]).sum() > 1]
             active, view = [active[place] for place in going], view.select(going)
-        return [Selection(np.flatnonzero(~gone).tolist()) for gone in hidden]
+        return [
+            Selection(np.flatnonzero(~gone).tolist()) if applied else None
+            for gone, applied in zip(hidden, applies, strict=True)
+        ]

@@ -93,7 +93,9 @@ def _fixed(f: Any, start: Tensor, steps: int) -> NDArray[np.float64]:
 
 
 def _at_baseline(f: Any, start: Tensor, batch: Batch) -> list[float]:
-    """f at each baseline. Documents that differ only in their words share one, and its pass."""
+    """f at each baseline. A classifier's documents that differ only in their words share a pass."""
+    if not batch.offers("classes"):  # A task's f also depends on the decision.
+        return list(f(start, f.rows).tolist())
     first: dict[Hashable, int] = {}
     places = []
     for row, (tokens, shares) in enumerate(zip(batch.tokens, batch.alignments, strict=True)):

@@ -23,8 +23,12 @@ class Saved:
     unwatched = True
 
     def __init__(self, file: str, explainer: str | None = None) -> None:
-        self.file, self.explainer = file, explainer
+        self.file = file
+        """The path of the JSON Lines file."""
+        self.explainer = explainer
+        """The explainer whose lines are read, if the file holds several."""
         self._words: dict[Document, _Words] = {}
+        self._ambiguous: set[Document] = set()
         names, number = set(), 0
         try:
             with Path(file).expanduser().open(encoding="utf-8-sig") as lines:
@@ -51,17 +55,26 @@ class Saved:
             words = [
                 (int(w["start"]), int(w["end"]), float(w["score"] or 0)) for w in record["words"]
             ]
-            if self._words.setdefault(document, words) != words and self.explainer:
-                raise UsageError(
-                    f"{self.file} holds two different explanations of one text by "
-                    f"{self.explainer}. Keep one of them."
-                )
+            if self._words.setdefault(document, words) != words:
+                if self.explainer:
+                    raise UsageError(
+                        f"{self.file} holds two different explanations of one text by "
+                        f"{self.explainer}. Keep one of them."
+                    )
+                self._ambiguous.add(document)
         return name
 
     def explain(self, batch: Batch) -> list[ArrayLike | None]:
         scores: list[ArrayLike | None] = []
-        for document, spans in zip(batch.documents, batch.spans, strict=True):
-            if (words := self._words.get(Document(document.text, document.query))) is None:
+        rows = zip(batch.documents, batch.positions, batch.spans, strict=True)
+        for document, position, spans in rows:
+            key = Document(document.text, document.query)
+            if position > 0 and key in self._ambiguous:
+                raise UsageError(
+                    f"{self.file} holds several explanations of one text, and saved cannot match "
+                    "them to the model's decisions. Run the explainer itself instead."
+                )
+            if (words := self._words.get(key)) is None:
                 scores.append(None)
                 continue
             starts, ends, values = np.array(words).reshape(-1, 3).T[:, :, None]
