@@ -242,6 +242,11 @@ def test_refusals_and_a_model_that_cannot_be_steered(bilstm, bert_folder):
     assert "only attention and leave-one-out" in found["notices"][-1]
 
 
+def test_targets_are_refused(bilstm):
+    with pytest.raises(UsageError, match="own predictions"):
+        diagnose(bilstm, [Document("a good film", target="negative")])
+
+
 def test_a_run_without_csr_is_refused(bilstm):
     run = play(reviews(30), "topk-attention", bilstm, metric="fidelity")
     with pytest.raises(UsageError, match="csr in --metric"):

@@ -85,6 +85,11 @@ def diagnose(
                 "or average model from 'xgame train'."
             )
         documents = task.dataset.splits[task.split].documents
+        if any(each.target is not None for each in documents):
+            raise UsageError(
+                "The tests of attention are about the model's own predictions. Drop "
+                "--target-column or the documents' targets."
+            )
         game, training = _game(played, task), retraining and Retraining(task, retraining)
         everything = [d for split in task.dataset.splits.values() for d in split.documents]
         read = [[d.text, d.query, d.label] if retraining else [d.text, d.query] for d in everything]
