@@ -133,8 +133,16 @@ def test_the_command_never_overwrites_other_files(cli, bert_folder):
     )
     assert [row["explainer"] for row in found["results"]] == ["distilled", "grad-norm", "random"]
     assert Path(found["file"]).exists()
+    assert found["data"]["source"] == "d.txt"
     with pytest.raises(UsageError, match="needs gradients"):
         distill(Keywords(), reviews(40), "f.json")
+
+
+def test_the_row_named_distilled_is_always_the_saved_file():
+    others = {"distilled": "distilled", "exact": "leave-one-out"}
+    rows = by_name(distill(linear(), texts(24), "e.json", explainers=others, copies=8))
+    assert list(rows) == ["distilled", "exact", "random"]
+    assert rows["distilled"]["options"]["file"] == "e.json"
 
 
 def test_a_costly_recommendation_points_to_it():

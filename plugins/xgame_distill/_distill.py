@@ -1,6 +1,7 @@
 """`distill`: train the explainer, save it, and score the saved file on other documents."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from statistics import median
@@ -52,14 +53,12 @@ def distill(
     ``copies`` of each. It is scored beside ``explainers``: by default the one-pass ones, and on
     short texts leave-one-out. The other arguments are those of `xgame.evaluate`.
     """
-    path, learner, ks = (
-        Path(out).expanduser(),
-        Distilled(None, documents, copies),
-        parse_ks(k, unit),
-    )
+    path = Path(out).expanduser()
+    learner = Distilled(None, documents, copies)
+    ks = parse_ks(k, unit)
     _check_free(path)
-    names = split_items(explainers)
-    RequestedExplainers(names)  # A wrong name is refused before any work.
+    others = _by_name(explainers)
+    RequestedExplainers(others)  # A wrong name is refused before any work.
     experiment = Experiment(classifier, data, task=task, **options)
     teaching, held = _split(Layout.of(experiment.dataset, experiment.seed), 2 * documents)
     fitted = fit_explainer(learner, experiment.model, teaching, unit, experiment.seed)
@@ -67,15 +66,27 @@ def distill(
     learnt = fitted.of(experiment.name, experiment.classifier)
     write_file(path, learnt.to_json())
     xgame.notice(f"Saved the explainer, which learnt from {learnt.documents} documents, in {path}")
-    if not names:
+    if not others:
         units = median(len(Input.of(each, None, unit).spans) for each in held[:_HELD_OUT])
-        names = ["default", *["leave-one-out"] * (units <= _AFFORDABLE)]
-    rows = {"distilled": f"distilled:file={path}"} | {str(each): each for each in names}
+        others = _by_name("default,leave-one-out" if units <= _AFFORDABLE else "default")
+    others.pop("distilled", None)  # That row is the saved file.
+    rows = {"distilled": f"distilled:file={path}"} | others
     given: Any = {name: value for name, value in options.items() if name in _STILL_APPLY}
     metric = f"fidelity:documents={_HELD_OUT}"
-    return xgame.evaluate(
+    run = xgame.evaluate(
         experiment.classifier, held, rows, k=ks, unit=unit, metric=metric, cache=cache, **given
     )
+    # The evaluation got a list of documents, which does not know its source.
+    summary = run.to_dict()
+    summary["data"] |= {"source": experiment.dataset.name, "split": experiment.split}
+    return Run(summary, run.documents)
+
+
+def _by_name(explainers: Any) -> dict[str, Any]:
+    """The explainers, by the name to show."""
+    if isinstance(explainers, Mapping):
+        return dict(explainers)
+    return {getattr(each, "__name__", str(each)): each for each in split_items(explainers)}
 
 
 def _check_free(path: Path) -> None:
