@@ -19,6 +19,7 @@ from xgame.cli import main
 from xgame.toolkit import referenced
 from xgame_benchmark import benchmark
 from xgame_benchmark._pooling import Sample, interval
+from xgame_benchmark._progress import Progress
 from xgame_benchmark._ranks import letters
 from xgame_benchmark._verdict import conclude, leaders
 
@@ -240,6 +241,23 @@ def test_the_command_loads_once_goes_on_past_a_failure_and_resumes(caplog, monke
     assert all(keys <= row.keys() for row in found["table"])
     alone = xgame.evaluate("m.py:Other", "b.txt", k=0.2, metric="fidelity:documents=10", seed=3)
     assert figures(xgame.load(found["runs"][-1])) == figures(alone)
+
+
+def test_a_run_is_not_skipped_if_a_change_in_its_data_could_be_missed():
+    Path("data").mkdir()
+    Path("data/test.txt").write_text("a text")
+    assert Progress(Path("data/out")).key("model", "data", {}) is None
+    assert Progress(Path("data/out")).key("model", "data/test.txt", {"name": "data"}) is not None
+
+
+def test_a_limit_for_csr_does_not_pass_without_csr(monkeypatch):
+    monkeypatch.setattr("xgame_benchmark._result._WRITTEN", ())
+    Path("m.py").write_text("def length(texts):\n    return [float(len(text)) for text in texts]")
+    Path("a.txt").write_text("\n".join(reviews(12, length=3)))
+    command = "benchmark --classifier m.py:length --task regression --data a.txt --seeds 0 -k 1"
+    result = CliRunner().invoke(main, f"{command} --out out --fail-under 0.9".split())
+    assert result.exit_code == 2
+    assert "which this task does not have" in result.stderr
 
 
 def test_a_task_beside_a_classifier():

@@ -89,12 +89,19 @@ def benchmark(
             f"{len(failures)} of {len(failures) + len(summary['runs'])} runs failed, and the table "
             f"lacks them. Fix the cause, and run the same command again.\n{_grid.causes(failures)}"
         )
-    scored = (r for r in summary["table"] if r["metric"] == "csr" and not r["baseline"])
-    low = [row for row in scored if row["k"] != 0 and row["mean"] < (fail_under or 0)]
+    if fail_under is not None:
+        _exit_if_below(fail_under, summary["table"])
+
+
+def _exit_if_below(limit: float, table: list[dict[str, Any]]) -> None:
+    rows = [row for row in table if row["metric"] == "csr"]
+    if not rows:
+        raise UsageError("--fail-under is a limit for CSR, which this task does not have. Drop it.")
+    low = [row for row in rows if not row["baseline"] and row["k"] != 0 and row["mean"] < limit]
     for row in low:
         notice(
             f"The CSR of {row['explainer']} for {row['classifier']} on {row['data']} is "
-            f"{row['mean']:.2%}, below {fail_under:.2%}."
+            f"{row['mean']:.2%}, below {limit:.2%}."
         )
     if low:
         sys.exit(3)

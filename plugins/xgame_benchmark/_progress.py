@@ -31,16 +31,23 @@ class Progress:
         files = (getattr(sys.modules.get(name), "__file__", None) for name in sorted(packages))
         self._code = [_stamps(_package(Path(file)), "*.py") for file in files if file]
 
-    def key(self, *arguments: Any) -> int | None:
-        """None if an argument is a Python object, of which no change could be seen."""
+    def key(self, model: Any, data: Any, options: Any) -> int | None:
+        """A hash of a run's inputs, or None if a change in them could not be detected.
+
+        That is so for a Python object, and for a data folder that contains the benchmark's own.
+        """
         try:
-            plain = json.loads(json.dumps(arguments, default=os.fspath))
+            plain = json.loads(json.dumps([model, data, options], default=os.fspath))
         except (TypeError, ValueError):
             return None
-        named = {path for text in _texts(plain) for path in _paths(text)}
-        own = self.folder.resolve()
-        files = [_stamps(p) for p in sorted(named) if not own.is_relative_to(p.resolve())]
+        if any(map(self._is_inside, _named_paths(plain[1]))):
+            return None
+        files = [_stamps(path) for path in _named_paths(plain) if not self._is_inside(path)]
         return digest(plain, files, self._code)
+
+    def _is_inside(self, path: Path) -> bool:
+        """Whether the benchmark's folder is inside this path, which then changes with every run."""
+        return self.folder.resolve().is_relative_to(path.resolve())
 
     def finished(self, place: str, key: int | None) -> Run | None:
         with suppress(XgameError):
@@ -59,6 +66,10 @@ class Progress:
 
 def _package(file: Path) -> Path:
     return file.parent if file.stem == "__init__" else file
+
+
+def _named_paths(value: Any) -> list[Path]:
+    return sorted({path for text in _texts(value) for path in _paths(text)})
 
 
 def _texts(value: Any) -> Iterator[str]:
