@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from xgame import Batch
+from xgame_explainers._options import at_least
 from xgame_explainers._paths import FromBaseline, Noisy
-from xgame_explainers._sampling import at_least
 
 
 @dataclass

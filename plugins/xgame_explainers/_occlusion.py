@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from xgame import Batch, Selection, notice
 from xgame.toolkit import limited
 from xgame_explainers._gradients import InputTimesGradient
-from xgame_explainers._sampling import at_least
+from xgame_explainers._options import at_least
 
 
 @limited

@@ -13,7 +13,8 @@ from torch import Tensor
 from xgame import Batch, UsageError, notice
 from xgame.toolkit import limited
 from xgame_explainers import _adaptive
-from xgame_explainers._sampling import at_least, seeds
+from xgame_explainers._options import at_least
+from xgame_explainers._sampling import seeds
 from xgame_torch import seeded
 
 _POINTS = 32

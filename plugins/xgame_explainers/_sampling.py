@@ -12,18 +12,13 @@ from captum._utils.models.linear_model import SkLearnRidge
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
-from xgame import Batch, UsageError, XgameError
+from xgame import Batch, XgameError
 from xgame.toolkit import limited
+from xgame_explainers._options import at_least
 from xgame_torch import seeded
 
 Forward = Callable[[Tensor], Tensor]
 """From ``[copies, words]``, where 1 keeps a word and 0 hides it, to ``[copies]`` log-odds."""
-
-
-def at_least(least: int, **options: int | None) -> None:
-    for name, value in options.items():
-        if value is not None and value < least:
-            raise UsageError(f"The option {name} must be {least} or more, but it is {value}.")
 
 
 def seeds(batch: Batch) -> list[int]:
