@@ -1,7 +1,7 @@
 """Integrates gradients along a straight path, with points only where they are needed.
 
-Each point also gives the output f. So on each stretch of the path, the trapezoid rule can be
-checked against the true rise of f, and the stretches on which it errs the most are halved.
+Each point also gives the output f. So on each segment of the path, the trapezoid rule can be
+checked against the true change of f, and the segments with the largest errors are halved.
 """
 
 from typing import Any
@@ -24,43 +24,47 @@ class _Path:
     def __init__(self) -> None:
         self.points: dict[float, tuple[float, Floats]] = {}
 
-    def _stretches(self) -> tuple[Floats, Floats, Floats]:
-        """The places; each stretch's ``[tokens]`` integral; and its true rise."""
+    def _segments(self) -> tuple[Floats, Floats, Floats]:
+        """The places; each segment's ``[tokens]`` integral; and its true change of f."""
         places = np.array(sorted(self.points))
         values, slopes = map(np.array, zip(*map(self.points.__getitem__, places), strict=True))
         return places, np.diff(places)[:, None] * (slopes[1:] + slopes[:-1]) / 2, np.diff(values)
 
-    def wanted(self, tolerance: float, most: int) -> list[float]:
-        """The next points to take: none once it has converged."""
-        places, parts, rises = self._stretches()
-        errors = parts.sum(axis=1) - rises
+    def next_points(self, tolerance: float, most: int) -> list[float]:
+        """The next points to evaluate: none once it has converged."""
+        places, parts, changes = self._segments()
+        errors = parts.sum(axis=1) - changes
         # Errors of opposite signs cancel in the sum, but seldom in each token's score.
         error = max(abs(errors.sum()), float(np.linalg.norm(errors)))
-        if error <= tolerance * max(1.0, abs(rises.sum())):
+        if error <= tolerance * max(1.0, abs(changes.sum())):
             return []
         worst = np.argsort(-np.abs(errors))[: min(_PER_ROUND, most - len(places))]
         return list(((places[worst] + places[worst + 1]) / 2).tolist())
 
     def result(self) -> tuple[Floats, float, int]:
-        places, parts, rises = self._stretches()
-        return parts.sum(axis=0), float(rises.sum()), len(places)
+        places, parts, changes = self._segments()
+        return parts.sum(axis=0), float(changes.sum()), len(places)
 
 
 def integrate(f: Any, start: Tensor, tolerance: float, most: int) -> tuple[Floats, Floats, Floats]:
     """For a `Batch.differentiable`: ``[documents, tokens]`` scores, f's changes, and the steps."""
-    way, paths = f.embeddings - start, [_Path() for _ in start]
-    asked = [(row, x) for row in range(len(paths)) for x in np.linspace(0, 1, FIRST_STEPS).tolist()]
-    while asked:
-        for first in range(0, len(asked), _AT_ONCE):
-            rows, places = map(list, zip(*asked[first : first + _AT_ONCE], strict=True))
+    direction, paths = f.embeddings - start, [_Path() for _ in start]
+    pending = [
+        (row, x) for row in range(len(paths)) for x in np.linspace(0, 1, FIRST_STEPS).tolist()
+    ]
+    while pending:
+        for first in range(0, len(pending), _AT_ONCE):
+            rows, places = map(list, zip(*pending[first : first + _AT_ONCE], strict=True))
             with torch.enable_grad():
-                points = start[rows] + way.new_tensor(places)[:, None, None] * way[rows]
+                points = start[rows] + direction.new_tensor(places)[:, None, None] * direction[rows]
                 values = f(points.requires_grad_(), f.rows[rows])
                 (gradients,) = torch.autograd.grad(values.sum(), points)
-            slopes = np.array((gradients * way[rows]).sum(dim=2).tolist())
+            slopes = np.array((gradients * direction[rows]).sum(dim=2).tolist())
             for row, place, value, slope in zip(rows, places, values.tolist(), slopes, strict=True):
                 paths[row].points[place] = value, slope
-        going = sorted({row for row, _ in asked})
-        asked = [(row, place) for row in going for place in paths[row].wanted(tolerance, most)]
+        active = sorted({row for row, _ in pending})
+        pending = [
+            (row, place) for row in active for place in paths[row].next_points(tolerance, most)
+        ]
     scores, changes, steps = map(np.array, zip(*(path.result() for path in paths), strict=True))
     return scores, changes, steps

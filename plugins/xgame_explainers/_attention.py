@@ -19,7 +19,7 @@ class Attention:
     layer: int = -1
     head: int | None = None
     heads: list[int] | None = None
-    """Several, typed as 0+3."""
+    """Several heads to average, written as ``heads=0+3``."""
 
     needs: ClassVar[tuple[str, ...]] = ("attention",)
 
@@ -27,6 +27,7 @@ class Attention:
         return self.weights(batch)
 
     def weights(self, batch: Batch) -> list[NDArray[np.float64]]:
+        """Each word's attention weight, averaged over the chosen heads."""
         return batch.to_words([self._row(each) for each in batch.attention()])
 
     def _row(self, attention: NDArray[np.float32]) -> ArrayLike:
@@ -34,13 +35,15 @@ class Attention:
         if self.head is not None and self.heads:
             raise UsageError("Give :head= or :heads=, and not both.")
         chosen = (self.heads or range(heads)) if self.head is None else [self.head]
-        for name, index, count in (
-            ("layer", self.layer, layers),
-            *(("head", h, heads) for h in chosen),
-        ):
-            if not -count <= index < count:
-                raise UsageError(f"There is no {name} {index}. Choose from 0 to {count - 1}.")
+        _check_index("layer", self.layer, layers)
+        for head in chosen:
+            _check_index("head", head, heads)
         return np.asarray(attention[self.layer, list(chosen)].mean(axis=0))
+
+
+def _check_index(name: str, index: int, count: int) -> None:
+    if not -count <= index < count:
+        raise UsageError(f"There is no {name} {index}. Choose from 0 to {count - 1}.")
 
 
 class Erasure(Attention):
@@ -66,7 +69,7 @@ class Erasure(Attention):
 
 
 class Rollout:
-    """Abnar and Zuidema (2020): the read token's row of the product of all ``(A + I) / 2``."""
+    """Abnar and Zuidema (2020): the [CLS] token's row of the product of all ``(A + I) / 2``."""
 
     needs = ("attention-maps",)
 
@@ -80,9 +83,9 @@ class Rollout:
 
 
 class GradientAttention:
-    """Chefer et al. (2021): the read token's row of the product of all ``I + (A * dA)+``.
+    """Chefer et al. (2021): the [CLS] token's row of the product of all ``I + (A * dA)+``.
 
-    The identity is taken off at the end, or a decoder's last word would always come first.
+    The identity is subtracted at the end, or a decoder's last word would always come first.
     """
 
     needs = ("attention-gradients",)

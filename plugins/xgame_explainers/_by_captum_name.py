@@ -23,7 +23,7 @@ class Saliency:
         return batch.to_words([np.abs(g).sum(axis=1) for g in batch.gradients()])
 
 
-# The first three equal Captum's, as the tests show, and here share the work of other explainers.
+# The first three equal Captum's, but share their model calls with other explainers.
 METHODS: dict[str, Any] = {
     "Saliency": Saliency,
     "InputXGradient": InputTimesGradient,
@@ -65,7 +65,10 @@ def _key(name: str) -> str:
 
 @limited
 class CaptumMethod:
-    """Takes each method's own options, and refuses a method that would degenerate."""
+    """A Captum method by its name, with that method's own options.
+
+    A method that cannot run on a text model, or would only repeat another there, is refused.
+    """
 
     def __init__(
         self,
@@ -90,9 +93,9 @@ class CaptumMethod:
         options = {key: value for key, value in given.items() if value is not None}
         for key in options.keys() - set(taken):
             raise UsageError(f"{name} has no option {key}. It has: {', '.join(taken) or 'none'}.")
-        self._method = METHODS[name](**options)
-        self.needs = getattr(self._method, "needs", ())
-        self.reads_layers = getattr(self._method, "reads_layers", None)
+        self._method = kind(**options)
+        self.needs: Sequence[str] = getattr(self._method, "needs", ())
+        self.reads_layers: Sequence[int] | None = getattr(self._method, "reads_layers", None)
 
     def explain(self, batch: Batch) -> Any:
         return self._method.explain(batch)

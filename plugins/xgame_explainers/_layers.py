@@ -11,13 +11,13 @@ from torch import Tensor
 
 from xgame import Batch
 from xgame_explainers._options import at_least
-from xgame_explainers._paths import FromBaseline, Noisy
+from xgame_explainers._paths import FromBaseline, PerDocument
 
 
 @dataclass
 class AtLayer:
     layer: int = -2
-    """From 0. After the last layer, a head that reads one token leaves the others no gradient."""
+    """Counted from 0. At the last layer's output, only the [CLS] token may have a gradient."""
 
     @property
     def reads_layers(self) -> list[int]:
@@ -25,7 +25,7 @@ class AtLayer:
 
 
 class LayerActivation(AtLayer):
-    """The length of the hidden state. It has no sign."""
+    """The L2 norm of the hidden state. It has no sign."""
 
     needs = ("layer-outputs",)
 
@@ -34,7 +34,7 @@ class LayerActivation(AtLayer):
 
 
 class LayerGradientXActivation(AtLayer):
-    """It equals Captum's, as the tests show, and comes from the shared pass."""
+    """The hidden state times its gradient. It equals Captum's, and uses the shared pass."""
 
     needs = ("layer-outputs", "layer-gradients")
 
@@ -44,12 +44,17 @@ class LayerGradientXActivation(AtLayer):
 
 
 @dataclass
-class OnPath(AtLayer, FromBaseline, Noisy):
-    steps: int = 20
-
+class AtLayerFromBaseline(AtLayer, FromBaseline, PerDocument):
     @property
     def needs(self) -> list[str]:
         return [*super().needs, "layer-gradients"]
+
+
+@dataclass
+class OnPath(AtLayerFromBaseline):
+    """A method that integrates over ``steps`` points between the baseline and the input."""
+
+    steps: int = 20
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -82,12 +87,8 @@ class InternalInfluence(OnPath):
 
 
 @dataclass
-class LayerGradientShap(AtLayer, FromBaseline, Noisy):
+class LayerGradientShap(AtLayerFromBaseline):
     samples: int = 20
-
-    @property
-    def needs(self) -> list[str]:
-        return [*super().needs, "layer-gradients"]
 
     def __post_init__(self) -> None:
         super().__post_init__()

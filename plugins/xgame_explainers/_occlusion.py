@@ -1,4 +1,4 @@
-"""Explainers that hide words and watch the prediction's log-odds f."""
+"""Explainers that hide words and measure the change in the prediction's log-odds f."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -37,7 +37,7 @@ class LeaveOneOut:
 
 
 def _drops(batch: Batch, wanted: Sequence[NDArray[np.bool_]]) -> list[NDArray[np.float64]]:
-    """The fall of f when each wanted word is hidden alone; 0 for the other words."""
+    """The drop in f when each wanted word is hidden alone; 0 for the other words."""
     masks = [_identity(len(e)) if e.all() else _identity(len(e))[e] for e in wanted]
     drops = [np.zeros(len(each)) for each in wanted]
     for i, without in enumerate(batch.log_odds_without(masks)):
@@ -46,7 +46,7 @@ def _drops(batch: Batch, wanted: Sequence[NDArray[np.bool_]]) -> list[NDArray[np
 
 
 def _identity(size: int) -> NDArray[np.bool_]:
-    """As a view of ``2 * size`` values: whole, it would take 400 MB for 20,000 words."""
+    """The identity matrix as a strided view. A full one takes 400 MB for 20,000 words."""
     return sliding_window_view(np.arange(2 * size - 1) == size - 1, size)[::-1]
 
 

@@ -25,7 +25,7 @@ _LARGE_ERROR = 0.2
 @dataclass
 class FromBaseline:
     baseline: str = "pad"
-    """What stands in for every word at the start of the path: "pad", "mask" or "zero"."""
+    """What replaces every word at the start of the path: "pad", "mask" or "zero"."""
 
     @property
     def needs(self) -> list[str]:
@@ -46,10 +46,11 @@ class IntegratedGradients(FromBaseline):
     """
 
     steps: int | None = None
-    """Exactly this many for every document. By default each gets as many as it needs."""
+    """A fixed number of steps. By default each document gets as many as it needs."""
     tolerance: float = 0.05
     """The error at which a document has converged, as a share of its change in log-odds."""
     most_steps: int = 64
+    """The most steps for one document, unless ``steps`` is given."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -79,7 +80,7 @@ class IntegratedGradients(FromBaseline):
 
 
 def _fixed(f: Any, start: Tensor, steps: int) -> NDArray[np.float64]:
-    """``[documents, tokens]`` scores. A path stays whole, since its points need no padding."""
+    """``[documents, tokens]`` scores. A path's points are batched together, which needs no padding."""
     scores = []
     for rows in f.rows.split(max(1, _POINTS // steps)):
         attributions = attr.IntegratedGradients(f).attribute(
@@ -108,8 +109,8 @@ def _at_baseline(f: Any, start: Tensor, batch: Batch) -> list[float]:
     return [values[place] for place in places]
 
 
-class Noisy(ABC):
-    """One document at a time, because the noise must not depend on its batch mates."""
+class PerDocument(ABC):
+    """Attributes one document at a time, so that random draws do not depend on the batch."""
 
     @abstractmethod
     def attribute(self, f: Any) -> Tensor:
@@ -125,7 +126,7 @@ class Noisy(ABC):
 
 
 @dataclass
-class GradientShap(FromBaseline, Noisy):
+class GradientShap(FromBaseline, PerDocument):
     """Integrated gradients, estimated from random points of the path."""
 
     samples: int = 20
@@ -142,7 +143,7 @@ class GradientShap(FromBaseline, Noisy):
 
 
 @dataclass
-class SmoothGrad(Noisy):
+class SmoothGrad(PerDocument):
     """Smilkov et al. (2017): embedding times the mean gradient under Gaussian noise."""
 
     samples: int = 20

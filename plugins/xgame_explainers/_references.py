@@ -1,4 +1,4 @@
-"""Explainers that never look into the model: points of reference for those that do."""
+"""Reference explainers, which use none of the model's internals."""
 
 from dataclasses import dataclass
 
@@ -11,11 +11,11 @@ from xgame.toolkit import limited
 
 @limited
 class PMI:
-    """A fixed list of telling words: ``max over classes c of log p(c | word) / p(c)``.
+    """Pointwise mutual information: ``max over classes c of log p(c | word) / p(c)``.
 
-    It is counted on the predictions for the training documents, and is then blind to the model
-    and to a document's own prediction. ``smoothing`` adds that many made-up documents per word,
-    spread like the classes, so that a rare word does not look telling.
+    It is counted on the predictions for the training documents. After that it ignores the model
+    and a document's own prediction. ``smoothing`` adds that many pseudo-counts per word,
+    distributed like the classes, so that a rare word does not score high by chance.
     """
 
     def __init__(self, smoothing: float = 10.0) -> None:
@@ -50,10 +50,11 @@ class Human:
     """The words that people highlighted. As in the paper, they stand for the gold label.
 
     A document in which nothing is marked is left out, unless ``keep_empty`` is set: in e-SNLI
-    an empty premise gives the neutral label away.
+    an empty premise reveals the neutral label.
     """
 
     keep_empty: bool = False
+    """Whether a document with an empty rationale is scored, with an empty message."""
 
     needs = ("highlights",)
     explains_gold = True

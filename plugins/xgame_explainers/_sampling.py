@@ -26,7 +26,7 @@ def seeds(batch: Batch) -> list[int]:
 
 
 class Pooled(ABC):
-    """Runs Captum twice from one seed: to learn which copies it wants, then with the answers.
+    """Runs Captum twice from one seed: to record its masks, and then with the model's outputs.
 
     In between, the core scores the copies of all documents together, and each only once.
     """
@@ -37,17 +37,17 @@ class Pooled(ABC):
 
     def explain(self, batch: Batch) -> Sequence[ArrayLike]:
         documents = list(zip(seeds(batch), map(len, batch.words), strict=True))
-        masks = [self._wanted(*document) for document in documents]
+        masks = [self._record_masks(*document) for document in documents]
         found = zip(documents, masks, batch.log_odds_without(masks), batch.log_odds, strict=True)
         return [self._replay(*document, own, odds - whole) for document, own, odds, whole in found]
 
     def _run(self, forward: Forward, seed: int, count: int) -> NDArray[np.float64]:
-        if count == 1:  # Every method comes to this, and not all can sample one word.
+        if count == 1:  # Every method reduces to leave-one-out, and not all can sample one word.
             return -forward(torch.zeros(1, 1)).numpy()
         with seeded(seed):
             return np.asarray(self.attribute(forward, torch.ones(1, count))[0].detach(), float)
 
-    def _wanted(self, seed: int, count: int) -> NDArray[np.bool_]:
+    def _record_masks(self, seed: int, count: int) -> NDArray[np.bool_]:
         asked = []
 
         def record(kept: Tensor) -> Tensor:
@@ -80,12 +80,13 @@ class Pooled(ABC):
 @dataclass
 class Surrogate(Pooled):
     samples: int | None = None
-    """By default 200, and two more for each word."""
+    """The number of perturbed copies. By default 200, and two more for each word."""
 
     def __post_init__(self) -> None:
         at_least(2, samples=self.samples)
 
     def fitted(self, method: Any, kept: Tensor) -> Any:
+        """The attribution of ``kept`` by a Captum surrogate method, fitted on `samples` copies."""
         samples = self.samples or 200 + 2 * kept.shape[1]
         return method.attribute(kept, n_samples=samples, perturbations_per_eval=samples)
 
@@ -123,7 +124,7 @@ class ShapleyValueSampling(Pooled):
 
 @dataclass
 class Occlusion(Pooled):
-    """The mean fall of the log-odds over the windows of neighbours that hold the word."""
+    """The mean drop in the log-odds over the windows that contain the word."""
 
     window: int = 3
 

@@ -11,12 +11,12 @@ _ONE_PASS = [
     (
         "grad-norm",
         "gradients:GradientNorm",
-        "How sensitive the decision is to each word: the length of its gradient. It has no sign.",
+        "How sensitive the decision is to each word: the norm of its gradient. It has no sign.",
     ),
     (
         "topk-attention",
         "attention:Attention",
-        "The attention that each word gets in the last layer, from where the decision is read.",
+        "The attention that each word gets in the last layer, from the [CLS] or output token.",
     ),
     (
         "attention-rollout",
@@ -53,7 +53,7 @@ _OTHERS = [
     (
         "leave-one-out",
         "occlusion:LeaveOneOut",
-        "Hides one part of the text at a time, and scores it by how far the model's output falls.",
+        "Hides one part of the text at a time, and scores it by the drop in the model's output.",
     ),
     (
         "input-reduction",
@@ -78,7 +78,7 @@ _OTHERS = [
     (
         "pmi",
         "references:PMI",
-        "A fixed list of the words that go with one class in the data. It is blind to the model.",
+        "A fixed list of the words associated with one class in the data. It ignores the model.",
     ),
     (
         "human",
