@@ -263,7 +263,7 @@ def test_retraining(glove, few_steps):
     assert found["uniform"]["jsd"] == pytest.approx(expected, abs=1e-5)
     assert found["seeds"]["models"][0] != found["seeds"]["models"][1]
     assert found["adversaries"][-1]["jsd"] > found["seeds"]["jsd"]
-    assert "Is that fair to attention?" in Path("out/report.html").read_text()
+    assert "Tests that retrain the model" in Path("out/report.html").read_text()
     written = {path: path.stat().st_mtime_ns for path in Path("out").glob("*.safetensors")}
     assert diagnose("m", splits(), **options).to_dict()["retraining"] == found
     assert {path: path.stat().st_mtime_ns for path in written} == written

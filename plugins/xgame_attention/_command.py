@@ -16,12 +16,17 @@ from xgame.cli import flags, print_json, print_text
 @flags.sample_flags
 @click.option("--layer", default=-1, show_default=True, help="The layer, counted from 0.")
 @click.option("--heads", metavar="N[,N]", help="The heads, counted from 0. [default: all]")
-@click.option("--epsilon", default=0.01, show_default=True, help="What output change is none.")
+@click.option(
+    "--epsilon",
+    default=0.01,
+    show_default=True,
+    help="The largest change in the output (TVD) that counts as no change.",
+)
 @click.option(
     "--adversaries",
     type=int,
     metavar="N",
-    help="Seek adversaries for this many documents. [default: all; 50 for a transformer]",
+    help="Search for adversaries on this many documents. [default: all; 50 for a transformer]",
 )
 @click.option(
     "--retrain",
@@ -30,7 +35,11 @@ from xgame.cli import flags, print_json, print_text
     metavar="[seeds=8:epochs=80]",
     help="Add Wiegreffe and Pinter's tests, which train a model from 'xgame train' many times.",
 )
-@click.option("--run", metavar="RUN", help="An evaluation of this classifier, to set CSR beside.")
+@click.option(
+    "--run",
+    metavar="RUN",
+    help="An evaluation of this classifier, whose CSR is added to the report.",
+)
 @click.option("--out", metavar="DIR", help="The folder to write. [default: one under xgame-runs]")
 @click.option("--overwrite", is_flag=True, help="Replace other results of this command in --out.")
 @flags.json_flag

@@ -48,9 +48,11 @@ class Diagnosis:
                 table.add_row(f"{a}, {b}".replace("_", "-"), *figures)
         shown = Console(width=100).render_lines(table, pad=False)
         lines = ["".join(segment.text for segment in line) for line in shown]
-        said = summary["conclusion"]
-        notes = (textwrap.fill(f"- {each}", 100, subsequent_indent="  ") for each in said["notes"])
-        return printable("\n".join([*lines, "", said["headline"], *notes]))
+        conclusion = summary["conclusion"]
+        notes = (
+            textwrap.fill(f"- {each}", 100, subsequent_indent="  ") for each in conclusion["notes"]
+        )
+        return printable("\n".join([*lines, "", conclusion["headline"], *notes]))
 
 
 @limited
@@ -68,59 +70,80 @@ def diagnose(
     overwrite: bool = False,
     **options: Unpack[xgame.Keywords],
 ) -> Diagnosis:
-    """Test whether a classifier's attention explains it. See ``xgame attention --help``."""
+    """Test whether a classifier's attention explains its predictions.
+
+    Args:
+        classifier: as for `xgame.evaluate`.
+        data: as for `xgame.evaluate`. Of a source with splits, the test split is used.
+        layer: the attention layer, counted from 0.
+        heads: the attention heads, counted from 0. By default all.
+        epsilon: the largest change in the output (TVD) that counts as no change.
+        adversaries: the number of documents to search adversarial attention for. By default all,
+            or 50 for a transformer.
+        retrain: whether to add the tests of Wiegreffe and Pinter (2019); or their options, as in
+            "seeds=3:epochs=10".
+        run: an evaluation of this classifier, whose CSR is added to the report.
+        out: the folder for the results and the report; with True, one under xgame-runs.
+        overwrite: whether to replace other results of this function in ``out``.
+        **options: those of `xgame.evaluate`.
+    """
     if options.get("precision", "fp32") != "fp32":
         raise UsageError("The tests of attention run in fp32. Drop the option precision.")
     if options.get("label_map"):
         raise UsageError("The tests of attention map no labels. Drop the option label_map.")
     settings = Settings(layer, list(heads) if heads else None, epsilon, adversaries)
     retraining = _retrain_options(retrain)
-    played = run if run is None or isinstance(run, Run) else xgame.load(run)
+    evaluation = run if run is None or isinstance(run, Run) else xgame.load(run)
     with collecting_notices() as notices, ExitStack() as stack:
-        task = Experiment(classifier, data, **options)
-        offers = getattr(task.classifier, "offers", ())
+        experiment = Experiment(classifier, data, **options)
+        offers = getattr(experiment.classifier, "offers", ())
         if "attention" not in offers:
             raise UsageError(
-                f"{task.name} shows no attention to test. Choose a transformer, or a bilstm, cnn "
-                "or average model from 'xgame train'."
+                f"{experiment.name} has no attention to test. Choose a transformer, or a bilstm, "
+                "cnn or average model from 'xgame train'."
             )
-        documents = task.dataset.splits[task.split].documents
+        documents = experiment.dataset.splits[experiment.split].documents
         if any(each.target is not None for each in documents):
             raise UsageError(
                 "The tests of attention are about the model's own predictions. Drop "
                 "--target-column or the documents' targets."
             )
-        game, training = _game(played, task), retraining and Retraining(task, retraining)
-        everything = [d for split in task.dataset.splits.values() for d in split.documents]
-        read = [[d.text, d.query, d.label] if retraining else [d.text, d.query] for d in everything]
+        csr_results = _csr_results(evaluation, experiment)
+        training = retraining and Retraining(experiment, retraining)
+        everything = [d for split in experiment.dataset.splits.values() for d in split.documents]
+        contents = [
+            [d.text, d.query, d.label] if retraining else [d.text, d.query] for d in everything
+        ]
         identity = {
             "settings": asdict(settings)
-            | {"seed": task.seed, "retrain": retraining and asdict(retraining)},
+            | {"seed": experiment.seed, "retrain": retraining and asdict(retraining)},
             "fingerprints": {
-                "classifier": task.fingerprint or task.name,
-                "data": f"{digest(read):016x}",
+                "classifier": experiment.fingerprint or experiment.name,
+                "data": f"{digest(contents):016x}",
             },
         }
         folder = None
         if out is not None and out is not False:
             folder = _folder.default_folder(identity) if out is True else Path(out)
             stack.enter_context(_folder.claimed(folder, identity, overwrite))
-        if not (records := measure(task, documents, settings)):
-            raise XgameError(f"No document of {task.dataset.name} has a word. Check the data.")
+        if not (records := measure(experiment, documents, settings)):
+            raise XgameError(
+                f"No document of {experiment.dataset.name} has a word. Check the data."
+            )
         if wordless := len(documents) - len(records):
             notice(f"Left out {wordless:,} of the documents, in which the model sees no word.")
         summary = {
             "format": FORMAT,
             "run": folder and str(folder),
-            "classifier": {"name": task.name, "layered": "attention-maps" in offers},
+            "classifier": {"name": experiment.name, "layered": "attention-maps" in offers},
             "data": {
-                "source": task.dataset.name,
+                "source": experiment.dataset.name,
                 "documents": len(records),
                 "saturated": sum(r["probability"] > 1 - epsilon for r in records) / len(records),
             },
-            **summarise(records, list(map(str, task.classifier.labels)), epsilon),
+            **summarise(records, list(map(str, experiment.classifier.labels)), epsilon),
             "retraining": training and training.run(folder),
-            "game": game,
+            "game": csr_results,
         }
         summary |= {"conclusion": conclude(summary), **identity, "notices": notices}
         if folder and (saved := _folder.save(folder, summary, records, overwrite)) != folder:
@@ -142,20 +165,20 @@ def _retrain_options(retrain: bool | str | None) -> RetrainOptions | None:
     return retraining
 
 
-def _game(run: Run | None, task: Experiment) -> Record | None:
+def _csr_results(run: Run | None, experiment: Experiment) -> Record | None:
     """An evaluation's rows at the k that its conclusion is for."""
     if run is None:
         return None
     summary = run.to_dict()
-    theirs, ours = summary["fingerprints"]["classifier"], task.fingerprint
-    if theirs != ours or (ours is None and summary["classifier"]["name"] != task.name):
+    theirs, ours = summary["fingerprints"]["classifier"], experiment.fingerprint
+    if theirs != ours or (ours is None and summary["classifier"]["name"] != experiment.name):
         raise UsageError(
             f"--run evaluates {summary['classifier']['name']}, whose weights or settings are not "
-            f"those of {task.name}. Evaluate this classifier, and name that run."
+            f"those of {experiment.name}. Evaluate this classifier, and name that run."
         )
     if summary["results"][0]["csr"] is None:
         raise UsageError(
-            "--run sets CSR beside these tests, and that run did not measure it. Evaluate again "
+            "--run adds CSR to the report, but that run did not measure it. Evaluate again "
             "with csr in --metric, or drop --run."
         )
     k = summary["conclusion"]["k"]

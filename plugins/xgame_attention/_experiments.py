@@ -32,7 +32,7 @@ def leave_one_out(batch: Batch) -> list[Floats]:
 def gradient(layer: AttentionLayer) -> list[Floats]:
     """``|e . gradient|`` with the attention held constant.
 
-    The log-odds stand in for the probability: they rank the words alike, and do not saturate.
+    The log-odds replace the probability: they rank the words alike, and do not saturate.
     """
     classifier: Any = layer.batch.classifier
     with torch.enable_grad():
@@ -63,7 +63,7 @@ def permutation(layer: AttentionLayer) -> list[float]:
 def adversary(layer: AttentionLayer, epsilon: float) -> list[dict[str, Any]]:
     """For each document, the attention furthest from its own that keeps the output within eps.
 
-    The whole model then checks each once more. Where none is left, the JSD is 0.
+    Each is verified with a full forward pass. Where none is found or it fails, the JSD is 0.
     """
     weights = _search(layer, epsilon)
     answer = layer.steering.rerun(weights.to(layer.steering.weights), None)
@@ -83,9 +83,9 @@ def adversary(layer: AttentionLayer, epsilon: float) -> list[dict[str, Any]]:
 
 def _search(layer: AttentionLayer, epsilon: float) -> Tensor:
     """Gradient ascent on the paper's objective. It keeps the best that any step found."""
-    logits = _start(layer).requires_grad_()
+    logits = _initial_logits(layer).requires_grad_()
     optimiser = torch.optim.Adam([logits], lr=0.01, amsgrad=True, maximize=True, fused=True)
-    barred = torch.where(layer.movable, 0.0, -1e4)[:, None, None]
+    mask = torch.where(layer.movable, 0.0, -1e4)[:, None, None]
     own, rows = layer.over_words(layer.weights[:, None]), torch.arange(len(logits))
     # Each row averages two of [own, adversaries...]: own with each, and then every two of those.
     pairs = torch.tensor(list(combinations(range(ADVERSARIES + 1), 2)))
@@ -93,17 +93,17 @@ def _search(layer: AttentionLayer, epsilon: float) -> Tensor:
     best, furthest = layer.weights, own.new_zeros(len(logits))
     for _ in range(STEPS):
         with torch.enable_grad():
-            weights = layer.spread((logits + barred).softmax(-1))
-            everyone = torch.cat([own, layer.over_words(weights)], dim=1)
-            distances = entropy(mixing @ everyone) - entropy(everyone) @ mixing.T
-            away, apart = distances[:, :ADVERSARIES], distances[:, ADVERSARIES:]
+            weights = layer.spread((logits + mask).softmax(-1))
+            distributions = torch.cat([own, layer.over_words(weights)], dim=1)
+            distances = entropy(mixing @ distributions) - entropy(distributions) @ mixing.T
+            from_own, pairwise = distances[:, :ADVERSARIES], distances[:, ADVERSARIES:]
             changes = tvd(layer.replay(weights), layer.probabilities)
-            gain = away.sum() + apart.sum() / (ADVERSARIES * (ADVERSARIES - 1))
+            gain = from_own.sum() + pairwise.sum() / (ADVERSARIES * (ADVERSARIES - 1))
             (logits.grad,) = torch.autograd.grad(
                 gain - PENALTY * (changes - epsilon).relu().sum(), logits
             )
-        # The margin is for the rounding by which the whole model differs.
-        distance, which = (away.detach() * (changes <= 0.995 * epsilon)).max(dim=1)
+        # The margin allows for rounding differences in the full forward pass.
+        distance, which = (from_own.detach() * (changes <= 0.995 * epsilon)).max(dim=1)
         best = torch.where(
             (distance > furthest)[:, None, None], weights.detach()[rows, which], best
         )
@@ -112,13 +112,13 @@ def _search(layer: AttentionLayer, epsilon: float) -> Tensor:
     return best
 
 
-def _start(layer: AttentionLayer) -> Tensor:
+def _initial_logits(layer: AttentionLayer) -> Tensor:
     count, heads, width = layer.weights.shape
     logits = np.zeros((count, ADVERSARIES, heads, width), dtype=np.float32)
     generators: Sequence[np.random.Generator] = layer.batch.generators
     for row, movable, generator in zip(
         logits, layer.movable.cpu().numpy(), generators, strict=True
     ):
-        # The heads start alike, or their mean would start flat.
+        # All heads get the same start, or their mean would be nearly uniform.
         row[..., movable] = generator.normal(0, 3, (ADVERSARIES, 1, movable.sum()))
     return torch.tensor(logits, device=layer.weights.device)

@@ -30,7 +30,7 @@ def default_folder(identity: Record) -> Path:
 
 @contextmanager
 def claimed(folder: Path, identity: Record, overwrite: bool) -> Iterator[None]:
-    """Hold the folder for this diagnosis. Another's is refused before any work."""
+    """Lock the folder for this diagnosis. One with other results is refused before any work."""
     with lock_folder(folder):
         mark, claim = f"{digest(identity):016x}", folder / _CLAIM
         results = [folder / name for name in (SUMMARY, DOCUMENTS, REPORT)]
@@ -66,7 +66,7 @@ def save(folder: Path, summary: Record, records: Sequence[Record], overwrite: bo
 
 
 def _may_replace(folder: Path, summary: Record, records: Sequence[Record]) -> bool:
-    """Whether what the folder holds is repeated here, within rounding."""
+    """Whether the folder's results equal these, within rounding."""
     with suppress(OSError, ValueError, KeyError, TypeError, EOFError, zlib.error):
         if (folder / SUMMARY).exists():
             stored = json.loads((folder / SUMMARY).read_bytes())

@@ -1,4 +1,4 @@
-"""Runs the experiments over a task's documents, and sums them up."""
+"""Runs the experiments over the documents, and summarises them."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -20,6 +20,7 @@ Record = dict[str, Any]
 METHODS = ("attention", "gradient", "leave_one_out")
 PAIRS = {f"{a}_{b}": (a, b) for a, b in combinations(METHODS, 2)}
 _COSTLY_ADVERSARIES = 50
+"""The default number of documents, where the search for an adversary is costly."""
 
 
 @dataclass(frozen=True)
@@ -43,25 +44,28 @@ class Settings:
 
 @torch.inference_mode(False)
 @torch.no_grad()
-def measure(task: Experiment, documents: Sequence[Document], settings: Settings) -> list[Record]:
+def measure(
+    experiment: Experiment, documents: Sequence[Document], settings: Settings
+) -> list[Record]:
     """A record for each document that has words."""
     records: dict[int, Record] = {}
-    lots, layer = dict[int, float](), None
-    for indexes, batch in task.batches(documents, "Correlation and permutation"):
+    draws, layer = dict[int, float](), None
+    for indexes, batch in experiment.batches(documents, "Correlation and permutation"):
         layer = settings.attention_layer(batch)
-        lots |= {i: g.random() for i, g in zip(indexes, batch.generators, strict=True)}
+        draws |= {i: g.random() for i, g in zip(indexes, batch.generators, strict=True)}
         records |= zip(indexes, _records(batch, layer, settings), strict=True)
     if layer is None:
         notice(
-            f"{task.name} cannot be run with attention that is given to it, so only attention and "
-            "leave-one-out are compared. The rest needs a model from 'xgame train', or an encoder "
-            "or decoder that uses the attention interface of transformers and reads one token."
+            f"The attention weights of {experiment.name} cannot be replaced, so only attention and "
+            "leave-one-out are compared. The other tests need a model from 'xgame train', or an "
+            "encoder or decoder that uses the attention interface of transformers and classifies "
+            "from one token, such as [CLS]."
         )
         return [records[i] for i in sorted(records)]
-    usual = None if layer.steering.cheap else _COSTLY_ADVERSARIES
-    chosen = sorted(lots, key=lots.__getitem__)
-    chosen = chosen[: usual if settings.adversaries is None else settings.adversaries]
-    for places, batch in task.batches(
+    default = None if layer.steering.cheap else _COSTLY_ADVERSARIES
+    chosen = sorted(draws, key=draws.__getitem__)
+    chosen = chosen[: default if settings.adversaries is None else settings.adversaries]
+    for places, batch in experiment.batches(
         [documents[i] for i in chosen], "Adversaries", full=layer.steering.cheap
     ):
         layer = settings.attention_layer(batch)
@@ -92,13 +96,13 @@ def _records(batch: Batch, layer: AttentionLayer | None, settings: Settings) -> 
         "leave_one_out": _experiments.leave_one_out(batch),
     } | ({"gradient": _experiments.gradient(layer)} if layer else {})
     changes = _experiments.permutation(layer) if layer else [None] * len(batch)
-    labels, predictions, chances = batch.labels, batch.predictions, batch.probabilities
+    labels, predictions, probabilities = batch.labels, batch.predictions, batch.probabilities
     for i, (document, spans) in enumerate(zip(batch.documents, batch.spans, strict=True)):
         yield {
             "text": document.text,
             "query": document.query,
             "prediction": labels[predictions[i]],
-            "probability": float(chances[i].max()),
+            "probability": float(probabilities[i].max()),
             "words": spans.tolist(),
             **{name: scores[name][i].tolist() if name in scores else None for name in METHODS},
             "tau": {
@@ -112,10 +116,10 @@ def _records(batch: Batch, layer: AttentionLayer | None, settings: Settings) -> 
 
 
 def summarise(records: Sequence[Record], labels: Sequence[str], epsilon: float) -> Record:
-    """The figures of all documents, and of each predicted class."""
+    """The statistics of all documents, and of each predicted class."""
     classes = {label: [r for r in records if r["prediction"] == label] for label in labels}
-    by_class = {label: _figures(own, epsilon) for label, own in classes.items() if own}
-    return _figures(records, epsilon) | {"by_class": by_class}
+    by_class = {label: _statistics(own, epsilon) for label, own in classes.items() if own}
+    return _statistics(records, epsilon) | {"by_class": by_class}
 
 
 def _mean(values: Sequence[float]) -> float | None:
@@ -129,7 +133,7 @@ def _margin(values: Sequence[float]) -> float | None:
     return float(stats.t.isf(0.025, len(values) - 1) * stats.sem(values))
 
 
-def _figures(records: Sequence[Record], epsilon: float) -> Record:
+def _statistics(records: Sequence[Record], epsilon: float) -> Record:
     taus = {}
     for name in PAIRS:
         tried = [each["tau"][name] for each in records if name in each["tau"]]

@@ -1,9 +1,11 @@
-"""What the figures mean, in plain words."""
+"""The conclusion from the results, in plain words."""
 
 from collections.abc import Iterator
 from typing import Any
 
 Record = dict[str, Any]
+Outcome = tuple[bool, str]
+"""Whether a test passed, and a sentence with its result."""
 
 AGREES = 0.5
 """The mean tau with leave-one-out from which attention is said to agree with it."""
@@ -11,7 +13,7 @@ AGREES = 0.5
 
 def conclude(summary: Record) -> Record:
     applied = {"ranking": _correlation, "shuffling": _permutation, "adversary": _adversaries}
-    tests = [(name, *found) for name, test in applied.items() for found in test(summary)]
+    tests = [(name, *found) for name, test in applied.items() if (found := test(summary))]
     failed = [name for name, passed, _ in tests if not passed]
     passes = len(tests) - len(failed)
     if not tests:
@@ -26,64 +28,61 @@ def conclude(summary: Record) -> Record:
             "do not read it as the reason for a decision."
         )
     notes = [f"The {name} test {'passes' if ok else 'fails'}. {text}" for name, ok, text in tests]
-    notes += [*_limits(summary), *_retraining(summary["retraining"]), *_game(summary["game"])]
+    notes += [*_limits(summary), *_retraining(summary["retraining"]), *_csr(summary["game"])]
     text = " ".join([headline, *notes])
     return {"text": text, "headline": headline, "notes": notes, "failed": failed}
 
 
-def _correlation(summary: Record) -> Iterator[tuple[bool, str]]:
+def _correlation(summary: Record) -> Outcome | None:
     taus = summary["kendall_tau"]
-    own, rival = (taus[f"{name}_leave_one_out"]["mean"] for name in ("attention", "gradient"))
-    if own is not None:
-        how = (
-            "agrees" if own >= AGREES else "agrees only weakly" if own >= 0.1 else "does not agree"
-        )
-        text = f"Its ranking of words {how} with what deleting each word does: Kendall's tau is "
-        yield (
-            own >= AGREES,
-            text
-            + f"{own:.2f}"
-            + ("." if rival is None else f", against {rival:.2f} for gradients."),
-        )
+    tau = taus["attention_leave_one_out"]["mean"]
+    if tau is None:
+        return None
+    how = "agrees" if tau >= AGREES else "agrees only weakly" if tau >= 0.1 else "does not agree"
+    text = f"Its ranking of words {how} with leave-one-out: Kendall's tau is {tau:.2f}"
+    if (of_gradient := taus["gradient_leave_one_out"]["mean"]) is not None:
+        text += f", against {of_gradient:.2f} for gradients"
+    return tau >= AGREES, f"{text}."
 
 
-def _permutation(summary: Record) -> Iterator[tuple[bool, str]]:
+def _permutation(summary: Record) -> Outcome | None:
     change = summary["permutation"]["median_tvd"]
-    if change is not None:
-        matters = change > summary["adversarial"]["epsilon"]
-        yield (
-            matters,
-            (
-                f"Shuffling it {'changes' if matters else 'hardly changes'} the output: by "
-                f"{100 * change:.1f} points of probability in the median document."
-            ),
-        )
+    if change is None:
+        return None
+    matters = change > summary["adversarial"]["epsilon"]
+    text = (
+        f"Shuffling it {'changes' if matters else 'hardly changes'} the output: by "
+        f"{100 * change:.1f} points of probability in the median document."
+    )
+    return matters, text
 
 
-def _adversaries(summary: Record) -> Iterator[tuple[bool, str]]:
+def _adversaries(summary: Record) -> Outcome | None:
     found = summary["adversarial"]
-    if found["documents"]:
-        yield (
-            found["far"] < 0.5,
-            (
-                f"For {found['far']:.0%} of {found['documents']:,} documents, a quite different "
-                f"attention gives the same output, within {found['epsilon']:g}. The furthest such "
-                f"attention has a mean distance (JSD) of {found['mean_max_jsd']:.2f}, where 0.69 "
-                "is the most."
-            ),
-        )
+    if not found["documents"]:
+        return None
+    text = (
+        f"For {found['far']:.0%} of {found['documents']:,} documents, a quite different "
+        f"attention gives the same output, within {found['epsilon']:g}. The furthest such "
+        f"attention has a mean distance (JSD) of {found['mean_max_jsd']:.2f}, where 0.69 "
+        "is the maximum."
+    )
+    return found["far"] < 0.5, text
 
 
 def _limits(summary: Record) -> Iterator[str]:
-    if (sure := summary["data"]["saturated"]) > 0.5 and summary["permutation"][
-        "median_tvd"
-    ] is not None:
+    saturated = summary["data"]["saturated"]
+    if saturated > 0.5 and summary["permutation"]["median_tvd"] is not None:
         yield (
-            f"The model is so sure of {sure:.0%} of its decisions that attention could not add "
-            "that much to them, which makes the shuffling and adversary tests hard to pass."
+            f"For {saturated:.0%} of its predictions, the model's probability is within "
+            f"{summary['adversarial']['epsilon']:g} of 1. That makes the shuffling and adversary "
+            "tests hard to pass."
         )
     if summary["classifier"]["layered"]:
-        yield "The tests concern one layer. Others mix words too, and a residual path skips it."
+        yield (
+            "The tests concern one layer. Other layers mix words too, and a residual connection "
+            "bypasses it."
+        )
 
 
 def _retraining(found: Record | None) -> Iterator[str]:
@@ -102,7 +101,7 @@ def _retraining(found: Record | None) -> Iterator[str]:
     chosen = next(each for each in found["adversaries"] if each["chosen"])
     yield (
         f"Other seeds move attention by a JSD of {found['seeds']['jsd']:.2f} and the output by "
-        f"{found['seeds']['tvd']:.3f}. A whole model trained to attend elsewhere moves them by "
+        f"{found['seeds']['tvd']:.3f}. A model trained for adversarial attention moves them by "
         f"{chosen['jsd']:.2f} and {chosen['tvd']:.3f}."
     )
     guided = {name: f"{100 * f1:.1f}" for name, f1 in found["diagnostic_f1"].items()}
@@ -112,12 +111,14 @@ def _retraining(found: Record | None) -> Iterator[str]:
     )
 
 
-def _game(game: Record | None) -> Iterator[str]:
-    rows = {row["explainer"]: row for row in game["results"]} if game else {}
+def _csr(evaluation: Record | None) -> Iterator[str]:
+    if evaluation is None:
+        return
+    rows = {row["explainer"]: row for row in evaluation["results"]}
     for name, row in rows.items():
-        if game and name.partition(":")[0] == "topk-attention":
-            place = "among the best" if name in game["best"] else "not among the best"
+        if name.partition(":")[0] == "topk-attention":
+            place = "among the best" if name in evaluation["best"] else "not among the best"
             yield (
-                f"Communication is another matter: in the game {name} is {place}, with a CSR of "
+                f"CSR measures something else. By that score {name} is {place}, with "
                 f"{row['csr']:.1%} against {rows['random']['csr']:.1%} for random words."
             )
