@@ -41,7 +41,7 @@ def test_on_a_linear_model_it_finds_the_weights():
         assert scores(found) == pytest.approx(weights / np.linalg.norm(weights), abs=0.1)
 
 
-def test_folds_share_their_teaching_passes_and_it_costs_one_pass():
+def test_folds_share_their_training_passes_and_it_costs_one_pass():
     model, name = linear(), "distilled:documents=20:copies=16"
     run = xgame.evaluate(model, texts(100), name, k=3, metric="fidelity:documents=20", cache=False)
     row = by_name(run)[name]
@@ -102,7 +102,7 @@ def test_another_model_unit_or_file_is_refused(saved, bert_folder):
     for content, message in (
         (json.dumps(record | {"format": 2}), "has format 2, and this xgame reads up to 1"),
         (saved[0].read_text()[:200], "is damaged"),
-        ("[]", "is no distilled explainer"),
+        ("[]", "is not a distilled explainer"),
     ):
         Path("other.json").write_text(content)
         with pytest.raises(XgameError, match=message):
@@ -127,7 +127,7 @@ def test_serving_takes_one_pass_from_any_thread_and_for_any_class(saved, bert_fo
 def test_the_command_never_overwrites_other_files(cli, bert_folder):
     Path("d.txt").write_text("\n".join(reviews(24)))
     flags = ["distill", "--classifier", bert_folder, "--data", "d.txt", "--copies", 8]
-    assert "is no distilled explainer" in cli(*flags, "--out", "d.txt", code=2).stderr
+    assert "is not a distilled explainer" in cli(*flags, "--out", "d.txt", code=2).stderr
     found = json.loads(
         cli(*flags, "--out", "a/e.json", "--explainer", "grad-norm", "--json").stdout
     )

@@ -14,14 +14,17 @@ from xgame.cli import flags, print_json, print_text
 @flags.classifier_flag
 @flags.data_flag
 @click.option("--out", metavar="FILE", required=True, help="The JSON file to write.")
-@click.option("--documents", default=60, show_default=True, help="How many it learns from.")
-@click.option("--copies", default=64, show_default=True, help="Of each, with words hidden.")
+@click.option(
+    "--documents", default=60, show_default=True, help="The number of training documents."
+)
+@click.option("--copies", default=64, show_default=True, help="Perturbed copies of each document.")
 @click.option(
     "--explainer",
     "explainers",
     metavar="NAME[,NAME]",
     multiple=True,
-    help="To score beside it. [default: the one-pass ones, and on short texts leave-one-out]",
+    help="The explainers to compare it with. [default: the one-pass ones, and on short texts "
+    "leave-one-out]",
 )
 @click.option("-k", metavar="N[,N]", help="The length of the messages that are scored.")
 @flags.unit_flag
@@ -35,7 +38,7 @@ def distill(as_json: bool, **options: Any) -> None:
     """Train a one-pass explainer for a model, and save it for serving.
 
     It learns what hiding words does to this model. Its fidelity is then measured on held-out
-    documents, beside that of other explainers.
+    documents, and compared with that of other explainers.
     """
     import xgame_distill
 

@@ -28,8 +28,8 @@ from xgame_distill._explainer import COPIES, DOCUMENTS, Distilled, Fitted
 
 _HELD_OUT, _FEWEST = 60, 10
 _AFFORDABLE = 60
-"""Leave-one-out is scored beside it on texts of up to this many units."""
-_STILL_APPLY = ("batch_size", "batch_tokens", "precision", "seed")
+"""Leave-one-out is a default for comparison on texts of up to this many units."""
+_EVALUATION_OPTIONS = ("batch_size", "batch_tokens", "precision", "seed")
 
 
 @limited
@@ -47,34 +47,35 @@ def distill(
     cache: bool = True,
     **options: Unpack[xgame.Keywords],
 ) -> Run:
-    """Train `distilled` into the file ``out``, and return its fidelity on held-out documents.
+    """Train `distilled` into the file ``out``, and return its fidelity on held_out-out documents.
 
-    It learns from ``documents`` of the train split, or else of one part of the data, with
-    ``copies`` of each. It is scored beside ``explainers``: by default the one-pass ones, and on
-    short texts leave-one-out. The other arguments are those of `xgame.evaluate`.
+    It is trained on ``documents`` documents of the train split, or else of one part of the data,
+    with ``copies`` perturbed copies of each. It is compared with ``explainers``: by default the
+    one-pass ones, and on short texts leave-one-out. The other arguments are those of
+    `xgame.evaluate`.
     """
     path = Path(out).expanduser()
     learner = Distilled(None, documents, copies)
     ks = parse_ks(k, unit)
-    _check_free(path)
+    _check_output(path)
     others = _by_name(explainers)
     RequestedExplainers(others)  # A wrong name is refused before any work.
     experiment = Experiment(classifier, data, task=task, **options)
-    teaching, held = _split(Layout.of(experiment.dataset, experiment.seed), 2 * documents)
-    fitted = fit_explainer(learner, experiment.model, teaching, unit, experiment.seed)
+    training, held_out = _split(Layout.of(experiment.dataset, experiment.seed), 2 * documents)
+    fitted = fit_explainer(learner, experiment.model, training, unit, experiment.seed)
     assert isinstance(fitted, Fitted)
-    learnt = fitted.of(experiment.name, experiment.classifier)
+    learnt = fitted.for_model(experiment.name, experiment.classifier)
     write_file(path, learnt.to_json())
-    xgame.notice(f"Saved the explainer, which learnt from {learnt.documents} documents, in {path}")
+    xgame.notice(f"Saved the explainer, trained on {learnt.documents} documents, in {path}")
     if not others:
-        units = median(len(Input.of(each, None, unit).spans) for each in held[:_HELD_OUT])
+        units = median(len(Input.of(each, None, unit).spans) for each in held_out[:_HELD_OUT])
         others = _by_name("default,leave-one-out" if units <= _AFFORDABLE else "default")
     others.pop("distilled", None)  # That row is the saved file.
     rows = {"distilled": f"distilled:file={path}"} | others
-    given: Any = {name: value for name, value in options.items() if name in _STILL_APPLY}
+    given: Any = {name: value for name, value in options.items() if name in _EVALUATION_OPTIONS}
     metric = f"fidelity:documents={_HELD_OUT}"
     run = xgame.evaluate(
-        experiment.classifier, held, rows, k=ks, unit=unit, metric=metric, cache=cache, **given
+        experiment.classifier, held_out, rows, k=ks, unit=unit, metric=metric, cache=cache, **given
     )
     # The evaluation got a list of documents, which does not know its source.
     summary = run.to_dict()
@@ -89,14 +90,14 @@ def _by_name(explainers: Any) -> dict[str, Any]:
     return {getattr(each, "__name__", str(each)): each for each in split_items(explainers)}
 
 
-def _check_free(path: Path) -> None:
-    """Before any work. An earlier distilled explainer may be replaced, and nothing else."""
+def _check_output(path: Path) -> None:
+    """Refuse a path that cannot be written, or holds anything but a distilled explainer."""
     if path.exists():
         try:
             _file.read(path)
         except XgameError as error:
             raise UsageError(
-                f"{path} exists, and is no distilled explainer. Name a new file with --out."
+                f"{path} exists, and is not a distilled explainer. Name a new file with --out."
             ) from error
     folder = next(each for each in path.absolute().parents if each.exists())
     if not (folder.is_dir() and os.access(folder, os.W_OK)):
@@ -104,7 +105,7 @@ def _check_free(path: Path) -> None:
 
 
 def _split(layout: Layout, most: int) -> tuple[list[Document], list[Document]]:
-    """The documents to learn from, and the others. Near-duplicates stay on one side."""
+    """The training documents, and the held-out ones. Near-duplicates stay on one side."""
     documents = [replace(each, label=None) for each in layout.documents]
     if layout.training:
         return documents[layout.scored :], documents[: layout.scored]
@@ -114,6 +115,8 @@ def _split(layout: Layout, most: int) -> tuple[list[Document], list[Document]]:
             f"xgame distill needs {2 * _FEWEST} distinct documents, half to learn from and half to "
             f"score, but the data has {len(groups)}. Add more; 120 are enough."
         )
-    teaches = np.isin(layout.groups, groups[: min(most, len(groups) // 2)])
-    teaching, held = ([documents[i] for i in np.flatnonzero(side)] for side in (teaches, ~teaches))
-    return teaching, held
+    trains = np.isin(layout.groups, groups[: min(most, len(groups) // 2)])
+    training, held_out = (
+        [documents[i] for i in np.flatnonzero(side)] for side in (trains, ~trains)
+    )
+    return training, held_out

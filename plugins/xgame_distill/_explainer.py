@@ -20,10 +20,12 @@ _fingerprints: WeakKeyDictionary[Any, str | None] = WeakKeyDictionary()
 
 
 def fingerprint_of(classifier: Any) -> str | None:
-    """Of its weights. Hashing takes longer than explaining, so it is done once for each object."""
+    """A hash of its weights. That takes longer than explaining, so it is kept for each object."""
     with suppress(KeyError, TypeError):
         return _fingerprints[classifier]
-    own = getattr(classifier, "weights_fingerprint", None) or getattr(classifier, "fingerprint", 0)
+    own = getattr(classifier, "weights_fingerprint", None) or getattr(
+        classifier, "fingerprint", None
+    )
     found: str | None = own() if callable(own) else None
     with suppress(TypeError):
         _fingerprints[classifier] = found
@@ -46,7 +48,7 @@ def _query_first(batch: Batch) -> bool | None:
 
 
 @dataclass(frozen=True)
-class _Teaching:
+class _TrainingData:
     """For each decision: f on some copies, the copies, and the features, as one row of numbers.
 
     The copies come from ``batch.generators``, which fidelity never uses.
@@ -87,7 +89,7 @@ class Distilled:
                 f"distilled learns from 5 to {_MOST:,} documents, with 8 to {_MOST:,} copies each."
             )
         if file is not None and (documents, copies) != (DOCUMENTS, COPIES):
-            raise UsageError("distilled:file= has learnt already. Drop :documents= and :copies=.")
+            raise UsageError("distilled:file= is trained already. Drop :documents= and :copies=.")
         self.file, self.documents, self.copies = file, documents, copies
         self.learns_from = documents
         self.needs: tuple[str, ...] = ("gradients",)
@@ -103,17 +105,27 @@ class Distilled:
         usable = [i for i, spans in enumerate(batch.spans) if len(spans) > 1][: self.documents]
         some, examples = batch.select(usable), []
         if usable:
-            teaching = _Teaching(usable_needs(some), self.copies)
-            rows = zip(some.compute(teaching), some.spans, strict=True)
-            examples = [teaching.example(row, len(spans)) for row, spans in rows]
+            training = _TrainingData(usable_needs(some), self.copies)
+            rows = zip(some.compute(training), some.spans, strict=True)
+            examples = [training.example(row, len(spans)) for row, spans in rows]
         if not (examples := [each for each in examples if each.response.std() > _ROUNDING]):
             raise TooFew(
                 f"distilled has nothing to learn from: no document has two {batch.unit}s whose "
-                "hiding moves the model. Use longer texts, or a shorter --unit."
+                "hiding changes the output. Use longer texts, or a shorter --unit."
             )
-        model = "", None, _task(batch), batch.labels, _query_first(some)
-        about = batch.unit, teaching.needs, len(examples), self.copies
-        return Fitted(_file.Learnt(*model, *about, _regression.fit(examples)))
+        learnt = _file.Learnt(
+            model="",  # `Fitted.for_model` sets this and the fingerprint, for a file.
+            fingerprint=None,
+            task=_task(batch),
+            labels=batch.labels,
+            query_first=_query_first(some),
+            unit=batch.unit,
+            needs=training.needs,
+            documents=len(examples),
+            copies=self.copies,
+            weights=_regression.fit(examples),
+        )
+        return Fitted(learnt)
 
     def explain(self, batch: Batch) -> list[Floats]:
         assert self.learnt is not None
@@ -123,6 +135,8 @@ class Distilled:
 
 @dataclass
 class Fitted:
+    """`Distilled` after training."""
+
     learnt: _file.Learnt
 
     by_unit = True
@@ -134,8 +148,8 @@ class Fitted:
     def explain(self, batch: Batch) -> list[Floats]:
         return [self.learnt.weights.scores(each) for each in features(batch, self.needs)]
 
-    def of(self, name: str, classifier: Any) -> _file.Learnt:
-        """What it has learnt, marked as this model's."""
+    def for_model(self, name: str, classifier: Any) -> _file.Learnt:
+        """What it has learnt, with the name and the fingerprint of this model."""
         return replace(self.learnt, model=name, fingerprint=fingerprint_of(classifier))
 
 

@@ -45,12 +45,13 @@ class Features:
 
 
 def usable_needs(batch: Batch) -> tuple[str, ...]:
-    """All that the model offers, and has the memory for on these documents."""
+    """The capabilities that the model offers, and has the memory for on these documents."""
     longest, needs = max(len(each.ids) for each in batch.tokens), ["gradients"]
     most_tokens = getattr(batch.classifier, "most_tokens", None) or (lambda _: None)
     for need in filter(batch.offers, _OPTIONAL):
         fits = longest <= (most_tokens([*needs, need]) or longest)
-        needs += [need] * (fits and "attention-statistics" not in needs)
+        if fits and "attention-statistics" not in needs:  # Those replace plain attention.
+            needs.append(need)
     return tuple(needs)
 
 
@@ -72,15 +73,17 @@ def features(batch: Batch, needs: Collection[str]) -> Iterator[Features]:
             knockout, exact, _, _, gradient = effects
             signed += [each.sum(axis=1) for each in effects]
             unsigned += [each.sum(axis=1) for each in (abs(knockout), received, most)]
-            by_head = _unit(np.concatenate([exact, gradient]), (1, 2)).reshape(-1, words.shape[1])
+            by_head = _normalised(np.concatenate([exact, gradient]), (1, 2)).reshape(
+                -1, words.shape[1]
+            )
         if "attention" in needs:
             unsigned.append(batch.attention()[i].mean(axis=1) @ words)
         side = 1.0 if likeliest[i] or not batch.offers("classes") else -1.0
-        columns = [np.vstack([*map(_unit, each)]).T for each in (signed, unsigned)]
+        columns = [np.vstack([*map(_normalised, each)]).T for each in (signed, unsigned)]
         yield Features(columns[0], by_head.T, columns[1], side)
 
 
-def _unit(values: Floats, axis: int | tuple[int, int] = 1) -> Floats:
+def _normalised(values: Floats, axis: int | tuple[int, int] = 1) -> Floats:
     """A layer whose values are 0 but for rounding, as the last one's may be, stays near 0."""
     lengths = np.linalg.norm(values, axis=axis, keepdims=True)
     return np.asarray(values / lengths.clip(min=max(1e-20, 1e-3 * lengths.max())))

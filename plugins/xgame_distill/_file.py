@@ -15,9 +15,11 @@ _KIND = "xgame distilled explainer"
 
 @dataclass(frozen=True)
 class Learnt:
+    """The contents of the file. Its fields are the JSON keys."""
+
     model: str
     fingerprint: str | None
-    """Of the model's weights."""
+    """A hash of the model's weights."""
     task: str
     labels: list[str]
     query_first: bool | None
@@ -48,5 +50,5 @@ def read(file: str | Path) -> Learnt:
         raise XgameError(f"Cannot read {file}: {error.strerror}. Check the path.") from error
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise XgameError(
-            f"{file} is no distilled explainer, or is damaged. Write one with 'xgame distill'."
+            f"{file} is not a distilled explainer, or is damaged. Write one with 'xgame distill'."
         ) from error

@@ -21,7 +21,7 @@ _PENALTY, _OWN_PENALTY = 3.0, 0.5
 
 @dataclass(frozen=True)
 class Example:
-    """One document to learn from."""
+    """One training document."""
 
     features: Features
     hidden: NDArray[np.bool_]
@@ -43,12 +43,12 @@ class Weights:
         order = (features.for_size(effects) @ self.size).argsort(kind="stable")
         sizes = np.empty(len(order))
         sizes[order] = isotonic_regression(abs(effects)[order]).x
-        sizes[order] *= np.linspace(0.99, 1, len(order))  # Or pooled words would tie.
+        sizes[order] *= np.linspace(0.99, 1, len(order))  # Breaks the ties that pooling makes.
         return np.asarray(np.sign(effects) * sizes)
 
 
 def _ridge(rows: Floats, targets: Floats, penalty: float) -> Floats:
-    """No intercept, and scikit-learn's import would slow serving down."""
+    """Ridge regression without an intercept. Importing scikit-learn would slow serving down."""
     gram = rows.T @ rows + penalty * np.eye(rows.shape[1])
     return np.asarray(solve(gram, rows.T @ targets, assume_a="pos"))
 

@@ -5,7 +5,7 @@ from xgame import Entry, hookimpl
 
 @hookimpl
 def xgame_explainers() -> list[Entry]:
-    line = "Predicts from one pass what hiding each word does, having learnt that on 60 documents."
+    line = "Predicts from one pass what hiding each word does, after training on 60 documents."
     return [Entry("distilled", "xgame_distill._explainer:Distilled", line)]
 
 
