@@ -1,4 +1,4 @@
-"""Classifiers that can only be asked: functions, scikit-learn pipelines and servers."""
+"""Black-box classifiers: functions, scikit-learn pipelines and servers."""
 
 import lazy_loader
 

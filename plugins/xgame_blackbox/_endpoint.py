@@ -1,7 +1,6 @@
 """HTTP requests to a chat endpoint: the address, the key, retries, and what a failure means."""
 
 import json
-import logging
 import os
 import re
 import threading
@@ -18,6 +17,7 @@ from urllib3.exceptions import InvalidHeader, MaxRetryError
 from urllib3.util import Retry
 
 from xgame import UsageError, XgameError
+from xgame.toolkit import remark
 
 TIMEOUT = (10, 180)
 LONGEST_WAIT = 120
@@ -43,13 +43,13 @@ class Failure(Exception):
         return self.status in (400, 403, 413, 422) or bool(_TOO_LONG.search(self.body))
 
     def __str__(self) -> str:
-        said: Any = self.body
+        message: Any = self.body
         with suppress(ValueError, LookupError, TypeError):
-            said = json.loads(said)
-            said = said[0] if isinstance(said, list) else said  # As Gemini sends it.
-            said = said["error"]
-            said = said["message"]
-        return f"status {self.status}: {' '.join(str(said).split()):.300}"
+            message = json.loads(message)
+            message = message[0] if isinstance(message, list) else message  # As Gemini sends it.
+            message = message["error"]
+            message = message["message"]
+        return f"status {self.status}: {' '.join(str(message).split()):.300}"
 
 
 class _Retry(Retry):
@@ -76,12 +76,12 @@ class _Retry(Retry):
             retry = super().increment(*arguments, **keywords)
         except MaxRetryError:
             raise failure from None
-        with self._lock:  # Requests that wait side by side say so once.
+        with self._lock:  # Concurrent requests announce one wait only once.
             until = time.monotonic() + failure.wait
             if failure.wait and until > _Retry._announced_until + 1:
                 _Retry._announced_until = until
-                logging.getLogger("xgame").warning(
-                    "Waiting %.3g s, as the server asks (status %d).", failure.wait, failure.status
+                remark(
+                    f"Waiting {failure.wait:.3g} s, as the server asks (status {failure.status})."
                 )
         return retry
 
@@ -99,7 +99,7 @@ RETRY = _Retry(
 
 
 class Endpoint:
-    """The key comes from OPENAI_API_KEY, and is never kept."""
+    """A server's chat completions. The key is read from OPENAI_API_KEY, and is never stored."""
 
     def __init__(self, base_url: str | None, concurrency: int) -> None:
         url = urlsplit(base_url or os.environ.get("OPENAI_BASE_URL") or "")
@@ -127,8 +127,8 @@ class Endpoint:
             )
             return _choice(response)
         except Failure as failure:
-            said = failure.body.replace(key, "[key]") if key else failure.body
-            return Failure(failure.status, said, failure.wait)
+            message = failure.body.replace(key, "[key]") if key else failure.body
+            return Failure(failure.status, message, failure.wait)
         except (requests.RequestException, UnicodeError) as error:
             raise XgameError(
                 f"No answer from {self.shown} ({type(error).__name__}). Check --base-url, and "

@@ -20,21 +20,22 @@ Method = Callable[..., Any]
 _PROBE = ["a short text"]
 
 
-class Deciding(FunctionClassifier):
+class DecidingClassifier(FunctionClassifier):
     """A function of probabilities, with another that gives the index of each text's class."""
 
     def __init__(
-        self, chances: Method, classes: Method, labels: Any, name: str, query_first: bool = False
+        self,
+        probabilities: Method,
+        classes: Method,
+        labels: Any,
+        name: str,
+        query_first: bool = False,
     ) -> None:
-        super().__init__(chances, labels, name, query_first)
-        self._classes, self._pairs, self._swapped = classes, takes_queries(chances), query_first
+        super().__init__(probabilities, labels, name, query_first)
+        self._classes = classes
 
     def decide(self, documents: Sequence[Document]) -> list[int]:
-        texts, queries = [each.text for each in documents], [each.query for each in documents]
-        if not self._pairs or all(each is None for each in queries):
-            return list(self._classes(texts))
-        pair = texts, [each or "" for each in queries]
-        return list(self._classes(*pair[:: -1 if self._swapped else 1]))
+        return list(self._classes(*self._columns(documents)))
 
 
 class _Estimator:
@@ -42,19 +43,19 @@ class _Estimator:
 
     def __init__(self, estimator: Any) -> None:
         self.name, self._estimator = type(estimator).__name__, estimator
-        self._feed = _feeder(estimator, self.name)
+        self._convert = _input_converter(estimator, self.name)
         self.output: int | None = None
         """The output to explain, if there are several."""
 
     def ask(self, method: str, texts: list[str]) -> Any:
         with keeping_modes(self._estimator):
-            return plain(getattr(self._estimator, method)(self._feed(texts)))
+            return plain(getattr(self._estimator, method)(self._convert(texts)))
 
     def answers(self, texts: list[str], *queries: list[str]) -> list[Any]:
         """What ``predict`` gives each text, less any score that comes with its class."""
         with keeping_modes(self._estimator):
             try:
-                found = list(plain(self._estimator.predict(self._feed(texts), *queries)))
+                found = list(plain(self._estimator.predict(self._convert(texts), *queries)))
             except (AttributeError, TypeError):
                 if hasattr(self._estimator, "get_params") or queries:
                     raise
@@ -95,13 +96,13 @@ class _Estimator:
         margins = self._scores("decision_function", texts)
         if margins.ndim == 1:
             return expit(margins)
-        *_, last = _layers(self._estimator, -1)
+        last = _innermost(self._estimator, -1)
         if getattr(last, "decision_function_shape", None) == "ovo":
             margins = _per_class(margins, len(last.classes_))
         return softmax(margins, axis=1)
 
     def classes(self, namings: Sequence[Sequence[Any]], *texts: list[str]) -> list[int]:
-        """The place of each answer of ``predict`` in the first naming that has it."""
+        """The index of each answer of ``predict``, in the first list of names that has it."""
         places = {name: i for each in reversed(namings) for i, name in enumerate(each)}
         answers = [np.ravel(each)[self.output or 0] for each in self.answers(*texts)]
         for answer in answers:
@@ -114,8 +115,8 @@ class _Estimator:
 
 
 def load(source: Any, options: ClassifierOptions) -> FunctionClassifier:
-    classifier, (*_, first) = _wrap(source, options), _layers(source, 0)
-    # Checking a call's arguments takes scikit-learn as long as counting the words of ten reviews.
+    classifier, first = _wrap(source, options), _innermost(source, 0)
+    # scikit-learn's overhead per call equals the time to vectorise about ten reviews.
     classifier.cheap_rows = type(first).__module__.startswith("sklearn.feature_extraction")
     return classifier
 
@@ -142,18 +143,20 @@ def _wrap(source: Any, options: ClassifierOptions) -> FunctionClassifier:
 
     if takes_queries(getattr(source, "predict_proba", len)):
         if outputs and takes_queries(source.predict):
-            return Deciding(source.predict_proba, classes, labels, name, options.query_first)
+            return DecidingClassifier(
+                source.predict_proba, classes, labels, name, options.query_first
+            )
         return FunctionClassifier(source.predict_proba, labels, name, options.query_first)
     if hasattr(source, "predict_proba"):
-        chances = estimator.probabilities
+        probabilities = estimator.probabilities
     elif hasattr(source, "decision_function"):
         xgame.notice(f"This {name} has no probabilities, so its margins are read as logits.")
-        chances = estimator.from_margins
+        probabilities = estimator.from_margins
     else:
         return FunctionClassifier(lambda texts: np.eye(len(labels))[classes(texts)], labels, name)
     if not outputs:
-        return FunctionClassifier(chances, labels, name)
-    return Deciding(chances, classes, labels, name)
+        return FunctionClassifier(probabilities, labels, name)
+    return DecidingClassifier(probabilities, classes, labels, name)
 
 
 def _class_in(answer: Any) -> Any:
@@ -196,21 +199,21 @@ def _one_output(
     return output, own, [str(each) for each in own]
 
 
-def _layers(estimator: Any, step: int) -> list[Any]:
-    """The estimator and those inside it, down to the first or the last step of a pipeline."""
+def _innermost(estimator: Any, step: int) -> Any:
+    """The estimator inside any wrappers. Of a pipeline, ``step`` picks the first or the last."""
     if steps := getattr(estimator, "steps", None):
-        return [estimator, *_layers(steps[step][1], step)]
+        return _innermost(steps[step][1], step)
     for name in ("best_estimator_", "estimator_", "final_estimator_"):
         if (inner := getattr(estimator, name, None)) is not None:
-            return [estimator, *_layers(inner, step)]
+            return _innermost(inner, step)
     for calibrated in getattr(estimator, "calibrated_classifiers_", ()):
-        return [estimator, *_layers(calibrated.estimator, step)]
-    return [estimator]
+        return _innermost(calibrated.estimator, step)
+    return estimator
 
 
-def _feeder(estimator: Any, name: str) -> Method:
+def _input_converter(estimator: Any, name: str) -> Method:
     """From texts to what the estimator takes: those texts, or a table with them in one column."""
-    *_, first = _layers(estimator, 0)
+    first = _innermost(estimator, 0)
     names = plain(getattr(first, "feature_names_in_", None))
     if hasattr(first, "transformers_"):
         every = np.array(names or range(first.n_features_in_), dtype=object)

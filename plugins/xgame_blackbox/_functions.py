@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from xgame import Document, NoPrediction, UsageError, XgameError
-from xgame_blackbox._records import Likeliest, read_records
+from xgame_blackbox._records import TopLabel, read_records
 
 _QUERY_NAMES = ("queries", "query", "hypotheses", "questions", "pairs")
 
@@ -32,7 +32,8 @@ class FunctionClassifier:
     def predict(self, documents: Sequence[Document]) -> ArrayLike:
         return [self._row(answer) for answer in self._call(documents)]
 
-    def _call(self, documents: Sequence[Document]) -> list[Any]:
+    def _columns(self, documents: Sequence[Document]) -> list[list[str]]:
+        """The function's arguments: the texts, and for pairs the queries."""
         columns = [[each.text for each in documents]]
         if self._pairs == "always" or any(each.query is not None for each in documents):
             if not self._pairs:
@@ -40,8 +41,12 @@ class FunctionClassifier:
                     f"The data holds pairs, but {self.name} takes one list of texts. Use a "
                     "function of (texts, queries), or read texts alone with --query-column none."
                 )
-            columns.insert(not self._query_first, [each.query or "" for each in documents])
-        answers = self._function(*columns)
+            queries = [each.query or "" for each in documents]
+            columns.insert(0 if self._query_first else 1, queries)
+        return columns
+
+    def _call(self, documents: Sequence[Document]) -> list[Any]:
+        answers = self._function(*self._columns(documents))
         if hasattr(answers, "columns"):  # A DataFrame with a column per label.
             return list(answers.to_dict("records"))
         if isinstance(answers, Mapping) and len(documents) == 1:
@@ -51,10 +56,10 @@ class FunctionClassifier:
     def _row(self, answer: Any) -> Any:
         if isinstance(answer, NoPrediction):
             return answer
-        if isinstance(answer, Likeliest):
+        if isinstance(answer, TopLabel):
             answer = answer.among(self.labels, self.name)
         if isinstance(answer, Mapping):
-            named = {str(label): chance for label, chance in answer.items()}
+            named = {str(label): probability for label, probability in answer.items()}
             if named.keys() <= set(self.labels):
                 return [named.get(label, 0) for label in self.labels]
         elif isinstance(answer, list):
@@ -69,7 +74,7 @@ class FunctionClassifier:
         )
 
     def _find_labels(self) -> list[str]:
-        """From the answer to one short text."""
+        """The labels, inferred from the function's output for one short text."""
         try:
             (answer,) = self._call([Document("a short text")])
         except UsageError:
@@ -82,7 +87,7 @@ class FunctionClassifier:
                 f"{self.name} could not classify a list of one text ({type(error).__name__}: "
                 f"{error!s:.200}). It must return a row of probabilities per text.{hint}"
             ) from error
-        if isinstance(answer, Likeliest):
+        if isinstance(answer, TopLabel):
             raise answer.incomplete(self.name)
         if isinstance(answer, Mapping) and len(answer) > 1:
             return sorted(str(label) for label in answer)

@@ -1,4 +1,4 @@
-"""Some libraries switch their torch modules to evaluation mode for good when they predict."""
+"""Some libraries switch their torch modules to evaluation mode when they predict, and not back."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -44,7 +44,7 @@ def _fasttext(model: Any, options: ClassifierOptions) -> Classifier:
     else:
         labels = options.renamed(names, "This fastText model")
 
-    def chances(texts: list[str]) -> Any:
+    def probabilities(texts: list[str]) -> Any:
         rows = np.zeros((len(texts), len(own)))
         for row, text in zip(rows, texts, strict=True):
             # Under NumPy 2, model.predict fails on one text and gives a list wrong probabilities.
@@ -54,7 +54,7 @@ def _fasttext(model: Any, options: ClassifierOptions) -> Classifier:
         # It adds 1e-5 to each probability.
         return rows / rows.sum(axis=1, keepdims=True) if one is None else rows[:, one].clip(max=1)
 
-    return FunctionClassifier(chances, labels, "fastText")
+    return FunctionClassifier(probabilities, labels, "fastText")
 
 
 def _cross_encoder(model: Any, options: ClassifierOptions) -> Classifier:
@@ -75,7 +75,7 @@ def _cross_encoder(model: Any, options: ClassifierOptions) -> Classifier:
             "--text-first for the other order, or --task regression to explain its score."
         )
 
-    def chances(texts: list[str], queries: list[str] | None = None) -> Any:
+    def probabilities(texts: list[str], queries: list[str] | None = None) -> Any:
         if queries is None:
             raise UsageError(
                 "A CrossEncoder classifies pairs, and the data has texts alone. Name the other "
@@ -90,4 +90,4 @@ def _cross_encoder(model: Any, options: ClassifierOptions) -> Classifier:
         return expit(scores) if len(own) == 1 else softmax(scores, axis=1)
 
     labels = options.renamed(["0", "1"] if len(own) == 1 else own, "This CrossEncoder")
-    return FunctionClassifier(chances, labels, "CrossEncoder")
+    return FunctionClassifier(probabilities, labels, "CrossEncoder")

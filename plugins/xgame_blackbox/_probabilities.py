@@ -39,24 +39,24 @@ def from_log_probabilities(
     start, lead = place
     spellings = _Spellings(labels, given)
     splittable = not "".join(labels).isascii()
-    masses, said, path, floor, garbled = [0.0] * len(labels), b"", 1.0, 1.0, 0.0
+    masses, so_far, path, floor, garbled = [0.0] * len(labels), b"", 1.0, 1.0, 0.0
     for token in tokens[start:]:
         chosen, others = _bytes(token), token.get("top_logprobs") or ()
-        listed = [(_bytes(each), _chance(each)) for each in others]
-        listed = [(piece, chance) for piece, chance in listed if piece != chosen]
-        chances = [_chance(token), *(chance for _, chance in listed)]
-        floor = path * min(*chances, max(0.0, 1 - sum(chances)))
+        listed = [(_bytes(each), _probability(each)) for each in others]
+        listed = [(piece, probability) for piece, probability in listed if piece != chosen]
+        probabilities = [_probability(token), *(probability for _, probability in listed)]
+        floor = path * min(*probabilities, max(0.0, 1 - sum(probabilities)))
         if splittable and _GARBLED.search(chosen):
             return None
-        for piece, chance in listed:
+        for piece, probability in listed:
             if splittable and _GARBLED.search(piece):
-                garbled += path * chance
+                garbled += path * probability
             else:
-                fits = spellings.fitting(said + piece.removeprefix(lead), guessing=True)
+                fits = spellings.fitting(so_far + piece.removeprefix(lead), guessing=True)
                 for index in fits:
-                    masses[index] += path * chance / len(fits)
-        said, path, lead = said + chosen.removeprefix(lead), path * chances[0], b""
-        if len(spellings.fitting(said)) < 2:
+                    masses[index] += path * probability / len(fits)
+        so_far, path, lead = so_far + chosen.removeprefix(lead), path * probabilities[0], b""
+        if len(spellings.fitting(so_far)) < 2:
             break
     masses[given.label] += path
     if not path or not sum(masses) >= LEAST_MASS:
@@ -68,7 +68,7 @@ def from_log_probabilities(
     return [mass / sum(masses) for mass in masses]
 
 
-def _chance(token: Token) -> float:
+def _probability(token: Token) -> float:
     """JSON has no minus infinity, so that may come as null."""
     return 0.0 if token.get("logprob") is None else math.exp(token["logprob"])
 
@@ -110,11 +110,11 @@ class _Spellings:
         self._forms = [(i, s.encode().lower()) for i, some in enumerate(forms) for s in some]
         self._markup = bytes(set(_MARKUP) - {form[0] for _, form in self._forms})
 
-    def fitting(self, said: bytes, guessing: bool = False) -> set[int]:
+    def fitting(self, so_far: bytes, guessing: bool = False) -> set[int]:
         """The labels that start with this text, or else the longest that it gives in full."""
-        said = said.lstrip(self._markup)
-        text = said.lower()
-        whole_word = guessing and said in _OPENERS
+        so_far = so_far.lstrip(self._markup)
+        text = so_far.lower()
+        whole_word = guessing and so_far in _OPENERS
         started = {
             index
             for index, form in self._forms

@@ -13,7 +13,7 @@ PAIR = (
 
 
 def required_labels(options: ClassifierOptions, prefix: str) -> list[str]:
-    """The user's ``--labels``, which the kind of model with this prefix cannot do without."""
+    """The user's ``--labels``. Without them, the error names the model by its ``prefix``."""
     labels = list(options.labels or ())
     if len({label.casefold() for label in labels}) < max(2, len(labels)):
         raise UsageError(
@@ -29,13 +29,14 @@ class Prompt:
 
     labels: list[str]
     template: str | None = None
+    """The text of ``--prompt``. None selects the default for single texts or for pairs."""
 
     def __post_init__(self) -> None:
         if self.template is not None and self.template.count("{text}") != 1:
             raise UsageError("--prompt must hold {text} once. It may hold {query} and {labels}.")
 
     def filled(self, text: str, query: str | None) -> str:
-        """Filled in one pass, so braces in a user's text stay as they are."""
+        """The prompt for one document. Braces in its text stay as they are."""
         template = self.template or (SINGLE if query is None else PAIR)
         if query is not None and "{query}" not in template:
             raise UsageError("The data holds pairs, so --prompt must hold {query} too.")

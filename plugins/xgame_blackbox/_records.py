@@ -1,4 +1,4 @@
-"""What a transformers pipeline returns for one text, when a function hands it on."""
+"""What a transformers pipeline returns for one text, when a function passes it on."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from xgame import UsageError
 
 
 @dataclass(frozen=True)
-class Likeliest:
+class TopLabel:
     """A pipeline's default answer: one label, and its probability."""
 
     label: str
@@ -28,7 +28,7 @@ class Likeliest:
 
 
 def read_records(answer: Any, name: str) -> Any:
-    """Records as probabilities by label, or as the `Likeliest`. Other answers stay as they are."""
+    """Records as probabilities by label, or as the `TopLabel`. Other answers stay as they are."""
     records = answer if isinstance(answer, list) else [answer]
     if not records or not all(isinstance(each, Mapping) for each in records):
         return answer
@@ -48,7 +48,7 @@ def read_records(answer: Any, name: str) -> Any:
         return answer
     if len(scores) == 1:
         ((label, score),) = scores.items()
-        return Likeliest(str(label), float(score))
+        return TopLabel(str(label), float(score))
     if abs((total := sum(scores.values())) - 1) > 0.02:
         raise UsageError(
             f"The scores that {name} returns for a text sum to {total:.3g}. Call its pipeline with "

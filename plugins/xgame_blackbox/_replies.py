@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from xgame import NoPrediction
+from xgame.readers import excerpt
 
 _TAG = r"(?:\w+:)?(?:think|thinking|thought|reasoning)"
 _END_OF_REASONING = re.compile(
@@ -70,8 +71,7 @@ def read(choice: dict[str, Any], labels: Sequence[str]) -> Mention | NoPredictio
 
 
 def _quoted(text: str) -> str:
-    line = " ".join(text.split())
-    return repr(line if len(line) <= 80 else f"{line[:77]}...")
+    return repr(excerpt(text, 80))
 
 
 def given_label(answer: str, labels: Sequence[str], cut_off: bool = False) -> Mention | None:

@@ -46,7 +46,7 @@ class ChatServer:
                 failed.set()
                 raise
 
-        # The first request goes alone, to find out what the server takes.
+        # The first request is sent alone, to find the fields that the server accepts.
         alone = 0 if self._settled else 1
         choices = [ask(document) for document in documents[:alone]]
         with ThreadPoolExecutor(self._concurrency) as pool:

@@ -9,7 +9,7 @@ def _accepts(source: Any) -> bool:
     return callable(source) or hasattr(source, "predict") or hasattr(source, "predict_proba")
 
 
-# Last, because many models that other plugins can look into are callable too.
+# Last, because many white-box models of other plugins are callable too.
 @hookimpl(trylast=True)
 def xgame_classifiers() -> list[Entry]:
     return [
