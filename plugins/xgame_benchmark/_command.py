@@ -62,8 +62,8 @@ def benchmark(
 ) -> None:
     """Compare explainers over several models, datasets and seeds.
 
-    Each model is loaded once. A run that fails is named, and the others go on. After a failure or
-    an interruption, the same command goes on from there. --budget is the time for each run.
+    Each model is loaded once. A run that fails is named, and the others continue. After a failure
+    or an interruption, the same command resumes. --budget is the time for each run.
     """
     from xgame_benchmark import _grid
 
@@ -73,7 +73,7 @@ def benchmark(
     if fail_under is not None and "csr" not in metrics:
         raise UsageError("--fail-under is a limit for CSR. Add csr to --metric.")
     try:
-        with redirect_stdout(sys.stderr):  # Whatever a user's model prints is no result.
+        with redirect_stdout(sys.stderr):  # Keep a model's own printing out of the results.
             found = _grid.benchmark(classifier, data, seeds=map(int, seed.split(",")), **options)
     except KeyboardInterrupt:
         notice("Stopped. The same command goes on from here.")

@@ -7,16 +7,16 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from xgame.toolkit import k_text
-from xgame_benchmark._ranks import OF_A_LAYPERSON
+from xgame_benchmark._seeds import OF_A_LAYPERSON
 from xgame_benchmark._table import Block, Line, swept
 from xgame_report.plotting import GREY, legend, panels, series_styles, wrapped
 from xgame_report.wording import heading
 
-_SAID = {"★": "recommended", "†": "fails a check", "‡": "not ranked"}
+_MARK_NAMES = {"★": "recommended", "†": "fails a check", "‡": "not ranked"}
 
 
 def draw(blocks: Sequence[Block], metric: str, titled: bool = True) -> Figure:
-    """Panels of CSR stand under each other, since they may not be compared."""
+    """The metric's figure. Panels of CSR are stacked, since they must not be compared."""
     shown = [block for block in blocks if block.classifier and block.lines(metric)]
     names = [[_name(block, line, metric) for line in block.lines(metric)] for block in shown]
     lines = 1 + max(name.count("\n") for own in names for name in own)
@@ -26,7 +26,7 @@ def draw(blocks: Sequence[Block], metric: str, titled: bool = True) -> Figure:
 
 
 def _name(block: Block, line: Line, metric: str) -> str:
-    marks = [_SAID[mark] for mark, _ in block.marks(line, [metric])]
+    marks = [_MARK_NAMES[mark] for mark, _ in block.marks(line, [metric])]
     name = wrapped(block.name(line) + f", k = {block.k(line)}" * swept(block.summary), 28)
     return name + f"\n({', '.join(marks)})" * bool(marks)
 

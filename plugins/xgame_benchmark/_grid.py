@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, product
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -21,7 +21,7 @@ from xgame_benchmark._seeds import Record, Seeds
 from xgame_benchmark._verdict import conclude
 from xgame_report.wording import short_names, slug
 
-_OF_MODEL = {"task", *xgame.ClassifierKeywords.__annotations__}
+_MODEL_OPTIONS = {"task", *xgame.ClassifierKeywords.__annotations__}
 
 
 @dataclass(frozen=True)
@@ -43,14 +43,14 @@ def benchmark(
 ) -> Benchmark:
     """Evaluate explainers for each classifier, on each dataset, with each seed.
 
-    A run that fails gets a notice and stands in `Benchmark.failures`. If all fail, that is raised.
+    A run that fails gets a notice and is listed in `Benchmark.failures`. If all fail, it raises.
 
     Args:
         classifiers: a list of what `xgame.evaluate` takes as one, or a dict of them by name.
-        data: likewise. A dataset that is itself a list or a dict goes inside this one.
+        data: a list or a dict of datasets. Wrap one that is itself a list or a dict in a list.
         explainers: as for `xgame.evaluate`.
-        seeds: those of the runs.
-        out: the folder for the runs, the report and the table. With it, the same call goes on
+        seeds: the random seeds. Each classifier and dataset gets a run with each.
+        out: the folder for the runs, the report and the table. With it, the same call resumes
             after an interruption or a failure.
         name: what the report, the table and the runs are called.
         **options: the other arguments of `xgame.evaluate`. ``budget`` is for each run.
@@ -58,11 +58,10 @@ def benchmark(
     if "seed" in options:
         raise UsageError("A benchmark has several seeds. Write seeds=[...] in place of seed=.")
     models, sources, seeds = _named(classifiers, "classifier"), _named(data, "data"), _seeds(seeds)
-    for key, value in (options | {"seed": seeds}).items():  # Here, or each run would fail in turn.
+    for key, value in (options | {"seed": seeds}).items():  # Or every run would fail.
         check_limit(key, value, f"--{key.replace('_', '-')}")
+    options |= {"explainers": explainers, "name": name}
     options = {key: [*x] if isinstance(x, Iterator) else x for key, x in options.items()}
-    options |= {"explainers": [*explainers] if isinstance(explainers, Iterator) else explainers}
-    options |= {"name": name}
     if (budget := options.get("budget")) is not None:  # Its time counts from each run's start.
         options["budget"] = getattr(budget, "seconds", budget)
     folder = None if out is None else Path(out)
@@ -70,25 +69,27 @@ def benchmark(
     progress = Progress(folder) if folder else None
     done, failures = list[tuple[Record, Run]](), list[Record]()
     total = len(models.sources) * len(sources.sources) * len(seeds)
-    usage = True
+    only_usage_errors = True
     for classifier, source in models.sources.items():
         model = SharedModel(source)
-        for dataset, seed in ((each, seed) for each in sources.sources for seed in seeds):
+        for dataset, seed in product(sources.sources, seeds):
             cell = {"classifier": classifier, "data": dataset, "seed": seed}
-            notice(f"Run {len(done) + len(failures) + 1} of {total}: {_called(cell)}.")
+            notice(f"Run {len(done) + len(failures) + 1} of {total}: {_describe(cell)}.")
             try:
                 with blaming("The run"):
                     given = sources.sources[dataset]
-                    run = _run(model, given, options | {"seed": seed}, _place(cell), progress)
-                done.append((cell | {"run": _place(cell)}, run))
+                    run = _run(model, given, options | {"seed": seed}, _run_folder(cell), progress)
+                done.append((cell | {"run": _run_folder(cell)}, run))
             except XgameError as error:
-                usage &= isinstance(error, UsageError)
+                only_usage_errors &= isinstance(error, UsageError)
                 failures.append(cell | {"error": str(error)})
-                notice(f"The run of {_called(cell)} failed, and is left out. {error}")
+                notice(f"The run of {_describe(cell)} failed, and is left out. {error}")
         del model
         gc.collect()  # One model at a time is in memory.
     if not done:
-        raise (UsageError if usage else XgameError)(f"No run finished.\n{causes(failures)}")
+        raise (UsageError if only_usage_errors else XgameError)(
+            f"No run finished.\n{causes(failures)}"
+        )
     titles = {"classifiers": models.titles, "data": sources.titles}
     found = Benchmark(_summary(done, failures, titles, seeds, folder), [run for _, run in done])
     if folder and progress:
@@ -118,7 +119,7 @@ def _run(
         return xgame.evaluate(model, data, **options)
     spec = model.source if isinstance(model.source, str | os.PathLike) else None
     key = progress.key(spec, data, options)
-    loading = {option: options[option] for option in _OF_MODEL & options.keys()}
+    loading = {option: options[option] for option in _MODEL_OPTIONS & options.keys()}
     if (run := progress.finished(place, key)) and model.repeats(run, **loading):
         notice("It is finished already.")
         return run
@@ -195,7 +196,7 @@ def _seeds(given: int | Iterable[int]) -> list[int]:
     return [int(each) for each in seeds]
 
 
-def _place(cell: Record) -> str:
+def _run_folder(cell: Record) -> str:
     """The run's folder inside the benchmark's. It is the same whatever other runs there are."""
     names = cell["classifier"], cell["data"]
     parts = [slug(short_names([name])[name])[:30].strip("-") for name in names]
@@ -204,5 +205,5 @@ def _place(cell: Record) -> str:
     )
 
 
-def _called(cell: Record) -> str:
+def _describe(cell: Record) -> str:
     return f"{cell['classifier']} on {cell['data']}, seed {cell['seed']}"

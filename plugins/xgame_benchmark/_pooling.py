@@ -11,7 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import stats
 
-LEVEL, _SURE = 0.05, 0.01
+LEVEL = 0.05
+_SEED_LEVEL = 0.01
+"""The level of the F test that the seeds differ."""
 _Z = float(stats.norm.isf(LEVEL / 2))
 Floats = NDArray[np.float64]
 
@@ -40,16 +42,16 @@ class Estimate:
 
     @property
     def p(self) -> float:
-        """Of the test that the mean is 0. A difference by rounding alone is none."""
+        """The p-value of the test that the mean is 0. Rounding errors count as 0."""
         return float(2 * stats.t.sf(abs(self.mean) / max(self.variance**0.5, 1e-9), self.freedom))
 
 
 def pooled(samples: Sequence[Sample]) -> Estimate:
-    """From runs whose intervals are Student's."""
-    arms = np.array([max(s.mean - s.interval[0], s.interval[1] - s.mean) for s in samples])
+    """The pooled estimate from runs with t intervals."""
+    margins = np.array([max(s.mean - s.interval[0], s.interval[1] - s.mean) for s in samples])
     counts = [max(1, len(np.unique(each.groups)) - 1) for each in samples]
     groups = np.unique(np.concatenate([each.groups for each in samples]))
-    return _pooled(samples, arms / stats.t.isf(LEVEL / 2, counts), max(1, len(groups) - 1))
+    return _pooled(samples, margins / stats.t.isf(LEVEL / 2, counts), max(1, len(groups) - 1))
 
 
 def interval(samples: Sequence[Sample]) -> list[float]:
@@ -61,10 +63,10 @@ def interval(samples: Sequence[Sample]) -> list[float]:
         return [found.mean - found.margin, found.mean + found.margin]
     share = float(np.mean([each.mean for each in samples]))
     spread = share * (1 - share) or 1  # At 0 and 1 the seeds agree, and this cancels out.
-    found = _pooled(samples, np.sqrt([spread / _worth(each) for each in samples]), np.inf)
+    found = _pooled(samples, np.sqrt([spread / _effective_size(each) for each in samples]), np.inf)
     q = found.margin**2 / spread
-    arm = float(np.sqrt(q * share * (1 - share) + q * q / 4))
-    low, high = ((share + q / 2 + sign * arm) / (1 + q) for sign in (-1, 1))
+    margin = float(np.sqrt(q * share * (1 - share) + q * q / 4))
+    low, high = ((share + q / 2 + sign * margin) / (1 + q) for sign in (-1, 1))
     return [min(max(low, 0.0), share), max(min(high, 1.0), share)]
 
 
@@ -81,14 +83,14 @@ def _is_share(sample: Sample) -> bool:
     return bool(np.isin(sample.values, (0, 1)).all()) and 0 <= low < high <= 1
 
 
-def _worth(sample: Sample) -> float:
-    """The number of independent documents that gives this interval of Wilson's."""
+def _effective_size(sample: Sample) -> float:
+    """The number of independent documents that gives this Wilson interval."""
     end = sample.interval[0] if sample.mean > 0.5 else sample.interval[1]
     return _Z**2 * end * (1 - end) / (sample.mean - end) ** 2
 
 
 def _pooled(samples: Sequence[Sample], errors: Floats, freedom: float) -> Estimate:
-    """The variance from documents, and from whatever more the seeds differ than that explains."""
+    """The variance from documents, plus any excess variance between the seeds."""
     seeds, means = len(samples), np.array([each.mean for each in samples])
     least, most = (np.outer(errors, errors) * each for each in _correlations(samples))
     of_documents = float(most.mean())
@@ -98,20 +100,20 @@ def _pooled(samples: Sequence[Sample], errors: Floats, freedom: float) -> Estima
     spread = float(means.var(ddof=1))
     # Three seeds often differ a little by chance. Their two degrees of freedom would then make
     # an interval several times too wide, so those count only where the seeds differ significantly.
-    sure = spread > explained * stats.f.isf(_SURE, seeds - 1, min(freedom, 1e6))
+    significant = spread > explained * stats.f.isf(_SEED_LEVEL, seeds - 1, min(freedom, 1e6))
     variances = [of_documents, max(0.0, spread - explained) / seeds]
-    return _sum(float(means.mean()), variances, [freedom, seeds - 1 if sure else freedom])
+    return _sum(float(means.mean()), variances, [freedom, seeds - 1 if significant else freedom])
 
 
 def _sum(mean: float, variances: Sequence[float], freedoms: Sequence[float]) -> Estimate:
-    """With Satterthwaite's degrees of freedom."""
+    """An estimate with the sum of the variances, and Satterthwaite's degrees of freedom."""
     total, shares = sum(variances), np.divide(variances, sum(variances) or 1)
     inverse = float(np.sum(shares**2 / np.array(freedoms)))
     return Estimate(mean, total, min(1 / (inverse or 1e-9), 1e9))
 
 
 def _correlations(samples: Sequence[Sample]) -> tuple[Floats, Floats]:
-    """Between the runs' means, at least and at most.
+    """Lower and upper bounds of the correlations between the runs' means.
 
     The two differ for a run whose values are all equal, which says nothing of its correlation.
     """

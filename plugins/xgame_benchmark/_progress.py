@@ -1,4 +1,4 @@
-"""Which runs of an unfinished benchmark need not be made again."""
+"""Which runs of an unfinished benchmark can be skipped on resuming."""
 
 import json
 import os
@@ -18,7 +18,7 @@ _NAME = ".finished.json"
 
 
 class Progress:
-    """A run is kept only while its arguments, the files that they name and xgame's code are too.
+    """A run is skipped only if its arguments, their files and xgame's code are unchanged.
 
     Once the benchmark is complete this is forgotten, and a repeat evaluates everything again.
     """

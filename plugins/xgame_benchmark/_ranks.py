@@ -1,4 +1,4 @@
-"""Each explainer's mean rank over the datasets, and those that it cannot be told from."""
+"""Each explainer's mean rank over the datasets, and those that it is tied with."""
 
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -8,11 +8,9 @@ from typing import Any
 import numpy as np
 
 from xgame_benchmark._pooling import LEVEL, average
-from xgame_benchmark._seeds import Record, Seeds
+from xgame_benchmark._seeds import OF_A_LAYPERSON, Record, Seeds
 from xgame_report.wording import lower_is_better
 
-OF_A_LAYPERSON = ("csr", "neutral-csr")
-"""Another classifier's decisions may be easier to guess, so these stay within a classifier."""
 _ROUNDING = 1e-9
 
 
@@ -25,10 +23,11 @@ def ranks(blocks: Sequence[Seeds], table: Sequence[Record]) -> Iterator[Record]:
         for metric, k in dict.fromkeys((r["metric"], r["k"]) for r in own if not r["baseline"]):
             rows = [row for row in own if (row["metric"], row["k"]) == (metric, k)]
             places = {(row["classifier"], row["data"]) for row in rows}
-            if scope is None and (metric in OF_A_LAYPERSON or len(dict(places)) < 2):
+            several_models = len({classifier for classifier, _ in places}) > 1
+            if scope is None and (metric in OF_A_LAYPERSON or not several_models):
                 continue
             used = [each for each in blocks if (each.classifier, each.data) in places]
-            names = _entered(rows, len(used))
+            names = _rankable(rows, len(used))
             gaps = {
                 pair: [difference(each, *pair, k, metric) for each in used]
                 for pair in combinations(sorted(names), 2)
@@ -38,7 +37,7 @@ def ranks(blocks: Sequence[Seeds], table: Sequence[Record]) -> Iterator[Record]:
                     yield {"classifier": scope, "metric": metric, "k": k, **found}
 
 
-def _entered(rows: Sequence[Record], blocks: int) -> list[str]:
+def _rankable(rows: Sequence[Record], blocks: int) -> list[str]:
     """Random words, and the explainers that can be ranked everywhere."""
     names = [
         row["explainer"]
@@ -63,18 +62,18 @@ def _ranking(
         placed = list(zip(blocks, found, strict=True))
         tests[a, b] = average([[x for block, x in placed if block.data == s] for s in sources])
     order = sorted(names, key=lambda name: (round(rank[name], 9), -round(lead[name], 9)))
-    parted = set()
+    different = set()
     for done, (a, b) in enumerate(sorted(tests, key=lambda pair: tests[pair].p)):
         if tests[a, b].p * (len(tests) - done) >= LEVEL:  # Holm's correction.
             break
         if (sign * tests[a, b].mean > 0) == (order.index(a) < order.index(b)):
-            parted |= {(a, b), (b, a)}
+            different |= {(a, b), (b, a)}
     return [
         {
             "explainer": name,
             "mean_rank": rank[name],
             "rankings": len(blocks),
-            "tied_with": [each for each in order if each != name and (name, each) not in parted],
+            "tied_with": [each for each in order if each != name and (name, each) not in different],
         }
         for name in order
     ]

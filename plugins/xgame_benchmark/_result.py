@@ -1,4 +1,4 @@
-"""The results of a benchmark, which show, export and load themselves."""
+"""The results of a benchmark: showing, exporting, saving and loading them."""
 
 import copy
 import json
@@ -58,7 +58,7 @@ class Benchmark:
         return pd.DataFrame(self.to_dict()["ranks"])
 
     def documents_frame(self) -> pd.DataFrame:
-        """`Run.documents_frame` of every run, one under the other."""
+        """`Run.documents_frame` of every run, concatenated."""
         frames = [
             run.documents_frame().assign(classifier=cell["classifier"], data=cell["data"])
             for run, cell in zip(self.runs, self._summary["cells"], strict=True)
@@ -109,14 +109,16 @@ class Benchmark:
         raise UsageError(f"{path} must end in .html, .tex, .md, .csv, .svg, .pdf or .png.")
 
     def __repr__(self) -> str:
-        said = self._summary["conclusion"]
+        conclusion = self._summary["conclusion"]
         metrics, whole = self._metrics(None), _table.table(self._summary)
         parts = [(_table.table(self._summary, [m]), heading(m, True)) for m in metrics]
         parts += [(whole, group) for group in _table.length_groups(self._summary, metrics)]
         lines = [line for part in parts for line in _as_text(*part)]
         lines.append(textwrap.fill(whole.caption, 100))
-        lines += ["", textwrap.fill(said["headline"], 100)]
-        lines += [textwrap.fill(f"- {note}", 100, subsequent_indent="  ") for note in said["notes"]]
+        lines += ["", textwrap.fill(conclusion["headline"], 100)]
+        lines += [
+            textwrap.fill(f"- {note}", 100, subsequent_indent="  ") for note in conclusion["notes"]
+        ]
         return printable("\n".join(lines))
 
 

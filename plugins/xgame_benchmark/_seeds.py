@@ -17,8 +17,13 @@ Record = dict[str, Any]
 _Key = tuple[str, Any, str]
 """An explainer, its k and a metric."""
 
+OF_A_LAYPERSON = ("csr", "neutral-csr")
+"""These are ranked only within a classifier, since another's decisions may be easier to guess."""
+
 
 class Seeds:
+    """The runs of one classifier on one dataset."""
+
     def __init__(self, classifier: str, data: str, runs: Sequence[Run]) -> None:
         self.classifier, self.data = classifier, data
         self.summaries = [run.to_dict() for run in runs]
@@ -62,7 +67,7 @@ class Seeds:
                 if metric == "csr"
                 else None,
                 "failed_checks": self._failed_checks(explainer),
-                "apart": self._apart(rows, metric),
+                "apart": self._why_unranked(rows, metric),
             }
 
     def difference(self, a: str, b: str, k: Any, metric: str) -> Estimate | None:
@@ -83,13 +88,13 @@ class Seeds:
         return Sample(mean, interval, values[scored], self._groups[run][scored])
 
     def _failed_checks(self, explainer: str) -> list[str]:
-        """At any k, and with any seed."""
+        """The checks that it fails at any k, with any seed."""
         own = (r for s in self.summaries for r in s["results"] if r["explainer"] == explainer)
         return sorted(
             {name for r in own for name, state in r["checks"].items() if state == "failed"}
         )
 
-    def _apart(self, rows: Sequence[Record], metric: str) -> str | None:
+    def _why_unranked(self, rows: Sequence[Record], metric: str) -> str | None:
         """Why these rows of one explainer cannot be ranked with the others, if they cannot."""
         row, unit = rows[0], self.summaries[0]["unit"]
         if row["baseline"]:
@@ -100,7 +105,7 @@ class Seeds:
             f"sends more than k {unit}s": any(1 <= (r["k"] or 0) < r["mean_units"] for r in rows),
             "applies to some documents only": any(each["partial"] for each in rows),
             f"sends only {unit}s that support the decision": row["argues"]
-            and metric in ("csr", "neutral-csr"),
+            and metric in OF_A_LAYPERSON,
         }
         return next((reason for reason, holds in reasons.items() if holds), None)
 

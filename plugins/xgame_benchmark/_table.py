@@ -46,10 +46,8 @@ class Block:
         ks, sign = self.summary["settings"]["k"], 1 if lower_is_better(main) else -1
 
         def place(row: Record) -> tuple[Any, ...]:
-            line, baseline = (
-                (row["explainer"], row["k"]),
-                row.get("baseline", row["explainer"] == "random"),
-            )
+            line = row["explainer"], row["k"]
+            baseline = row.get("baseline", row["explainer"] == "random")
             k = ks.index(row["k"]) if row["k"] in ks else -1 if row["k"] == 0 else len(ks)
             return (
                 baseline,
@@ -79,9 +77,9 @@ class Block:
 
     def marks(self, line: Line, metrics: Sequence[str] = ()) -> Iterator[tuple[str, str]]:
         """Each mark beside an explainer's name, with what it means, in a table of these metrics."""
-        said, name, rows = self.summary["conclusion"], self.name(line), self.own(line)
-        chosen = said["by_classifier"].get(self.classifier, said["recommended"])
-        if line == (chosen, said["k"]):
+        conclusion, name, rows = self.summary["conclusion"], self.name(line), self.own(line)
+        chosen = conclusion["by_classifier"].get(self.classifier, conclusion["recommended"])
+        if line == (chosen, conclusion["k"]):
             yield "★", "Recommended."
         if failed := [row for row in rows if row.get("failed_checks")]:
             checks = sorted({check for row in failed for check in row["failed_checks"]})
@@ -112,7 +110,7 @@ class Block:
         return words, number(matched[0], "csr") if matched else ""
 
     def rank(self, line: Line, metric: str) -> Cell:
-        """In bold for the leaders."""
+        """The mean rank with its tie letters, in bold for the leaders."""
         ranked = ranking(self.summary, self.classifier, metric, line[1])
         for row in ranked:
             if row["explainer"] == line[0]:
@@ -148,7 +146,7 @@ def length_groups(summary: Record, metrics: Sequence[str]) -> list[str]:
 
 
 def table(summary: Record, metrics: Sequence[str] | None = None) -> Table:
-    """Of these metrics, or of all."""
+    """The table of these metrics, or of all."""
     sources, with_k = summary["titles"]["data"], swept(summary)
     metrics = metrics or metrics_of(summary)
     columns = [("", "Explainer"), *[("", "k")] * with_k]
@@ -176,9 +174,9 @@ def table(summary: Record, metrics: Sequence[str] | None = None) -> Table:
             rows.append(cells)
             if any(cell.marks == "§" for cell in cells):
                 notes["§", "From fewer seeds."] = None
-    in_turn = sorted(notes, key=lambda note: _MARKS.index(note[0]))
+    in_order = sorted(notes, key=lambda note: _MARKS.index(note[0]))
     label = f"tab:{slug(summary['name'] or '') or 'benchmark'}"
-    caption = " ".join([_caption(summary, metrics), *map(" ".join, in_turn)])
+    caption = " ".join([_caption(summary, metrics), *map(" ".join, in_order)])
     return Table(columns, rows, caption, label, 1 + with_k)
 
 
@@ -199,7 +197,7 @@ def _caption(summary: Record, metrics: Sequence[str]) -> str:
         counts = [row["documents"] for row in summary["table"] if row["metric"] == metric]
         extent = " to ".join(f"{n:,}" for n in sorted({min(counts), max(counts)}))
         extents.setdefault(extent, []).append(heading(metric))
-    sentences += [f"{', '.join(m)}: {extent} documents a value." for extent, m in extents.items()]
+    sentences += [f"{', '.join(m)}: {extent} documents per value." for extent, m in extents.items()]
     if "csr" in metrics:
         sentences.append(
             f"CSR is the Communication Success Rate, with the layperson {settings['layperson']}; "

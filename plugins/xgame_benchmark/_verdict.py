@@ -20,7 +20,7 @@ def conclude(summary: Record, k: object, no_csr: Mapping[str, str]) -> Record:
     own = {name: ranking(summary, name, "fidelity", k) for name in scored}
     overall = own[scored[0]] if len(scored) == 1 else ranking(summary, None, "fidelity", k)
     if chosen := _leader(overall):
-        headline = f"Use {_standing(overall, 'fidelity')}"
+        headline = f"Use {_describe_leader(overall, 'fidelity')}"
     elif any(map(_leader, own.values())):
         headline = "No one explainer can be recommended for all the models."
     elif any(row["metric"] == "fidelity" for row in summary["table"]):
@@ -29,14 +29,14 @@ def conclude(summary: Record, k: object, no_csr: Mapping[str, str]) -> Record:
             f"random {unit}s on fidelity."
         )
     else:
-        headline = "No explainer is recommended, since that takes --metric fidelity."
+        headline = "No explainer is recommended, since that needs --metric fidelity."
     notes = [*_cheaper(summary, overall, k), *(_left_out(overall, own) if len(scored) > 1 else ())]
     for name in scored:
         if len(scored) > 1 and _leader(own[name]):
-            notes.append(f"For {models[name]}, use {_standing(own[name], 'fidelity')}")
+            notes.append(f"For {models[name]}, use {_describe_leader(own[name], 'fidelity')}")
         if _leader(by_csr := ranking(summary, name, "csr", k)):
             notes.append(
-                f"The decisions of {models[name]} are conveyed best by {_standing(by_csr, 'CSR')}"
+                f"The decisions of {models[name]} are conveyed best by {_describe_leader(by_csr, 'CSR')}"
             )
     notes += [f"There is no CSR for {models[name]}: {why}" for name, why in no_csr.items()]
     if failures := len(summary["failures"]):
@@ -58,16 +58,20 @@ def leaders(ranked: Sequence[Record]) -> list[str]:
     Under a metric that random words do not have, all count as better.
     """
     ahead = takewhile(lambda each: each["explainer"] != "random", ranked)
-    sound = [each for each in ahead if "random" not in each["tied_with"]]
-    names = (each["explainer"] for each in sound)
-    return [name for name in names if name in (sound[0]["explainer"], *sound[0]["tied_with"])]
+    above_random = [each for each in ahead if "random" not in each["tied_with"]]
+    names = (each["explainer"] for each in above_random)
+    return [
+        name
+        for name in names
+        if name in (above_random[0]["explainer"], *above_random[0]["tied_with"])
+    ]
 
 
 def _leader(ranked: Sequence[Record]) -> str | None:
     return next(iter(leaders(ranked)), None)
 
 
-def _standing(ranked: Sequence[Record], metric: str) -> str:
+def _describe_leader(ranked: Sequence[Record], metric: str) -> str:
     top = next(each for each in ranked if each["explainer"] == _leader(ranked))
     among = " among those that significantly beat random" * (top is not ranked[0])
     tied = f" It is tied with {', '.join(top['tied_with'])}." * bool(top["tied_with"])
