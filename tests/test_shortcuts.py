@@ -320,7 +320,7 @@ def test_the_command_prints_a_table_and_replaces_nothing(command, caplog):
     assert max(map(cell_len, shown.stdout.splitlines())) <= 80
     assert "\x1b" not in shown.stdout
     assert "as a list" not in caplog.text
-    for said in ("[/x]", "is your call", "it is gone"):
+    for said in ("[/x]", "You must judge", "it is gone"):
         assert said in " ".join(shown.stdout.split())
     stored = json.loads(Path("out/shortcuts.json").read_text())
     assert json.loads(command("--out", "out", "--json").stdout) == stored
@@ -337,7 +337,7 @@ def test_the_page_shows_text_as_text_and_fits_a_phone(command, visit):
     page = visit(Path(json.loads(command("--json").stdout)["run"], "report.html"), width=360)
     assert page.locator(".text .picked").first.inner_text() == "<i>"
     assert "<script>alert(1)</script>" in page.locator(".text").first.text_content()
-    assert "your call" in page.locator(".verdict").inner_text()
+    assert "You must judge" in page.locator(".verdict").inner_text()
     wider = "e => e.scrollWidth > e.clientWidth"
     assert not any(each.evaluate(wider) for each in page.locator("html, .scroll").all())
 

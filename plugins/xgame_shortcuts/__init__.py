@@ -1,4 +1,4 @@
-"""The words and phrases that a classifier leans on, confirmed by experiment.
+"""The words and phrases that a classifier relies on, confirmed by experiment.
 
 Builds on xgame_report.
 """

@@ -1,7 +1,8 @@
-"""A second model beside the first: the decisions that changed, and the phrases' flip rates."""
+"""Comparing a second model: the decisions that changed, and the phrases' flip rates."""
 
 from collections import Counter
 from collections.abc import Sequence
+from math import ceil
 
 import numpy as np
 from scipy import stats
@@ -24,8 +25,8 @@ def cues_to_compare(
     first: Model, second: Model, own: Sequence[Cue], gold: Indexes, top: int
 ) -> list[Cue]:
     """The first model's, the second's, and those that their explanations differ most on."""
-    few = -(-top // 4)
-    found = shortlist(second, screen(second, candidates(second, gold, top)), gold, -(-top // 2))
+    few = ceil(top / 4)
+    found = shortlist(second, screen(second, candidates(second, gold, top)), gold, ceil(top / 2))
     for a, b in ((first, second), (second, first)):
         found += shortlist(a, screen(a, differing(a, b, few)), gold, few)
     cues = {(cue.phrase, cue.label): cue for cue in own}
@@ -41,11 +42,11 @@ def compared(first: Model, second: Model, cues: Sequence[Cue], most: int) -> lis
     tests = [_difference(a.inserted, b.inserted) for a, b in zip(before, after, strict=True)]
     differs = _experiments.discoveries([test["p"] for test in tests])
     records = []
-    for a, b, test, sure in zip(before, after, tests, differs, strict=True):
+    for a, b, test, significant in zip(before, after, tests, differs, strict=True):
         now, change = b.inserted.figures(), None
-        if sure and test["difference"] > 0:
+        if significant and test["difference"] > 0:
             change = "gained"
-        elif sure:
+        elif significant:
             change = "gone" if now["interval"][1] < _GONE else "lost"
         records.append(
             {

@@ -1,6 +1,7 @@
-"""Which phrases are worth an experiment. This asks nothing more of the model."""
+"""Which phrases are worth an experiment. This makes no further calls of the model."""
 
 from collections.abc import Iterable, Mapping
+from math import ceil
 
 import numpy as np
 
@@ -8,18 +9,18 @@ from xgame_shortcuts._corpus import Corpus, Indexes, Phrase
 from xgame_shortcuts._model import Model
 
 _FEWEST = 3
-"""Words that stand together in fewer documents are no phrase."""
+"""The fewest documents in which a phrase of several words must occur."""
 
 
 def support(count: int) -> float:
-    """From 0 to 1: it holds back what has been seen in few documents."""
+    """A weight from 0 to 1, which is low for a phrase that occurs in few documents."""
     return count / (count + 5)
 
 
 def candidates(model: Model, gold: Indexes, top: int) -> list[Phrase]:
     """Words with high scores, and phrases that score above their parts.
 
-    An explainer can miss words of which either is enough, so those that go with one decision, or
+    An explainer can miss redundant words, so those that are associated with one decision, or
     with errors, are added.
     """
     corpus, weights = model.corpus, model.weights
@@ -33,7 +34,7 @@ def candidates(model: Model, gold: Indexes, top: int) -> list[Phrase]:
     errors = np.where((gold >= 0) & (gold != model.decisions), model.decisions, -1)
     found = [*_best(words, 2 * top), *_best(phrases, top)]
     for outcomes in (model.decisions, errors):
-        found += _best(_associations(model, outcomes), -(-top // 2))
+        found += _best(_associations(model, outcomes), ceil(top / 2))
     return _with_usual_neighbours(corpus, found)
 
 
@@ -59,9 +60,10 @@ def _associations(model: Model, outcomes: Indexes) -> dict[Phrase, float]:
     found = {}
     for phrase in model.weights:
         if model.corpus.counts[phrase] >= _FEWEST:
-            holders = model.corpus.independent(model.holders(phrase))
-            excess = np.bincount(outcomes[holders] + 1, minlength=size)[1:] - len(holders) * shares
-            found[phrase] = float((excess / np.sqrt(len(holders) * shares + 1)).max())
+            documents = model.corpus.independent(model.documents_with(phrase))
+            expected = len(documents) * shares
+            observed = np.bincount(outcomes[documents] + 1, minlength=size)[1:]
+            found[phrase] = float(((observed - expected) / np.sqrt(expected + 1)).max())
     return found
 
 

@@ -16,13 +16,13 @@ from xgame.cli import flags, print_json, print_text
 @click.option(
     "--against",
     metavar="SPEC",
-    help="A second model to set beside the first. The flags of the classifier apply to it too, "
-    "but for --revision and --subfolder.",
+    help="A second model to compare with the first. The classifier's flags apply to it too, "
+    "except --revision and --subfolder.",
 )
 @click.option(
     "--explainer",
     metavar="NAME",
-    help="The one whose scores propose the phrases. [default: layer-grad, or else leave-one-out]",
+    help="The explainer that proposes the phrases. [default: layer-grad, or else leave-one-out]",
 )
 @click.option("--top", default=20, show_default=True, help="How many phrases to test.")
 @click.option(
@@ -38,15 +38,15 @@ from xgame.cli import flags, print_json, print_text
 @click.option("--label-map", metavar="0=neg,1=pos", help="The classifier's name for each label.")
 @flags.classifier_flags
 def shortcuts(out: str | None, as_json: bool, **options: Any) -> None:
-    """List the words and phrases that a model leans on, the most suspect first.
+    """List the words and phrases that a model relies on, the most suspect first.
 
-    Each is removed where it stands and inserted into other documents, to see how many decisions
+    Each is removed where it occurs and inserted into other documents, to see how many decisions
     flip. With gold labels, those that move the model more than the labels warrant come first.
-    Whether one is a shortcut or a fair cue is your call.
+    You must judge whether each is a shortcut or a legitimate cue.
     """
     from xgame_shortcuts import _search
 
-    with redirect_stdout(sys.stderr):  # Whatever a user's model prints is no result.
+    with redirect_stdout(sys.stderr):  # Keep a model's own printing out of the results.
         found = _search.shortcuts(out=out or True, **options)
     if as_json:
         print_json(found.to_dict())

@@ -1,4 +1,4 @@
-"""The documents, and where each word and short phrase stands in them."""
+"""The documents, and where each word and short phrase occurs in them."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -24,15 +24,17 @@ class Corpus:
     """The distinct documents of a split, in a seeded order. Their words are numbered throughout."""
 
     def __init__(self, dataset: Dataset, split: str, seed: int) -> None:
-        def lot(each: Document) -> tuple[int, str]:
+        def order(each: Document) -> tuple[int, str]:
             return digest(seed, each.text, each.query), each.label or ""
 
-        def copy_of(each: Document) -> tuple[str, ...]:
+        def duplicate_key(each: Document) -> tuple[str, ...]:
             return tuple(" ".join((x or "").casefold().split()) for x in (each.text, each.query))
 
         given = dataset.splits[split]
-        distinct = {copy_of(each): each for each in sorted(given.documents, key=lot, reverse=True)}
-        self.documents = [replace(each, target=None) for each in sorted(distinct.values(), key=lot)]
+        distinct = {
+            duplicate_key(each): each for each in sorted(given.documents, key=order, reverse=True)
+        }
+        self.documents = sorted(distinct.values(), key=order)
         alone = replace(dataset, splits={split: replace(given, documents=self.documents)})
         try:
             self.groups: list[int] = Layout.of(alone, seed).groups.tolist()
@@ -54,7 +56,7 @@ class Corpus:
         self.places: dict[Phrase, Indexes] = {}
         """For each phrase that is in two documents or more, the numbers of its first word."""
         self.counts: dict[Phrase, int] = {}
-        """How many documents hold it. Near-duplicates and groups count once."""
+        """How many documents contain it. Near-duplicates and groups count once."""
         self.longer: dict[Phrase, list[Phrase]] = defaultdict(list)
         """The phrases that add one word to it."""
         self._texts: dict[Phrase, str] = {}

@@ -59,7 +59,7 @@ def insertion(model: Model, phrase: Phrase, document: int, place: str, purpose: 
 
 
 def removal(model: Model, phrase: Phrase, document: int) -> Edit:
-    """Every occurrence goes. The control loses as many other words, ordinary ones if it can.
+    """Delete every occurrence. The control loses as many other words, ordinary ones if it can.
 
     They are not chosen by their scores in this document, which would favour the control.
     """

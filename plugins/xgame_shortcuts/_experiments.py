@@ -34,7 +34,7 @@ class Flips:
 
     @property
     def p(self) -> float:
-        """Of the sign test that the phrase flips no more decisions than the control."""
+        """The p-value of the sign test that the phrase flips no more decisions than the control."""
         differing = (self.by_phrase != self.by_control).sum()
         return float(stats.binom.sf(self.flipped.sum() - 1, differing, 0.5))
 
@@ -69,7 +69,7 @@ def run(model: Model, cues: Sequence[Cue], most: int) -> list[Tested]:
 
 
 def discoveries(p_values: Sequence[float]) -> list[bool]:
-    """Which tests hold at a false discovery rate of 5% (Benjamini and Hochberg)."""
+    """Which tests are significant at a false discovery rate of 5% (Benjamini and Hochberg)."""
     if not p_values:
         return []
     return [
@@ -91,18 +91,21 @@ def confirmed(model: Model, tested: Sequence[Tested]) -> list[Tested]:
 
 
 def _edits(model: Model, cue: Cue, most: int) -> tuple[list[Edit], list[Edit]]:
-    phrase, favoured, apart = cue.phrase, model.decisions == cue.label, model.corpus.independent
-    hosts = apart(i for i in model.others(phrase) if not favoured[i])[:most]
-    holders = apart(i for i in model.holders(phrase) if favoured[i])[:most]
+    phrase, corpus, favoured = cue.phrase, model.corpus, model.decisions == cue.label
+    recipients = corpus.independent(i for i in model.documents_without(phrase) if not favoured[i])
+    containing = corpus.independent(i for i in model.documents_with(phrase) if favoured[i])
     return (
-        [insertion(model, phrase, i, cue.place, "insertion") for i in hosts],
-        [removal(model, phrase, i) for i in holders],
+        [insertion(model, phrase, i, cue.place, "insertion") for i in recipients[:most]],
+        [removal(model, phrase, i) for i in containing[:most]],
     )
 
 
 def _flips(model: Model, edits: list[Edit], cue: Cue, towards: bool) -> Flips:
-    found, chances = model.answers(list(copies(edits)))
-    decisions, shifts = found.reshape(-1, 2), chances[::2, cue.label] - chances[1::2, cue.label]
+    found, probabilities = model.answers(list(copies(edits)))
+    decisions, shifts = (
+        found.reshape(-1, 2),
+        probabilities[::2, cue.label] - probabilities[1::2, cue.label],
+    )
     answered = (decisions >= 0).all(axis=1)
     flips = (decisions[answered] == cue.label) == towards
     kept = [edits[i] for i in np.flatnonzero(answered)]
@@ -111,5 +114,8 @@ def _flips(model: Model, edits: list[Edit], cue: Cue, towards: bool) -> Flips:
 
 def decided(model: Model, document: Document) -> Record:
     """The model's decision, with its probability."""
-    (decision,), (chances,) = model.answers([Document(document.text, document.query)])
-    return {"label": model.labels[decision], "probability": round(float(chances[decision]), 4)}
+    (decision,), (probabilities,) = model.answers([Document(document.text, document.query)])
+    return {
+        "label": model.labels[decision],
+        "probability": round(float(probabilities[decision]), 4),
+    }

@@ -25,7 +25,7 @@ def claim(out: str | os.PathLike[str] | bool | None, identity: Record) -> Path |
         for name in (SUMMARY, REPORT, "run.json"):
             if os.path.lexists(folder / name):
                 raise XgameError(
-                    f"{folder / name} is of a different run. Choose another --out, or delete it."
+                    f"{folder / name} is from a different run. Choose another --out, or delete it."
                 )
     try:
         nearest = next(

@@ -70,8 +70,8 @@ class Model:
             self.scores[own] = scores / (np.abs(scores).max(initial=0) or 1)
             self.decisions[i] = names.index(each.prediction)
             self.truncated += not self.seen[own].all()
-            chances = np.array([each.probabilities[name] for name in names])
-            self._answers[Document(each.text, each.query)] = int(self.decisions[i]), chances
+            probabilities = np.array([each.probabilities[name] for name in names])
+            self._answers[Document(each.text, each.query)] = int(self.decisions[i]), probabilities
         return explanations[0].explainer
 
     def ask(self, documents: Iterable[Document], title: str | None = None) -> None:
@@ -84,30 +84,33 @@ class Model:
                 for i, logits in zip(batch, self.batched.logits_with_retry(some), strict=True):
                     own = inputs[i].decided_class
                     decision = self._columns.index(int(logits.argmax()) if own is None else own)
-                    chances = softmax(logits)[self._columns]
-                    self._answers[new[i]] = -1 if np.isnan(logits).any() else decision, chances
+                    probabilities = softmax(logits)[self._columns]
+                    self._answers[new[i]] = (
+                        -1 if np.isnan(logits).any() else decision,
+                        probabilities,
+                    )
                 advance(sum(each.length for each in some))
 
     def answers(self, documents: Sequence[Document]) -> tuple[Indexes, Floats]:
         """Each one's class and probabilities; -1 and NaN where the model gives no prediction."""
         self.ask(documents)
         found = [self._answers[each] for each in documents]
-        chances = np.reshape([row for _, row in found], (-1, len(self.labels)))
-        return np.array([decision for decision, _ in found], dtype=np.intp), chances
+        probabilities = np.reshape([row for _, row in found], (-1, len(self.labels)))
+        return np.array([decision for decision, _ in found], dtype=np.intp), probabilities
 
     def places(self, phrase: Phrase) -> Indexes:
         """Where the model sees the phrase whole."""
         places = self.corpus.places[phrase]
         return places[self.seen[places] & self.seen[places + len(phrase) - 1]]
 
-    def holders(self, phrase: Phrase) -> list[int]:
+    def documents_with(self, phrase: Phrase) -> list[int]:
         """The documents in which the model sees the phrase."""
         return list(dict.fromkeys(self.corpus.document_of[self.places(phrase)].tolist()))
 
-    def others(self, phrase: Phrase) -> list[int]:
+    def documents_without(self, phrase: Phrase) -> list[int]:
         """The documents with a decision, less the groups of those that hold the phrase."""
         groups = self.corpus.groups
-        taken = {groups[i] for i in self.holders(phrase)}
+        taken = {groups[i] for i in self.documents_with(phrase)}
         return [i for i in np.flatnonzero(self.decisions >= 0).tolist() if groups[i] not in taken]
 
     @cached_property

@@ -13,7 +13,7 @@ from xgame_shortcuts._model import Model
 from xgame_shortcuts._screening import Cue
 
 _LEVEL = 0.02
-"""It is not corrected for the number of phrases, since a fair cue lowers the error rate."""
+"""It is not corrected for the number of phrases, since a legitimate cue lowers the error rate."""
 _FEWEST_ERRORS = 3
 
 
@@ -33,11 +33,13 @@ class Errors:
             labels = gold[model.corpus.independent(own)]
             return int((labels != cue.label).sum()), len(labels)
 
-        return cls(*counts(model.holders(cue.phrase)), *counts(model.others(cue.phrase)))
+        return cls(
+            *counts(model.documents_with(cue.phrase)), *counts(model.documents_without(cue.phrase))
+        )
 
     @property
     def p(self) -> float:
-        """Of Fisher's test that the phrase brings no more errors."""
+        """The p-value of Fisher's test that the phrase brings no more errors."""
         right = self.decisions - self.wrong, self.decisions_elsewhere - self.wrong_elsewhere
         table = [[self.wrong, self.wrong_elsewhere], right]
         return float(stats.fisher_exact(table, alternative="greater").pvalue)
@@ -55,17 +57,17 @@ class Errors:
 
 
 def shortlist(model: Model, cues: Sequence[Cue], gold: Indexes, top: int) -> list[Cue]:
-    """Those that go with errors, and then the strongest."""
+    """Those that are associated with errors, and then the strongest."""
 
-    def promise(cue: Cue) -> tuple[float, float]:
+    def priority(cue: Cue) -> tuple[float, float]:
         p = Errors.of(model, cue, gold).p if cue.effect > 0.05 else 1
-        return p if p < _LEVEL else 1, -cue.effect * _factor(model, cue, gold)
+        return p if p < _LEVEL else 1, -cue.effect * _suspicion_factor(model, cue, gold)
 
-    return sorted(cues, key=promise)[:top]
+    return sorted(cues, key=priority)[:top]
 
 
 def unwarranted(model: Model, tested: Tested, gold: Indexes) -> bool:
-    """Whether it goes with more errors than is usual, and removing it undoes some of them."""
+    """Whether its documents have significantly more errors, and removing it fixes some."""
     cue = tested.cue
     undone = int((~np.isin(_gold_of_flips(tested, gold), (cue.label, -1))).sum())
     return undone >= _FEWEST_ERRORS and Errors.of(model, cue, gold).p < _LEVEL
@@ -74,30 +76,33 @@ def unwarranted(model: Model, tested: Tested, gold: Indexes) -> bool:
 def by_suspicion(model: Model, tested: Sequence[Tested], gold: Indexes) -> list[Tested]:
     """First the unwarranted, by the evidence for that. Then by the shift that insertion makes.
 
-    That figure is weighted by `_factor`, and lowered where right decisions depend on the phrase.
+    That shift is weighted by `_suspicion_factor`, and lowered where correct decisions depend on
+    the phrase.
     """
 
     def suspicion(each: Tested) -> tuple[float, float]:
         cue = each.cue
         p = Errors.of(model, cue, gold).p if unwarranted(model, each, gold) else 1
         needed = (_gold_of_flips(each, gold) == cue.label).sum() / max(1, len(each.removed.edits))
-        return p, -each.inserted.shift * _factor(model, cue, gold) * (1 - needed / 2)
+        return p, -each.inserted.shift * _suspicion_factor(model, cue, gold) * (1 - needed / 2)
 
     return sorted(tested, key=suspicion)
 
 
-def _factor(model: Model, cue: Cue, gold: Indexes) -> float:
-    """Less for a rare phrase, and up to four times more for one that does not go with its class."""
+def _suspicion_factor(model: Model, cue: Cue, gold: Indexes) -> float:
+    """Less for a rare phrase, and up to four times more for one that is unrelated to its class."""
     return support(model.corpus.counts[cue.phrase]) * (1 + 3 * _unrelated(model, cue, gold) ** 2)
 
 
 def _unrelated(model: Model, cue: Cue, gold: Indexes) -> float:
     """From 0, if the phrase is only in its class, to 1, if it is as common in the others."""
-    own = gold[model.corpus.independent(i for i in model.holders(cue.phrase) if gold[i] >= 0)]
-    beyond_luck = int((own != cue.label).sum()) - (_FEWEST_ERRORS - 1)
-    if beyond_luck <= 0:
+    own = gold[
+        model.corpus.independent(i for i in model.documents_with(cue.phrase) if gold[i] >= 0)
+    ]
+    beyond_chance = int((own != cue.label).sum()) - (_FEWEST_ERRORS - 1)
+    if beyond_chance <= 0:
         return 0
-    return min(1, beyond_luck / len(own) / float((gold[gold >= 0] != cue.label).mean()))
+    return min(1, beyond_chance / len(own) / float((gold[gold >= 0] != cue.label).mean()))
 
 
 def _gold_of_flips(tested: Tested, gold: Indexes) -> Indexes:

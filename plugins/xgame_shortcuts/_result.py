@@ -76,7 +76,7 @@ def _listed(found: Sequence[Record], labelled: bool) -> Iterator[RenderableType]
     if labelled:
         yield (
             "wrong: the errors among its documents that are predicted as its class. * marks more "
-            "errors than elsewhere, which removing the phrase undoes."
+            "errors than elsewhere, some of which removing the phrase fixes."
         )
     yield ""
 

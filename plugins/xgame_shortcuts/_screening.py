@@ -14,7 +14,7 @@ from xgame_shortcuts._model import Model
 
 _FOR_CLASS, _FOR_EFFECT = 8, 12
 """How many documents each step takes."""
-_SUREST = 1e-9
+_CLIP = 1e-9
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Cue:
 
 
 def screen(model: Model, phrases: Sequence[Phrase]) -> list[Cue]:
-    """The phrases that have an effect. One that owes it to a part gives way to that part."""
+    """The phrases that have an effect. One whose effect comes from a part is replaced by it."""
     cues, done = list[Cue](), set[Phrase]()
     while phrases:
         done.update(phrases)
@@ -52,19 +52,24 @@ def screen(model: Model, phrases: Sequence[Phrase]) -> list[Cue]:
 
 def _screened(model: Model, phrases: Sequence[Phrase]) -> tuple[list[Cue], list[Phrase]]:
     places = {phrase: usual_place(model, phrase) for phrase in phrases}
-    # From the far end, since the figures that are reported come from the first documents.
-    hosts = {phrase: model.corpus.independent(model.others(phrase)[::-1]) for phrase in phrases}
+    # Screening uses the last documents, since the reported flip rates come from the first.
+    recipients = {
+        phrase: model.corpus.independent(model.documents_without(phrase)[::-1])
+        for phrase in phrases
+    }
 
     def edits(part: Phrase, phrase: Phrase, documents: Sequence[int]) -> list[Edit]:
         return [insertion(model, part, i, places[phrase], "screening") for i in documents]
 
-    first = {each: edits(each, each, _mixed(model, hosts[each])) for each in phrases}
+    first = {each: edits(each, each, _balanced_sample(model, recipients[each])) for each in phrases}
     model.ask((x for own in first.values() for x in copies(own)), "Screening phrases")
     labels, second = {}, {}
     for phrase in (each for each in phrases if first[each]):
-        chances, odds = _shifts(model, first[phrase])
-        labels[phrase] = label = int((chances + odds / 100).mean(axis=0).argmax())
-        if documents := [i for i in hosts[phrase] if model.decisions[i] != label][:_FOR_EFFECT]:
+        probabilities, odds = _shifts(model, first[phrase])
+        labels[phrase] = label = int((probabilities + odds / 100).mean(axis=0).argmax())
+        if documents := [i for i in recipients[phrase] if model.decisions[i] != label][
+            :_FOR_EFFECT
+        ]:
             parts = [phrase, *(part for split in _splits(phrase) for part in split)]
             second[phrase] = {part: edits(part, phrase, documents) for part in parts}
     every = (own for by_part in second.values() for own in by_part.values())
@@ -73,7 +78,7 @@ def _screened(model: Model, phrases: Sequence[Phrase]) -> tuple[list[Cue], list[
     for phrase, by_part in second.items():
         label = labels[phrase]
         effects = {part: _shifts(model, own)[1][:, label] for part, own in by_part.items()}
-        if not all(_joins(model.corpus, *split, effects) for split in _splits(phrase)):
+        if not all(_form_one_cue(model.corpus, *split, effects) for split in _splits(phrase)):
             instead.append(max(phrase[1:], phrase[:-1], key=lambda part: effects[part].mean()))
         elif effects[phrase].mean() > 1e-6:
             effect = float(_shifts(model, by_part[phrase])[0][:, label].mean())
@@ -81,7 +86,7 @@ def _screened(model: Model, phrases: Sequence[Phrase]) -> tuple[list[Cue], list[
     return cues, instead
 
 
-def _mixed(model: Model, documents: Sequence[int]) -> list[int]:
+def _balanced_sample(model: Model, documents: Sequence[int]) -> list[int]:
     """A few of them, from each predicted class in turn."""
     seen, turns = Counter[int](), {}
     for document in documents:
@@ -92,39 +97,47 @@ def _mixed(model: Model, documents: Sequence[int]) -> list[int]:
 
 def _shifts(model: Model, edits: Sequence[Edit]) -> tuple[Floats, Floats]:
     """``[edits, classes]``: the probabilities and the log-odds, less those of the controls."""
-    chances = model.answers(list(copies(edits)))[1]
-    odds = logit(chances.clip(_SUREST, 1 - _SUREST))
-    return np.nan_to_num(chances[::2] - chances[1::2]), np.nan_to_num(odds[::2] - odds[1::2])
+    probabilities = model.answers(list(copies(edits)))[1]
+    odds = logit(probabilities.clip(_CLIP, 1 - _CLIP))
+    return np.nan_to_num(probabilities[::2] - probabilities[1::2]), np.nan_to_num(
+        odds[::2] - odds[1::2]
+    )
 
 
 def _splits(phrase: Phrase) -> list[tuple[Phrase, Phrase]]:
     return [(phrase[:i], phrase[i:]) for i in range(1, len(phrase))]
 
 
-def _joins(corpus: Corpus, left: Phrase, right: Phrase, effects: dict[Phrase, Floats]) -> bool:
+def _form_one_cue(
+    corpus: Corpus, left: Phrase, right: Phrase, effects: dict[Phrase, Floats]
+) -> bool:
     """Whether two parts make one cue.
 
     They do if together they move the log-odds by more than their sum. They also do if the stronger
-    part mostly stands in this phrase, and the other has a part in the effect.
+    part mostly occurs in this phrase, and the other contributes to the effect.
     """
     phrase = left + right
     whole, size = effects[phrase], float(effects[phrase].mean())
     weak, strong = sorted((left, right), key=lambda part: effects[part].mean())
 
     def exceeds(other: Floats, share: float) -> bool:
-        sure = least_lead(whole, other, np.arange(len(whole)), 0.05) > 0
-        return sure and size - float(other.mean()) > share * size
+        significant = least_lead(whole, other, np.arange(len(whole)), 0.05) > 0
+        return significant and size - float(other.mean()) > share * size
 
-    def mostly_here(part: Phrase) -> bool:
+    def mostly_in_phrase(part: Phrase) -> bool:
         return 2 * corpus.counts[phrase] >= corpus.counts[part] + 3
 
-    apart = np.sum([effects[part] * (effects[part].mean() > 0) for part in (weak, strong)], axis=0)
-    if size <= 0 or exceeds(apart, 0.25) or not mostly_here(strong):
-        return size > 0 and exceeds(apart, 0.25)
+    if size <= 0:
+        return False
+    summed = np.sum([effects[part] * (effects[part].mean() > 0) for part in (weak, strong)], axis=0)
+    if exceeds(summed, 0.25):
+        return True
+    if not mostly_in_phrase(strong):
+        return False
     if effects[weak].mean() > 0.2 * size or exceeds(effects[strong], 0.25):
         return True
     if not has_letters(weak):
         return False
-    if mostly_here(weak):
+    if mostly_in_phrase(weak):
         return not np.allclose(whole, effects[strong], atol=1e-4)
     return len(phrase) == 2 and exceeds(effects[strong], 0.05)

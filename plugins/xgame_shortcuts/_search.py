@@ -44,14 +44,14 @@ def shortcuts(
     out: str | os.PathLike[str] | bool | None = None,
     **options: Unpack[xgame.Keywords],
 ) -> Shortcuts:
-    """List the words and phrases that a classifier leans on, the most suspect first.
+    """List the words and phrases that a classifier relies on, the most suspect first.
 
     Args:
         classifier: as for `xgame.evaluate`.
-        data: likewise. Of a source with splits, the test split is searched.
-        explainer: the one whose scores propose the phrases. By default it is layer-grad where the
-            model offers that, and else leave-one-out.
-        against: a second classifier, with the same labels, to set beside the first.
+        data: as for `xgame.evaluate`. Of a source with splits, the test split is searched.
+        explainer: the explainer whose scores propose the phrases. By default it is layer-grad where
+            the model offers that, and else leave-one-out.
+        against: a second classifier, with the same labels, to compare with the first.
         top: how many phrases are tested.
         insertions: the most documents that each is inserted into, or removed from.
         out: the folder for shortcuts.json and report.html; with True, one under xgame-runs.
@@ -60,27 +60,27 @@ def shortcuts(
     _check(explainer, top, insertions, options)
     options.setdefault("limit", _LIMIT)
     with collecting_notices() as notices:
-        task = Experiment(classifier, data, **options)
-        corpus = _corpus(task)
-        labels = _classifier(task).labels
-        matched = match_labels(task.dataset, labels, task.label_map)
+        experiment = Experiment(classifier, data, **options)
+        corpus = _corpus(experiment)
+        labels = _classifier(experiment).labels
+        matched = match_labels(experiment.dataset, labels, experiment.label_map)
         classes = {given: labels.index(label) for given, label in matched.items() if label}
         gold = np.array([classes.get(each.label or "", -1) for each in corpus.documents])
-        other = None if against is None else _second(against, task, options)
+        other = None if against is None else _second(against, experiment, options)
         columns = same_classes(labels, other.model.labels, other.name) if other else []
-        settings = {"top": int(top), "insertions": int(insertions), "seed": task.seed}
+        settings = {"top": int(top), "insertions": int(insertions), "seed": experiment.seed}
         contents = [[each.text, each.query] for each in corpus.documents]
         identity = {
             "settings": settings | {"explainer": explainer if isinstance(explainer, str) else None},
             "fingerprints": {
-                "classifier": task.fingerprint or task.name,
+                "classifier": experiment.fingerprint or experiment.name,
                 "against": other and (other.fingerprint or other.name),
                 "data": f"{digest(contents, gold.tolist(), corpus.groups):016x}",
             },
         }
         folder = _folder.claim(out, identity)
 
-        model = Model(task.model, labels, range(len(labels)), corpus, explainer)
+        model = Model(experiment.model, labels, range(len(labels)), corpus, explainer)
         second = other and Model(other.model, labels, columns, corpus, explainer)
         cues = shortlist(model, screen(model, candidates(model, gold, top)), gold, top)
         tested = _experiments.run(model, cues, insertions)
@@ -93,8 +93,8 @@ def shortcuts(
             "tested": len(tested),
             "classifier": _about(model, gold),
             "data": {
-                "source": task.dataset.name,
-                "split": task.split,
+                "source": experiment.dataset.name,
+                "split": experiment.split,
                 "documents": len(corpus.documents),
                 "labelled": int((gold >= 0).sum()),
             },
@@ -128,11 +128,11 @@ def _check(explainer: Any, top: object, insertions: object, options: xgame.Keywo
         raise UsageError("The search for shortcuts runs in fp32. Drop the option precision.")
 
 
-def _corpus(task: Experiment) -> Corpus:
-    split = task.dataset.splits[task.split]
-    corpus = Corpus(task.dataset, task.split, task.seed)
-    if len(task.dataset.splits) > 1:
-        notice(f"Searched the {task.split} split.")
+def _corpus(experiment: Experiment) -> Corpus:
+    split = experiment.dataset.splits[experiment.split]
+    corpus = Corpus(experiment.dataset, experiment.split, experiment.seed)
+    if len(experiment.dataset.splits) > 1:
+        notice(f"Searched the {experiment.split} split.")
     if (size := len(split.documents)) < split.total:
         notice(
             f"Took a sample of {size:,} of the {split.total:,} documents. --limit sets its size."
@@ -144,14 +144,14 @@ def _corpus(task: Experiment) -> Corpus:
     return corpus
 
 
-def _classifier(task: Experiment) -> BatchedModel:
-    if "classes" not in task.model.offers:
-        raise UsageError(f"{task.name} is no classifier, and shortcuts works on classifiers only.")
-    return task.model
+def _classifier(experiment: Experiment) -> BatchedModel:
+    if "classes" not in experiment.model.offers:
+        raise UsageError(f"{experiment.name} is not a classifier. shortcuts needs one.")
+    return experiment.model
 
 
 def _second(against: Any, first: Experiment, options: xgame.Keywords) -> Experiment:
-    """It takes the first's dataset, whose columns decide the order of a pair."""
+    """Load the second model. It gets the first's dataset, whose columns set the order of a pair."""
     own = {"revision", "subfolder"}
     loading: Any = {
         key: value
@@ -159,10 +159,10 @@ def _second(against: Any, first: Experiment, options: xgame.Keywords) -> Experim
         if hasattr(xgame.ClassifierOptions, key) and key not in own
     }
     with collecting_notices(quiet=True):
-        task = Experiment(against, ["a text"], **loading)
-    task.dataset = first.dataset
-    _classifier(task)
-    return task
+        experiment = Experiment(against, ["a text"], **loading)
+    experiment.dataset = first.dataset
+    _classifier(experiment)
+    return experiment
 
 
 def _about(model: Model, gold: Indexes) -> Record:

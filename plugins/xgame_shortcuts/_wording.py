@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from xgame.readers import excerpt
 from xgame_shortcuts._corpus import Record
 
-YOUR_CALL = (
-    "The experiments show that the model leans on these phrases. Whether one is a shortcut or a "
-    "fair cue for your task is your call."
+CAVEAT = (
+    "The experiments show that the model relies on these phrases. You must judge whether each is a "
+    "shortcut or a legitimate cue for your task."
 )
 
 
@@ -46,24 +46,24 @@ def notes(summary: Record) -> list[str]:
             f"{summary['tested']} were tested. More documents may show some. The search misses "
             "what is not a run of up to four words, such as the length of a text."
         ]
-    first, said = summary["shortcuts"][0], []
+    first, sentences = summary["shortcuts"][0], []
     if first["flip_rate"] is not None:
-        said.append(
+        sentences.append(
             f"Inserting {quoted(first)} turns {share(first['flip_rate'])}% of other decisions "
             f"to {first['label']}."
         )
         if (other := first["against"]) and other["flip_rate"] is not None:
-            verdict = {"gone": ": it is gone", None: ", which is no clear change"}
-            said[0] += (
+            verdict = {"gone": ": it is gone", None: ", which is not a significant change"}
+            sentences[0] += (
                 f" Under the second model it turns {share(other['flip_rate'])}%"
                 f"{verdict.get(other['change'], '')}."
             )
     if summary["data"]["labelled"] and not first["unwarranted"]:
-        said.append(
-            "A shortcut that still goes with its class in this data looks like a fair cue, so "
-            "read the list."
+        sentences.append(
+            "A shortcut that is still correlated with its class in this data looks like a "
+            "legitimate cue, so read the list."
         )
-    return [*said, YOUR_CALL]
+    return [*sentences, CAVEAT]
 
 
 def changes(summary: Record) -> str:
