@@ -248,7 +248,7 @@ def test_faithfulness_equals_the_plain_model_on_texts_with_words_removed():
     checks = run.results[0]["checks"]
     assert (checks["encodes-label"], checks["ignores-model"]) == ("not-run", "passed")
     assert run.results[0]["neutral_csr"] is not None
-    with pytest.raises(UsageError, match="cannot be looked into"):
+    with pytest.raises(UsageError, match="cannot score a translation"):
         evaluate(WordForWord(), sentences(20), "leave-one-out", layperson=Spy())
 
 

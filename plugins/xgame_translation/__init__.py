@@ -1,4 +1,4 @@
-"""The game for translation: k source words for each output token.
+"""Explaining translation: k source words for each output token.
 
 Builds on xgame_hf, xgame_models and xgame_torch.
 """

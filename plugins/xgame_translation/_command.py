@@ -9,6 +9,12 @@ import click
 from xgame import UsageError
 from xgame.cli import flags, play, print_json, print_text
 
+_EXPLAIN_OPTIONS = (
+    *("model", "explainers", "prefix", "seed", "device", "precision", "revision", "subfolder"),
+    *("trust_remote_code", "batch_size", "batch_tokens"),
+)
+"""The flags that also apply to explaining one text."""
+
 
 @click.command()
 @click.argument("text", required=False)
@@ -65,19 +71,9 @@ def translation(text: str | None, **options: Any) -> None:
     if options["data"] is not None:
         raise UsageError("Give either a text to explain or --data, and not both.")
     k = max((int(part) for part in options["k"].split(",") if part.strip().isdecimal()), default=-1)
-    names: tuple[str, ...] = (
-        "model",
-        "explainers",
-        "prefix",
-        "seed",
-        "device",
-        "precision",
-        "revision",
-        "subfolder",
-    )
-    names += ("trust_remote_code", "batch_size", "batch_tokens")
+    given = {name: options[name] for name in _EXPLAIN_OPTIONS}
     with redirect_stdout(sys.stderr):
-        found = _evaluation.explain(text=text, k=k, **{name: options[name] for name in names})
+        found = _evaluation.explain(text=text, k=k, **given)
     for each in found:
         if options["as_json"]:
             print_json(each, indent=None)

@@ -51,9 +51,9 @@ def explain(
     if k < 0 or seed < 0 or not xgame.split_words(text):
         raise UsageError("Give a text with a word in it, and a k and a seed of 0 or more.")
     task = _task.load(model, ClassifierOptions(**_loading(options)), prefix)
-    chosen = _explainers.named(explainers or task.default_explainers)
-    every = _explainers.named(task.all_explainers or ["random"]) if chosen.pop("all", None) else {}
-    chosen |= every
+    chosen = _explainers.by_name(explainers or task.default_explainers)
+    if chosen.pop("all", None):
+        chosen |= _explainers.by_name(task.all_explainers or ["random"])
     found = xgame.explain(task, text, chosen, k=k, seed=seed, **options)
     (tokens,) = task.tokenize([xgame.Document(text)])
     spans = [
@@ -64,7 +64,6 @@ def explain(
     records = []
     for name in chosen:
         steps = [each for each in found if each.explainer == name]
-        picked = ([word for word in each.words if word["picked"]] for each in steps)
         records.append(
             {
                 "explainer": name,
@@ -74,16 +73,16 @@ def explain(
                 "truncated": tokens.seen is not None,
                 "words": spans,
                 "scores": [[word["score"] for word in each.words[: len(spans)]] for each in steps],
-                "messages": [
-                    [
-                        word["text"]
-                        for word in sorted(words, key=lambda word: -abs(word["score"] or 0))
-                    ]
-                    for words in picked
-                ],
+                "messages": [_strongest_first(each.words) for each in steps],
             }
         )
     return records
+
+
+def _strongest_first(words: Iterable[xgame.Word]) -> list[str]:
+    """The picked words, by the magnitude of their scores."""
+    picked = (word for word in words if word["picked"])
+    return [word["text"] for word in sorted(picked, key=lambda word: -abs(word["score"] or 0))]
 
 
 @limited
@@ -115,7 +114,7 @@ def evaluate(
     return xgame.evaluate(
         model,
         data,
-        _explainers.named(explainers),
+        _explainers.by_name(explainers),
         task=_Loader(prefix),
         k=ks,
         layperson="vectors" if layperson == "paper" else guesser,  # The default is the task's own.

@@ -61,17 +61,19 @@ class ViewExplainer:
         return rows
 
 
-def named(given: Any) -> dict[str, Any]:
+def by_name(given: Any) -> dict[str, Any]:
     """By the name to show, what `xgame.evaluate` takes as an explainer."""
     if not isinstance(given, Mapping):
         parts = split_items(given)
         given = {
             e if isinstance(e, str) else getattr(e, "__name__", type(e).__name__): e for e in parts
         }
-    return {name: each if _general(each) else ViewExplainer(each) for name, each in given.items()}
+    return {
+        name: each if _is_xgame_name(each) else ViewExplainer(each) for name, each in given.items()
+    }
 
 
-def _general(given: Any) -> bool:
+def _is_xgame_name(given: Any) -> bool:
     """Whether it is a name for xgame to look up: no object, file or entry point with a view."""
     if not isinstance(given, str):
         return False

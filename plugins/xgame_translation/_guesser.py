@@ -1,4 +1,4 @@
-"""A layperson of translations as the engine's layperson, which meets one message at a time."""
+"""Adapts a translation layperson to the engine, which has one message per output token."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from xgame_translation._protocols import Layperson, Lesson, Round
 
 
 class TokenGuesser:
-    """From ``paper:key=value``, ``file.py:name`` or a `Layperson`."""
+    """An `xgame.Layperson` from ``paper:key=value``, ``file.py:name`` or a `Layperson`."""
 
     def __init__(self, given: Any) -> None:
         self._given = given
@@ -65,7 +65,7 @@ class TokenGuesser:
             )
             if len(answers) != len(asked):
                 raise XgameError(
-                    f"The layperson gave {len(answers)} answers to {len(asked)} rounds."
+                    f"The layperson gave {len(answers)} guesses for {len(asked)} tokens."
                 )
             guesses.update(zip(asked, answers, strict=True))
         return [guesses[i] for i in range(len(messages))]

@@ -39,9 +39,8 @@ class _Network(nn.Module):
 
     def read(self, earlier: Sequence[Sequence[int]]) -> Tensor:
         """``[sentences, steps, size]``: at each step, the state before its token."""
-        states: Tensor = self.reader(self.embedding(padded([[_START, *e] for e in earlier], _CPU)))[
-            0
-        ]
+        ids = padded([[_START, *each] for each in earlier], _CPU)
+        states: Tensor = self.reader(self.embedding(ids))[0]
         return states
 
     def guess(self, states: Tensor, messages: Tensor) -> Tensor:
@@ -52,10 +51,10 @@ class _Network(nn.Module):
 @limited
 @dataclass
 class Paper:
-    """It keeps the epoch with the best CSR on a tenth of its sentences."""
+    """The paper's layperson. It keeps the epoch with the best CSR on a tenth of its sentences."""
 
     ordered: bool = False
-    """As in the paper, set the words' vectors side by side in rank order. Else they are summed."""
+    """Concatenate the words' vectors in rank order, as in the paper. Otherwise they are summed."""
     vectors: str = DEFAULT_VECTORS
     epochs: int = 10
 
@@ -75,20 +74,22 @@ class Paper:
         with seeded(seed):
             self._network = _Network(len(self._tokens), self._places * self._vocabulary.width)
 
-        def played(batch: Sequence[int]) -> tuple[Tensor, Tensor]:
+        def logits_and_targets(batch: Sequence[int]) -> tuple[Tensor, Tensor]:
             states = self._network.read([outputs[i][:-1].tolist() for i in batch])
             answers = padded([outputs[i] for i in batch], _CPU)
             sent = self._vectors([words for i in batch for words in messages[i]])
             return self._network.guess(states[answers > 0], sent), answers[answers > 0]
 
         def validate() -> dict[str, float]:
-            pairs = map(played, examples.in_order(held))
+            pairs = map(logits_and_targets, examples.in_order(held))
             return {"score": sum(float((a.argmax(1) == b).sum()) for a, b in pairs)}
 
         examples = Examples(self._vocabulary, outputs, None, np.zeros(0, np.int64), _CPU)
         kept, held = hold_out(np.array([digest(seed, each.tokens) for each in lessons], np.uint64))
         schedule = Schedule(self.epochs, patience=5, batch=16, lr=3e-3)
-        trainer = Trainer(self._network, schedule, lambda b, _: cross_entropy(*played(b)), validate)
+        trainer = Trainer(
+            self._network, schedule, lambda b, _: cross_entropy(*logits_and_targets(b)), validate
+        )
         trainer.run(examples, kept, seed)
         return self
 

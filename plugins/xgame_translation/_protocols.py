@@ -1,4 +1,4 @@
-"""The players of the translation game. These are structural types."""
+"""The protocols for a translator and its layperson."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ class Translator(Protocol):
     It may also have a ``name``, a torch ``device``, a ``pad_id``, a ``mask_id`` and a
     ``fingerprint()``.
 
-    To be looked into, it has
+    To score a translation, as most explainers need, it has
     ``forward(tokens, outputs, swap=None, attention=False)``, which reads each output as the
     earlier steps, and returns ``[sentences, steps, vocabulary]`` logits and, if asked,
     ``[sentences, layers, heads, steps, tokens]`` cross-attention. ``swap`` is applied to the
@@ -31,7 +31,7 @@ class Translator(Protocol):
         """A distinct name for each id."""
 
     def text(self, ids: Sequence[int]) -> str:
-        """The translation for people."""
+        """The detokenised translation."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,10 +46,12 @@ class Round:
 
 @dataclass(frozen=True, slots=True)
 class Lesson:
-    """One sentence to learn from: the translator's tokens, and the message for each."""
+    """One training sentence for a layperson."""
 
     tokens: tuple[str, ...]
+    """The translator's output tokens."""
     messages: tuple[tuple[str, ...], ...]
+    """The message for each of those tokens."""
 
 
 @runtime_checkable
@@ -57,10 +59,10 @@ class Layperson(Protocol):
     """Guesses a translator's next token."""
 
     def fit(self, lessons: Sequence[Lesson], seed: int) -> "Layperson":
-        """Learn from these alone, and return the fitted layperson."""
+        """Train on these sentences only, and return the fitted layperson."""
 
     def predict(self, rounds: Sequence[Round]) -> Sequence[str]:
-        """The next token of each. A sentence's rounds come in turn, in separate calls."""
+        """A guess of the next token for each. A sentence's steps come in order, one per call."""
 
 
 def most_tokens(source_tokens: int) -> int:

@@ -39,12 +39,10 @@ class _Embedded(Exception):
 class TranslationTask:
     """It implements `xgame.TokenTask`."""
 
-    kind, model_noun, decision_noun, count_key = (
-        "translation",
-        "translator",
-        "output token",
-        "tokens",
-    )
+    kind = "translation"
+    model_noun = "translator"
+    decision_noun = "output token"
+    count_key = "tokens"
     shares_pass = True
     layperson = TokenGuesser("paper")
     legend = (
@@ -61,12 +59,13 @@ class TranslationTask:
         self.details, self.device, self.pad_id, self.mask_id = (
             getattr(translator, name, None) for name in ("details", "device", "pad_id", "mask_id")
         )
-        self.opens = hasattr(translator, "forward")
+        self.has_scores = hasattr(translator, "forward")
         """Whether it can score a translation, and not only make one."""
-        self.has_scores = self.opens
-        offered = set(getattr(translator, "offers", ()))
-        self.offers = offered | {"forward"} if self.opens else offered
-        self.offers |= {"differentiable"} if "gradients" in offered else set()
+        self.offers = set(getattr(translator, "offers", ()))
+        if self.has_scores:
+            self.offers.add("forward")
+        if "gradients" in self.offers:
+            self.offers.add("differentiable")
         self.all_explainers = [name for name, needs in _NEEDS.items() if needs <= self.offers]
         usual = [name for name in self.all_explainers if name != "leave-one-out"]
         self.default_explainers = usual or self.all_explainers or ["random"]
@@ -115,14 +114,14 @@ class TranslationTask:
         observe: Callable[[Tensor, Tensor], None] | None = None,
     ) -> Tensor:
         """The log-odds of each token. Without gradients, one row serves all steps of a sentence."""
-        if not self.opens:
+        if not self.has_scores:
             if any(
                 len(t.ids) != d.target["source_tokens"]
                 for t, d in zip(tokens, decisions, strict=True)
             ):
                 raise UsageError(
-                    "This translator cannot be looked into, so no word can be hidden from it. Give "
-                    "it a forward method, or choose an explainer that hides no words."
+                    "This translator cannot score a translation, so no word can be hidden from it. "
+                    "Give it a forward method, or choose an explainer that hides no words."
                 )
             return torch.zeros(len(tokens))
         steps = [len(each.context) for each in decisions]
@@ -138,9 +137,9 @@ class TranslationTask:
         logits, weights = self.translator.forward(sources, outputs, swap, observe is not None)
         places = {key: row for row, key in enumerate(last)}
         rows, at = (to_device(e, logits.device) for e in ([places[key] for key in keys], steps))
-        for layer in range(weights.shape[1]) if observe else ():
-            assert observe is not None
-            observe(weights[rows, layer, :, at][:, :, None], weights.new_ones(len(rows), 1))
+        if observe is not None:
+            for layer in range(weights.shape[1]):
+                observe(weights[rows, layer, :, at][:, :, None], weights.new_ones(len(rows), 1))
         if embeddings is None:
             return log_odds(logits, padded(outputs, logits.device))[rows, at]
         return log_odds(logits[rows, at], [each[-1] for each in outputs])
@@ -151,6 +150,6 @@ def load(source: Any, options: ClassifierOptions, prefix: str | None = None) -> 
     for name in (name for name in _FOR_CLASSIFIERS if getattr(options, name)):
         raise UsageError(f"The option {name} does not apply to a translator. Drop it.")
     task = TranslationTask(_translators.load(source, options, prefix))
-    if not task.opens and options.precision not in ("fp32", "auto"):
-        raise UsageError("This translator cannot be looked into. Drop --precision.")
+    if not task.has_scores and options.precision not in ("fp32", "auto"):
+        raise UsageError("This translator has no forward method. Drop --precision.")
     return task

@@ -80,7 +80,7 @@ def _train(recipe: TranslatorRecipe, job: TrainingJob) -> dict[str, Any]:
     card = job.new_card(chain(*splits.values()), data=f"{digest(content):016x}")
     if (finished := job.claim(card)) is not None:
         if "joined" not in finished:
-            notice("Its BLEU counts words with a hyphen as wrong. Train anew for the right one.")
+            notice("Its BLEU counts words with a hyphen as wrong. Retrain it to correct that.")
         return _result(folder, finished)
     run, pairs = json.dumps(card), splits["train"] + splits["validation"]
     n_train, encoded = len(splits["train"]), []
@@ -142,7 +142,7 @@ def _splits(dataset: Any) -> dict[str, list[Document]]:
             f"Left out the training pairs with over {_LONGEST} words: {len(whole) - len(own):,}."
         )
     if not splits.get("validation"):
-        notice("There is no validation split, so a tenth of the training data stands in for it.")
+        notice("There is no validation split, so a tenth of the training data is held out.")
         keys = [digest(each.group or each.text.casefold()) for each in own]
         kept, held = hold_out(np.array(keys, np.uint64))
         own, splits["validation"] = [own[i] for i in kept], [own[i] for i in held]
@@ -150,7 +150,7 @@ def _splits(dataset: Any) -> dict[str, list[Document]]:
 
 
 def _common(sentences: Iterable[Sequence[str]]) -> list[str]:
-    """The vocabulary: the words that occur twice."""
+    """The vocabulary: the words that occur at least twice."""
     counts = Counter(word for words in sentences for word in words)
     return SPECIALS + sorted(word for word, count in counts.items() if count > 1)
 

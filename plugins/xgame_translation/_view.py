@@ -28,12 +28,17 @@ class View:
     def __init__(self, batch: Batch) -> None:
         """The batch has one decision of each sentence."""
         task: Any = batch.classifier
-        self.translator, self._tokens = task.translator, batch.tokens
+        self.translator: Any = task.translator
+        """The `Translator` that is explained."""
+        self._tokens = batch.tokens
         self._ids = [each.target["output"] for each in batch.decisions]
         self._shares = [each.toarray() for each in batch.alignments]
         self.words: list[list[str]] = batch.words
+        """The source words to score."""
         self.outputs: list[list[str]] = [self.translator.pieces(each) for each in self._ids]
-        self.generators = batch.generators
+        """The output tokens, one per step."""
+        self.generators: list[np.random.Generator] = batch.generators
+        """A random generator per sentence, seeded by the run's seed and its text."""
 
     def to_words(self, token_scores: Sequence[ArrayLike]) -> list[Floats]:
         """Sum ``[steps, tokens]`` scores, padded or not, into ``[steps, words]``."""
