@@ -370,8 +370,9 @@ def test_bleu_is_sacrebleus_on_words_with_hyphens():
 
 
 def test_fixed_step_integrated_gradients_report_each_tokens_own_error():
-    data, name = [" ".join(each.split()[:2]) for each in sentences(14)], "integrated-gradients"
-    parts = tiny.build("bart", transformers.AutoModelForSeq2SeqLM)
-    parts[0].generation_config.suppress_tokens = [2]
-    run = evaluate(parts, data, f"{name}:steps=30", k=1, layperson=Spy(), metric="csr")
+    model, _ = parts = tiny.build("bart", transformers.AutoModelForSeq2SeqLM)
+    model.generation_config.suppress_tokens = [2]
+    model.generation_config.forced_eos_token_id = None
+    name = "integrated-gradients:steps=100"
+    run = evaluate(parts, WORDS, name, k=1, layperson=Spy(), metric="csr")
     assert run.results[0]["measures"]["convergence_error"]["max"] < 0.01
