@@ -87,9 +87,8 @@ def benchmark(
         del model
         gc.collect()  # One model at a time is in memory.
     if not done:
-        raise (UsageError if only_usage_errors else XgameError)(
-            f"No run finished.\n{causes(failures)}"
-        )
+        kind = UsageError if only_usage_errors else XgameError
+        raise kind(f"No run finished.\n{causes(failures)}")
     titles = {"classifiers": models.titles, "data": sources.titles}
     found = Benchmark(_summary(done, failures, titles, seeds, folder), [run for _, run in done])
     if folder and progress:

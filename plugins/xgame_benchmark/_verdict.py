@@ -35,9 +35,8 @@ def conclude(summary: Record, k: object, no_csr: Mapping[str, str]) -> Record:
         if len(scored) > 1 and _leader(own[name]):
             notes.append(f"For {models[name]}, use {_describe_leader(own[name], 'fidelity')}")
         if _leader(by_csr := ranking(summary, name, "csr", k)):
-            notes.append(
-                f"The decisions of {models[name]} are conveyed best by {_describe_leader(by_csr, 'CSR')}"
-            )
+            best = _describe_leader(by_csr, "CSR")
+            notes.append(f"The decisions of {models[name]} are conveyed best by {best}")
     notes += [f"There is no CSR for {models[name]}: {why}" for name, why in no_csr.items()]
     if failures := len(summary["failures"]):
         total = failures + len(summary["runs"])
@@ -59,12 +58,11 @@ def leaders(ranked: Sequence[Record]) -> list[str]:
     """
     ahead = takewhile(lambda each: each["explainer"] != "random", ranked)
     above_random = [each for each in ahead if "random" not in each["tied_with"]]
-    names = (each["explainer"] for each in above_random)
-    return [
-        name
-        for name in names
-        if name in (above_random[0]["explainer"], *above_random[0]["tied_with"])
-    ]
+    if not above_random:
+        return []
+    first, *others = above_random
+    tied = [each["explainer"] for each in others if each["explainer"] in first["tied_with"]]
+    return [first["explainer"], *tied]
 
 
 def _leader(ranked: Sequence[Record]) -> str | None:

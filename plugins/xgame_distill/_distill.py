@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 from statistics import median
 from typing import Any, Unpack
@@ -47,7 +48,7 @@ def distill(
     cache: bool = True,
     **options: Unpack[xgame.Keywords],
 ) -> Run:
-    """Train `distilled` into the file ``out``, and return its fidelity on held_out-out documents.
+    """Train `distilled` into the file ``out``, and return its fidelity on held-out documents.
 
     It is trained on ``documents`` documents of the train split, or else of one part of the data,
     with ``copies`` perturbed copies of each. It is compared with ``explainers``: by default the
@@ -59,7 +60,6 @@ def distill(
     ks = parse_ks(k, unit)
     _check_output(path)
     others = _by_name(explainers)
-    RequestedExplainers(others)  # A wrong name is refused before any work.
     experiment = Experiment(classifier, data, task=task, **options)
     training, held_out = _split(Layout.of(experiment.dataset, experiment.seed), 2 * documents)
     fitted = fit_explainer(learner, experiment.model, training, unit, experiment.seed)
@@ -84,10 +84,11 @@ def distill(
 
 
 def _by_name(explainers: Any) -> dict[str, Any]:
-    """The explainers, by the name to show."""
-    if isinstance(explainers, Mapping):
-        return dict(explainers)
-    return {getattr(each, "__name__", str(each)): each for each in split_items(explainers)}
+    """The explainers, by the name to show. A wrong name is refused here, before any work."""
+    if not isinstance(explainers, Mapping):
+        explainers = {str(each): each for each in split_items(explainers)}
+    RequestedExplainers(explainers)
+    return dict(explainers)
 
 
 def _check_output(path: Path) -> None:
@@ -116,7 +117,4 @@ def _split(layout: Layout, most: int) -> tuple[list[Document], list[Document]]:
             f"score, but the data has {len(groups)}. Add more; 120 are enough."
         )
     trains = np.isin(layout.groups, groups[: min(most, len(groups) // 2)])
-    training, held_out = (
-        [documents[i] for i in np.flatnonzero(side)] for side in (trains, ~trains)
-    )
-    return training, held_out
+    return list(compress(documents, trains)), list(compress(documents, ~trains))

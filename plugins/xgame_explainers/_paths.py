@@ -80,7 +80,7 @@ class IntegratedGradients(FromBaseline):
 
 
 def _fixed(f: Any, start: Tensor, steps: int) -> NDArray[np.float64]:
-    """``[documents, tokens]`` scores. A path's points are batched together, which needs no padding."""
+    """``[documents, tokens]`` scores. A path's points are batched together, without padding."""
     scores = []
     for rows in f.rows.split(max(1, _POINTS // steps)):
         attributions = attr.IntegratedGradients(f).attribute(

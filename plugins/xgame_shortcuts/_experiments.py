@@ -102,10 +102,8 @@ def _edits(model: Model, cue: Cue, most: int) -> tuple[list[Edit], list[Edit]]:
 
 def _flips(model: Model, edits: list[Edit], cue: Cue, towards: bool) -> Flips:
     found, probabilities = model.answers(list(copies(edits)))
-    decisions, shifts = (
-        found.reshape(-1, 2),
-        probabilities[::2, cue.label] - probabilities[1::2, cue.label],
-    )
+    decisions = found.reshape(-1, 2)
+    shifts = probabilities[::2, cue.label] - probabilities[1::2, cue.label]
     answered = (decisions >= 0).all(axis=1)
     flips = (decisions[answered] == cue.label) == towards
     kept = [edits[i] for i in np.flatnonzero(answered)]

@@ -85,10 +85,8 @@ class Model:
                     own = inputs[i].decided_class
                     decision = self._columns.index(int(logits.argmax()) if own is None else own)
                     probabilities = softmax(logits)[self._columns]
-                    self._answers[new[i]] = (
-                        -1 if np.isnan(logits).any() else decision,
-                        probabilities,
-                    )
+                    answered = not np.isnan(logits).any()
+                    self._answers[new[i]] = decision if answered else -1, probabilities
                 advance(sum(each.length for each in some))
 
     def answers(self, documents: Sequence[Document]) -> tuple[Indexes, Floats]:

@@ -96,9 +96,8 @@ def _suspicion_factor(model: Model, cue: Cue, gold: Indexes) -> float:
 
 def _unrelated(model: Model, cue: Cue, gold: Indexes) -> float:
     """From 0, if the phrase is only in its class, to 1, if it is as common in the others."""
-    own = gold[
-        model.corpus.independent(i for i in model.documents_with(cue.phrase) if gold[i] >= 0)
-    ]
+    labelled = (i for i in model.documents_with(cue.phrase) if gold[i] >= 0)
+    own = gold[model.corpus.independent(labelled)]
     beyond_chance = int((own != cue.label).sum()) - (_FEWEST_ERRORS - 1)
     if beyond_chance <= 0:
         return 0

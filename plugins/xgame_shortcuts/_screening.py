@@ -67,9 +67,8 @@ def _screened(model: Model, phrases: Sequence[Phrase]) -> tuple[list[Cue], list[
     for phrase in (each for each in phrases if first[each]):
         probabilities, odds = _shifts(model, first[phrase])
         labels[phrase] = label = int((probabilities + odds / 100).mean(axis=0).argmax())
-        if documents := [i for i in recipients[phrase] if model.decisions[i] != label][
-            :_FOR_EFFECT
-        ]:
+        of_other_classes = [i for i in recipients[phrase] if model.decisions[i] != label]
+        if documents := of_other_classes[:_FOR_EFFECT]:
             parts = [phrase, *(part for split in _splits(phrase) for part in split)]
             second[phrase] = {part: edits(part, phrase, documents) for part in parts}
     every = (own for by_part in second.values() for own in by_part.values())
@@ -99,9 +98,8 @@ def _shifts(model: Model, edits: Sequence[Edit]) -> tuple[Floats, Floats]:
     """``[edits, classes]``: the probabilities and the log-odds, less those of the controls."""
     probabilities = model.answers(list(copies(edits)))[1]
     odds = logit(probabilities.clip(_CLIP, 1 - _CLIP))
-    return np.nan_to_num(probabilities[::2] - probabilities[1::2]), np.nan_to_num(
-        odds[::2] - odds[1::2]
-    )
+    shifts = probabilities[::2] - probabilities[1::2]
+    return np.nan_to_num(shifts), np.nan_to_num(odds[::2] - odds[1::2])
 
 
 def _splits(phrase: Phrase) -> list[tuple[Phrase, Phrase]]:
