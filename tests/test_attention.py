@@ -242,6 +242,11 @@ def test_refusals_and_a_model_that_cannot_be_steered(bilstm, bert_folder):
     assert "only attention and leave-one-out" in found["notices"][-1]
 
 
+def test_targets_are_refused(bilstm):
+    with pytest.raises(UsageError, match="own predictions"):
+        diagnose(bilstm, [Document("a good film", target="negative")])
+
+
 def test_a_run_without_csr_is_refused(bilstm):
     run = play(reviews(30), "topk-attention", bilstm, metric="fidelity")
     with pytest.raises(UsageError, match="csr in --metric"):
@@ -258,7 +263,7 @@ def test_retraining(glove, few_steps):
     assert found["uniform"]["jsd"] == pytest.approx(expected, abs=1e-5)
     assert found["seeds"]["models"][0] != found["seeds"]["models"][1]
     assert found["adversaries"][-1]["jsd"] > found["seeds"]["jsd"]
-    assert "Is that fair to attention?" in Path("out/report.html").read_text()
+    assert "Tests that retrain the model" in Path("out/report.html").read_text()
     written = {path: path.stat().st_mtime_ns for path in Path("out").glob("*.safetensors")}
     assert diagnose("m", splits(), **options).to_dict()["retraining"] == found
     assert {path: path.stat().st_mtime_ns for path in written} == written

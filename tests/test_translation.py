@@ -248,7 +248,7 @@ def test_faithfulness_equals_the_plain_model_on_texts_with_words_removed():
     checks = run.results[0]["checks"]
     assert (checks["encodes-label"], checks["ignores-model"]) == ("not-run", "passed")
     assert run.results[0]["neutral_csr"] is not None
-    with pytest.raises(UsageError, match="cannot be looked into"):
+    with pytest.raises(UsageError, match="cannot score a translation"):
         evaluate(WordForWord(), sentences(20), "leave-one-out", layperson=Spy())
 
 
@@ -367,3 +367,12 @@ def test_bleu_is_sacrebleus_on_words_with_hyphens():
     assert outputs == [target.lower() for target in targets.values()]
     expected = sacrebleu.corpus_bleu(outputs, [list(targets.values())], lowercase=True).score
     assert trained["bleu"]["test"] == pytest.approx(expected) == 100
+
+
+def test_fixed_step_integrated_gradients_report_each_tokens_own_error():
+    model, _ = parts = tiny.build("bart", transformers.AutoModelForSeq2SeqLM)
+    model.generation_config.suppress_tokens = [2]
+    model.generation_config.forced_eos_token_id = None
+    name = "integrated-gradients:steps=100"
+    run = evaluate(parts, WORDS, name, k=1, layperson=Spy(), metric="csr")
+    assert run.results[0]["measures"]["convergence_error"]["max"] < 0.01

@@ -62,8 +62,8 @@ def benchmark(
 ) -> None:
     """Compare explainers over several models, datasets and seeds.
 
-    Each model is loaded once. A run that fails is named, and the others go on. After a failure or
-    an interruption, the same command goes on from there. --budget is the time for each run.
+    Each model is loaded once. A run that fails is named, and the others continue. After a failure
+    or an interruption, the same command resumes. --budget is the time for each run.
     """
     from xgame_benchmark import _grid
 
@@ -73,7 +73,7 @@ def benchmark(
     if fail_under is not None and "csr" not in metrics:
         raise UsageError("--fail-under is a limit for CSR. Add csr to --metric.")
     try:
-        with redirect_stdout(sys.stderr):  # Whatever a user's model prints is no result.
+        with redirect_stdout(sys.stderr):  # Keep a model's own printing out of the results.
             found = _grid.benchmark(classifier, data, seeds=map(int, seed.split(",")), **options)
     except KeyboardInterrupt:
         notice("Stopped. The same command goes on from here.")
@@ -89,12 +89,19 @@ def benchmark(
             f"{len(failures)} of {len(failures) + len(summary['runs'])} runs failed, and the table "
             f"lacks them. Fix the cause, and run the same command again.\n{_grid.causes(failures)}"
         )
-    scored = (r for r in summary["table"] if r["metric"] == "csr" and not r["baseline"])
-    low = [row for row in scored if row["k"] != 0 and row["mean"] < (fail_under or 0)]
+    if fail_under is not None:
+        _exit_if_below(fail_under, summary["table"])
+
+
+def _exit_if_below(limit: float, table: list[dict[str, Any]]) -> None:
+    rows = [row for row in table if row["metric"] == "csr"]
+    if not rows:
+        raise UsageError("--fail-under is a limit for CSR, which this task does not have. Drop it.")
+    low = [row for row in rows if not row["baseline"] and row["k"] != 0 and row["mean"] < limit]
     for row in low:
         notice(
             f"The CSR of {row['explainer']} for {row['classifier']} on {row['data']} is "
-            f"{row['mean']:.2%}, below {fail_under:.2%}."
+            f"{row['mean']:.2%}, below {limit:.2%}."
         )
     if low:
         sys.exit(3)
