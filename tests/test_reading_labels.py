@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 import xgame
-from test_reading import CSV, FRAME, lines, rows, save
+from test_reading import CSV, FRAME, ROWS, lines, rows, save
 from xgame import UsageError
 
 REVIEWS = [(d.text, d.label) for d in xgame.read_data().splits["all"].documents]
@@ -106,6 +106,21 @@ def test_lists_of_labels():
 def test_a_constant_label_beside_a_varied_one_is_not_taken():
     name = jsonl({"text": text, "label": "TONE", "answer": label} for text, label in ITEMS)
     assert "'label' and 'answer' are equally likely" in notes(name)
+
+
+@pytest.mark.parametrize("unlabelled", [FRAME[["text"]], FRAME.assign(label=None)])
+def test_an_unlabelled_split_takes_no_other_column_for_its_label(unlabelled):
+    verified = {"verified": [0, 1] * 4}
+    splits = {"train": FRAME.assign(**verified), "test": unlabelled.assign(**verified)}
+    assert rows(splits, "train") == ROWS
+    assert rows(splits, "test") == [(text, None) for text, _ in ROWS]
+    assert "is read as unlabelled" in notes(splits)
+    assert rows(splits, "test", label_column="verified")[1][1] == "1"
+
+
+def test_splits_may_name_their_label_differently():
+    splits = {"train": FRAME, "test": FRAME.rename(columns={"label": "verdict"})}
+    assert rows(splits, "test") == ROWS
 
 
 @pytest.mark.parametrize("form", ["jsonl", "csv", "parquet"])
