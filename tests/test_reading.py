@@ -383,6 +383,11 @@ def test_python_values():
         rows(3)
 
 
+def test_a_column_of_objects_does_not_replace_the_other_columns():
+    columns = FRAME.to_dict("list") | {"meta": [{"source": f"the site {n}"} for n in range(8)]}
+    assert rows(columns) == rows(save(json.dumps(columns), "a.json")) == ROWS
+
+
 def test_a_nan_never_reaches_the_users_function():
     def predict(texts):
         assert type(texts) is list

@@ -114,11 +114,14 @@ def _records(parts: Mapping[Any, Any], name: str) -> list[Any]:
     lists = {k: list(v) for k, v in parts.items() if isinstance(v, Iterable) and _plural(v)}
     if {"columns", "data"} <= lists.keys():
         return [dict(zip(lists["columns"], row, strict=False)) for row in lists["data"]]
+    only_lists = bool(parts) and len(lists) == len(parts)
+    same_length = len({len(column) for column in lists.values()}) == 1
+    several_columns = only_lists and same_length and len(lists) > 1
     nested = [rows for rows in lists.values() if rows and isinstance(rows[0], Mapping)]
-    if len(nested) == 1 and not isinstance(parts.get("text"), str):
+    if len(nested) == 1 and not several_columns and not isinstance(parts.get("text"), str):
         return nested[0]
-    if parts and len(lists) == len(parts):
-        if len({len(column) for column in lists.values()}) > 1:
+    if only_lists:
+        if not same_length:
             raise XgameError(f"The columns of {name} differ in length. Give each a value per row.")
         return [dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True)]
     if parts and all(isinstance(part, Mapping) for part in parts.values()):
