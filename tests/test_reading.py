@@ -353,6 +353,22 @@ def test_class_folders():
     assert rows("set", "train")[-1] == ("no label here", None)
 
 
+def test_classes_and_texts_that_are_named_like_metadata_are_read():
+    classes = ["desktop", "license", "thumbs-up"]
+    for label in classes:
+        save("a text", f"set/{label}/{label}-1.txt")
+    for name in ("desktop.ini", "Thumbs.db", "README.md", "LICENSE"):
+        save("no text", f"set/desktop/{name}")
+    assert rows("set") == [("a text", label) for label in classes]
+
+
+def test_a_class_that_is_named_like_a_split_gets_a_notice(caplog):
+    for label in ("development", "marketing", "sales"):
+        save("a text", f"set/{label}/1.txt")
+    xgame.read_data("set")
+    assert "marketing, sales beside it is not read" in caplog.text
+
+
 def test_hugging_face_datasets(tmp_path, monkeypatch):
     monkeypatch.setattr("datasets.config.HF_DATASETS_CACHE", tmp_path / "cache")
     monkeypatch.setattr("datasets.config.HF_UPDATE_DOWNLOAD_COUNTS", False)

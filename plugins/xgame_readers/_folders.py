@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from xgame import Columns, UsageError, XgameError, notice
-from xgame.readers import find_reader
+from xgame.readers import excerpt, find_reader
 from xgame_readers import _limits as limits
 from xgame_readers._conll import SUFFIXES
 from xgame_readers._files import TextFile
@@ -14,7 +14,9 @@ from xgame_readers._vocabulary import SPLITS, key, split_named
 
 _TABLES = {".csv", ".tsv", ".tab", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx"}
 _PACKED = {".gz", ".bz2", ".xz", ".zst"}
-_NOT_DATA = re.compile(r"(?i)[._~]|(readme|licen[cs]e|thumbs|desktop|dataset_infos?)\b")
+_METADATA = re.compile(
+    r"(?i)(readme|licen[cs]e)([-.][a-z]+)*|thumbs\.db|desktop\.ini|dataset_infos?\.json"
+)
 
 
 def suffix_of(path: Path) -> str:
@@ -28,9 +30,14 @@ def is_foreign(path: Path) -> bool:
     return reader is not None and not str(reader.entry.target).startswith("xgame_readers.")
 
 
+def _is_data(path: Path) -> bool:
+    hidden = path.name.startswith((".", "_", "~"))
+    return not (hidden or (_METADATA.fullmatch(path.name) and path.is_file()))
+
+
 def _children(folder: Path) -> list[Path]:
     try:
-        return sorted(path for path in folder.iterdir() if not _NOT_DATA.match(path.name))
+        return sorted(filter(_is_data, folder.iterdir()))
     except OSError as error:
         raise XgameError(f"Cannot read {folder}: {error.strerror}. Check the folder.") from error
 
@@ -45,7 +52,23 @@ def split_paths(folder: Path) -> dict[str, list[Path]]:
             found.setdefault(split, []).append(path)
     if not found and (folder / "data").is_dir():
         return split_paths(folder / "data")
+    if len(found) == 1:
+        ((split, paths),) = found.items()
+        _warn_of_unread(split, paths)
     return {split: _one_split(split, paths) for split, paths in found.items()}
+
+
+def _warn_of_unread(split: str, paths: Sequence[Path]) -> None:
+    """A class such as "development", or a text such as "test-drive.txt", looks like a split."""
+    folder, kind = paths[0].parent, (paths[0].is_dir(), paths[0].suffix)
+    unread = [
+        p.name for p in _children(folder) if p not in paths and (p.is_dir(), p.suffix) == kind
+    ]
+    if unread:
+        notice(
+            f"{paths[0]} is read as the {split} split, and {excerpt(', '.join(unread))} beside it "
+            f"is not read. If {paths[0].name} is a class or a single text, rename it."
+        )
 
 
 def _one_split(split: str, paths: list[Path]) -> list[Path]:
