@@ -1,6 +1,7 @@
 """Planning a study, and refusing what cannot be one."""
 
 import json
+import re
 import sqlite3
 from collections import Counter
 from pathlib import Path
@@ -92,6 +93,16 @@ def test_a_share_of_the_sentences(cli):
     # Each sentence has four words and a full stop.
     assert (row["k"], row["mean_units"], row["mean_words"]) == (0.9, 2, 10)
     assert cli("study", "score", "study").stdout.split("\n")[1].split()[2:4] == ["2.0", "10.0"]
+    cells = study_table()
+    assert (cells["Mean k"], cells["Mean words"]) == ("2.0", "10.0")
+
+
+def study_table():
+    """The first row of the study's table in the run's report, by heading."""
+    page = Path("run/report.html").read_text("utf-8")
+    table = page.partition('<table class="study">')[2].partition("</table>")[0]
+    heads = re.findall('<th scope="col">(.*?)</th>', table)
+    return dict(zip(heads[1:], re.findall("<td>(.*?)</td>", table), strict=False))
 
 
 def test_a_huge_study_is_refused(cli):
