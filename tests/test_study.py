@@ -12,7 +12,7 @@ import pytest
 from studies import small_study, ten_items, trials
 from toys import BAD, FILLER, GOOD, oracle, play, reviews
 from xgame import Document, UsageError, XgameError
-from xgame_study import add_readers, create
+from xgame_study import add_readers, create, score
 from xgame_study._store import FORMAT, Study
 
 
@@ -103,6 +103,18 @@ def study_table():
     table = page.partition('<table class="study">')[2].partition("</table>")[0]
     heads = re.findall('<th scope="col">(.*?)</th>', table)
     return dict(zip(heads[1:], re.findall("<td>(.*?)</td>", table), strict=False))
+
+
+def test_the_report_loses_the_answers_of_a_sole_participant_who_then_fails_a_check():
+    small_study(checks=1)
+    study, kinds = Study("study"), [trial["kind"] for trial in trials(1)]
+    study.record([(1, kinds.index("item"), 0)])
+    score("study")
+    assert study_table()["Items"] == "1"
+    check = kinds.index("check")
+    study.record([(1, check, 1 - trials(1)[check]["demand"])])
+    score("study")
+    assert study_table()["Items"] == "0"
 
 
 def test_a_huge_study_is_refused(cli):

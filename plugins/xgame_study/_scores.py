@@ -54,7 +54,7 @@ def score(folder: Folder, keep_failed: bool = False) -> Record:
         "left_out": sorted(left_out),
         "results": results,
     }
-    if found["answers"]:
+    if found["answers"] or left_out:  # An earlier table may hold the answers now left out.
         _add_to_report(study.plan, found)
     return found
 
@@ -113,7 +113,9 @@ def _kappa(pairs: Sequence[tuple[str, str]]) -> float | None:
 
 def _add_to_report(plan: Record, found: Record) -> None:
     try:
-        run = xgame.load(plan["run"] or "")
+        if plan["run"] is None:
+            raise XgameError("The run was not saved.")
+        run = xgame.load(plan["run"])
         if any(run.to_dict()[part] != value for part, value in plan["identity"].items()):
             raise XgameError(f"{plan['run']} now holds another run.")
         write_file(Path(plan["run"], f"study-{plan['id']}.json"), json.dumps(found, indent=1))
