@@ -21,7 +21,7 @@ HEAD = 2**20
 
 _UNICODE = ["utf-8", "utf-8-sig", *(f"utf-{n}{e}" for n in (16, 32) for e in ("", "-le", "-be"))]
 _CODE_PAGES = [f"cp{page}" for page in (*range(1250, 1259), 874, 932, 949)]
-_CODE_PAGES += ["gb18030", "big5", "euc-jp", "koi8-r", "mac-roman"]
+_ENCODINGS = ["ascii", *_UNICODE, *_CODE_PAGES, "gb18030", "big5", "euc-jp", "koi8-r", "mac-roman"]
 _FENCE = re.compile(r"```\w*\s*")
 
 
@@ -52,13 +52,26 @@ def chunks(path: Path) -> Iterator[bytes]:
 
 
 def _sample(path: Path) -> bytes:
-    """The part of the file that tells its encoding: from just before its first non-ASCII byte."""
+    """The part of the file from just before its first non-ASCII byte, since chardet reads only
+    the start of what it is given."""
     first, parts = b"", chunks(path)
     for chunk in parts:
         if not chunk.isascii() and (found := re.search(rb"[\x80-\xff]", chunk)):
             return chunk[max(0, found.start() // 4 * 4 - 1024) :] + next(parts, b"")
         first = first or chunk
     return first
+
+
+def _detect_encoding(path: Path) -> str:
+    encoding = chardet.detect(
+        _sample(path), include_encodings=_ENCODINGS, compat_names=False, no_match_encoding="utf-8"
+    )["encoding"]
+    if encoding is None:
+        raise XgameError(
+            f"{path} is not a text file, nor Parquet or xlsx. Save the data as CSV, JSON Lines, "
+            "Parquet or xlsx; or, if it is text, name its encoding with --encoding."
+        )
+    return "utf-8" if encoding == "ascii" else encoding
 
 
 @dataclass(frozen=True)
@@ -72,22 +85,7 @@ class TextFile:
 
     @classmethod
     def of(cls, path: Path, given: str | None) -> "TextFile":
-        names = ["ascii", *_UNICODE, *_CODE_PAGES]
-        encoding = (
-            given
-            or chardet.detect(
-                _sample(path),
-                include_encodings=names,
-                compat_names=False,
-                no_match_encoding="utf-8",
-            )["encoding"]
-        )
-        if encoding is None:
-            raise XgameError(
-                f"{path} is not a text file, nor Parquet or xlsx. Save the data as CSV, JSON "
-                "Lines, Parquet or xlsx; or, if it is text, name its encoding with --encoding."
-            )
-        encoding = "utf-8" if encoding == "ascii" else encoding
+        encoding = given or _detect_encoding(path)
         try:
             io.TextIOWrapper(io.BytesIO(), encoding)
         except LookupError:

@@ -18,6 +18,8 @@ from xgame.toolkit import collecting_notices
 Grid = list[list[str]]
 
 _MOST_BYTES = 2**28
+_ASCII_ESCAPES = ("utf-7", "hz")
+"""Encodings whose escapes, such as "+" and "~{", also occur in plain ASCII."""
 _SAVE_AS = "Save it as xlsx or as CSV in UTF-8."
 
 
@@ -28,15 +30,11 @@ def read_grids(path: Path, is_heading: Callable[[list[str]], bool]) -> list[Grid
         return [_records(path)]
     if content.startswith(b"PK\x03\x04"):
         return workbook_grids(path, content)
-    try:
-        text = content.decode("utf-8-sig")
-    except UnicodeError:
-        text = "\0"
-    if "\0" in text:
-        if (encoding := chardet.detect(content)["encoding"]) is None:
-            raise XgameError(f"{path} is neither CSV nor xlsx. {_SAVE_AS}")
-        text = content.decode(encoding, "replace")
-    text, grid = text.lstrip("\ufeff").removesuffix("\x1a"), []
+    detected = chardet.detect(content, max_bytes=_MOST_BYTES, exclude_encodings=_ASCII_ESCAPES)
+    if detected["encoding"] is None:
+        raise XgameError(f"{path} is neither CSV nor xlsx. {_SAVE_AS}")
+    text = content.decode(detected["encoding"], "replace").removesuffix("\x1a")
+    grid: Grid = []
     for separator in ";\t|,":
         with suppress(csv.Error):
             lines = io.StringIO(text, newline="")
@@ -67,9 +65,9 @@ def workbook_grids(path: Path, content: bytes) -> list[Grid]:
         with warnings.catch_warnings(action="ignore"):
             values, typed = (load_workbook(io.BytesIO(content), data_only=d) for d in (True, False))
     except Exception as error:  # zipfile, the XML parser and openpyxl each have their own.
-        cause = "is an OpenDocument file" if b"opendocument" in content[:200] else "is not xlsx"
-        detail = "" if "Open" in cause else f" ({describe(error)})"
-        raise XgameError(f"{path} {cause}{detail}. {_SAVE_AS}") from error
+        if b"opendocument" in content[:200]:
+            raise XgameError(f"{path} is an OpenDocument file. {_SAVE_AS}") from error
+        raise XgameError(f"{path} is not xlsx ({describe(error)}). {_SAVE_AS}") from error
     return [
         [
             [str(next((v for v in cell if v is not None), "")) for cell in zip(*row, strict=True)]
