@@ -174,8 +174,8 @@ class Detector:
         return self._label(free) if self._labels(free)[1] else None
 
     def _named_text(self, free: Sequence[Profile]) -> list[Profile]:
-        told = [each for each in free if each.column == self._table.text]
-        return told or [each for each in free if each.key in names.TEXT]
+        declared = [each for each in free if each.column == self._table.text]
+        return declared or [each for each in free if each.key in names.TEXT]
 
     def _one(self, found: Sequence[Profile], role: str, flag: str) -> Profile:
         if len(found) > 1:
@@ -191,11 +191,11 @@ class Detector:
     def _text(self, free: Sequence[Profile]) -> tuple[Column, ...]:
         prose = [each for each in free if each.prose]
         most = max((each.words for each in prose), default=0)
-        weighty = [each for each in prose if each.words > most / 3]
+        lengthy = [each for each in prose if each.words > most / 3]
         named = (
             self._named_text(free)
-            or [each for each in weighty if each.key in _TEXTS | names.QUERY]
-            or [each for each in weighty if _TEXTS.intersection(each.key.split())]
+            or [each for each in lengthy if each.key in _TEXTS | names.QUERY]
+            or [each for each in lengthy if _TEXTS.intersection(each.key.split())]
         )
         sentences = [each for each in prose if each.words >= 4]
         if not named and len(sentences) == 2 and _title_and_body(*sentences):
@@ -208,7 +208,7 @@ class Detector:
         lettered = [each for each in free if each.words > 0 and each.key not in labels]
         varied = [each for each in lettered if not each.categorical]
         phrases = [each for each in lettered if each.words > 1]
-        candidates = named or weighty or varied or phrases
+        candidates = named or lengthy or varied or phrases
         only_labels = all(each.key in labels and each.categorical for each in self.profiles)
         if not candidates and (len(self.profiles) > 1 or only_labels):
             raise UsageError(

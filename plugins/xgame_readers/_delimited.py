@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from xgame import XgameError
-from xgame_readers._dialects import Dialect, Misfit
+from xgame_readers._dialects import Dialect, DialectError
 from xgame_readers._files import TextFile
 from xgame_readers._grids import Heading, find_heading
 from xgame_readers._separators import SEPARATORS
@@ -46,13 +46,13 @@ def _named(separator: str) -> str:
 
 
 def _best_reading(file: TextFile, separator: str, header: bool | None) -> _Reading:
-    misfits: dict[Dialect, Misfit] = {}
+    errors: dict[Dialect, DialectError] = {}
 
     def attempt(dialect: Dialect, whole_rows: bool = True) -> _Reading | None:
         try:
             reading = _check(file, dialect, header)
-        except Misfit as misfit:
-            misfits[dialect] = misfit
+        except DialectError as error:
+            errors[dialect] = error
             return None
         return None if whole_rows and reading.short else reading
 
@@ -72,9 +72,9 @@ def _best_reading(file: TextFile, separator: str, header: bool | None) -> _Readi
     if found := next(filter(None, map(attempt, others)), bare):
         return found
     # The dialect that got furthest is the likeliest to be the file's own.
-    worst = max(misfits[usual], misfits.get(unquoted, misfits[usual]), key=lambda m: m.line)
+    furthest = max(errors[usual], errors.get(unquoted, errors[usual]), key=lambda m: m.line)
     raise XgameError(
-        f"{file.path}, line {worst.line}: {worst}, with {_named(separator)} "
+        f"{file.path}, line {furthest.line}: {furthest}, with {_named(separator)} "
         "between fields. Put each text in double quotes and double the quotes inside it; or set "
         "--separator, which is none for one text per line."
     )
@@ -102,7 +102,7 @@ def _quotes_are_text(file: TextFile, standard: _Reading, bare: _Reading) -> bool
 
 
 def _check(file: TextFile, dialect: Dialect, header: bool | None) -> _Reading:
-    """Read the whole file, and raise a Misfit at the first row that has too many fields."""
+    """Read the whole file, and raise a DialectError at the first row that has too many fields."""
     sample = dialect.sample(file)
     if sample and re.fullmatch(r"(?i)sep=.?", "".join(sample[0][1])):
         sample = sample[1:]
@@ -115,7 +115,9 @@ def _check(file: TextFile, dialect: Dialect, header: bool | None) -> _Reading:
         if number >= heading.first_line:
             reading.rows += 1
             if len(cells) > width and any(cells[width:]):
-                raise Misfit(number, f"the row has {len(cells)} fields where the table has {width}")
+                raise DialectError(
+                    number, f"the row has {len(cells)} fields where the table has {width}"
+                )
             if len(cells) < least:
                 reading.short += 1
                 reading.first_short = reading.first_short or number

@@ -27,7 +27,7 @@ def _own_csv_module() -> Any:
 _CSV = _own_csv_module()
 
 
-class Misfit(Exception):
+class DialectError(Exception):
     """A dialect does not fit the file."""
 
     def __init__(self, line: int, problem: str) -> None:
@@ -65,7 +65,7 @@ class Dialect:
                     yield start, cells
                 start = reader.line_num + 1
         except _CSV.Error as error:
-            raise Misfit(start, "a quote is never closed, or has text after it") from error
+            raise DialectError(start, "a quote is never closed, or has text after it") from error
 
     def sample(self, file: TextFile) -> list[Numbered]:
         return list(islice(self.rows(file), SAMPLE_ROWS))

@@ -13,7 +13,7 @@ from xgame_readers._tables import Row, Table
 from xgame_readers._vocabulary import SPLITS, key, split_named
 
 _TABLES = {".csv", ".tsv", ".tab", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx"}
-_PACKED = {".gz", ".bz2", ".xz", ".zst"}
+_COMPRESSED = {".gz", ".bz2", ".xz", ".zst"}
 _METADATA = re.compile(
     r"(?i)(readme|licen[cs]e)([-.][a-z]+)*|thumbs\.db|desktop\.ini|dataset_infos?\.json"
 )
@@ -21,7 +21,7 @@ _METADATA = re.compile(
 
 def suffix_of(path: Path) -> str:
     """The extension that tells the format, in lower case."""
-    return (Path(path.stem) if path.suffix.lower() in _PACKED else path).suffix.lower()
+    return (Path(path.stem) if path.suffix.lower() in _COMPRESSED else path).suffix.lower()
 
 
 def is_foreign(path: Path) -> bool:
@@ -106,7 +106,7 @@ def read_documents(folder: Path, encoding: str | None) -> Table:
     """A file per document. Where there are subfolders, their names are the labels."""
     classes = [path for path in _children(folder) if path.is_dir()]
 
-    told: set[str] = set()
+    reported: set[str] = set()
 
     def files(part: Path) -> Iterator[Path]:
         for path in _children(part):
@@ -121,8 +121,8 @@ def read_documents(folder: Path, encoding: str | None) -> Table:
         paths = (path for part in classes or [folder] for path in files(part))
         for number, path in enumerate(paths, 1):
             file = TextFile.of(path, encoding)
-            if file.guessed and file.shown not in told:
-                told.add(file.shown)
+            if file.guessed and file.shown not in reported:
+                reported.add(file.shown)
                 notice(f"{file.notes[0]} Other files of {folder} may be so too.")
             text = file.head(limits.TEXT + 1)
             if len(text) > limits.TEXT:

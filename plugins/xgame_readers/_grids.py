@@ -73,7 +73,9 @@ def find_heading(sample: Sequence[Numbered], header: bool | None) -> Heading:
         known = [i for i in range(min(_MOST_ABOVE, len(rows))) if _is_known(rows, i)]
         found = max(known, key=lambda i: min(_known(rows[i]), 2), default=None)
         if found is None or (found not in tops and _known(rows[found]) < 2):
-            found = next((i for i in reversed(tops) if _stands_out(rows[i], rows[i + 1 :])), None)
+            found = next(
+                (i for i in reversed(tops) if _differs_like_header(rows[i], rows[i + 1 :])), None
+            )
         if found is None and header:
             found = tops[-1]
     if found is not None:
@@ -164,7 +166,7 @@ def _like_rows(cells: Cells, below: Sequence[Cells]) -> bool:
     )
 
 
-def _stands_out(cells: Cells, below: Sequence[Cells]) -> bool:
+def _differs_like_header(cells: Cells, below: Sequence[Cells]) -> bool:
     """Whether the row, in whatever language, differs from those below as a header would."""
     if not below or not _could_be_names(cells) or _like_data(cells, below):
         return False

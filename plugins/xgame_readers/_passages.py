@@ -32,7 +32,7 @@ def with_passages(table: Table, rows: Sequence[Row], options: DataOptions) -> Ta
     ]
     if not found:
         return None
-    if not given and (others := _rivals(table, found, options)) is not None:
+    if not given and (others := _other_texts(table, found, options)) is not None:
         note = (
             f"{Columns.shown(found[0])} holds passages, which are not read. To use them as the "
             "text, set --text-column, and --query-column for the question."
@@ -47,7 +47,7 @@ def with_passages(table: Table, rows: Sequence[Row], options: DataOptions) -> Ta
     return table.reshaped(lambda row: _joined(row, found[0]), found[0], "lists of passages")
 
 
-def _rivals(table: Table, lists: Sequence[Column], options: DataOptions) -> set[str] | None:
+def _other_texts(table: Table, lists: Sequence[Column], options: DataOptions) -> set[str] | None:
     """The names of the columns that are as likely to be the text; None if there is none."""
     taken = {names.key(each) for each in (*lists, options.query_column, options.target_column)}
     rest = [each for each in profile(table) if each.values and each.key not in taken]

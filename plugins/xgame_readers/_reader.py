@@ -9,7 +9,7 @@ from typing import Any
 from xgame import Columns, DataOptions, Document, Source, UsageError, XgameError
 from xgame_readers._columns import Detector
 from xgame_readers._rows import BadCell, to_document
-from xgame_readers._shapes import flat
+from xgame_readers._shapes import reshape
 from xgame_readers._sources import find_tables
 from xgame_readers._tables import Column, Table
 from xgame_readers._vocabulary import key
@@ -32,7 +32,7 @@ def read(source: Any, options: DataOptions) -> Source:
     parts: list[_Part] = []
     notes: list[str] = []
     for split in sorted(tables, key=["train", "validation", "test", "all"].index):
-        for table in (flat(each, options) for each in tables[split]):
+        for table in (reshape(each, options) for each in tables[split]):
             detector = Detector(table, options)
             filled = {each.column for each in detector.profiles if each.key and each.values}
             parts.append(_Part(split, table, detector.columns(len(tables) == 1), filled))

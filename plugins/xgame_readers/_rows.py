@@ -7,7 +7,6 @@ from typing import Any
 from xgame import Columns, Document
 from xgame_readers import _limits as limits
 from xgame_readers._cells import as_highlights, as_label, as_list, as_text, as_units
-from xgame_readers._columns import shown
 from xgame_readers._tables import Column, Row
 from xgame_readers._vocabulary import key
 
@@ -21,10 +20,12 @@ _text_label = lru_cache(maxsize=1024)(as_label)
 
 
 def _text(row: Row, column: Column | None, flag: str) -> str:
+    if column is None:
+        return ""
     try:
-        text = "" if column is None else as_text(row.get(column))
+        text = as_text(row.get(column))
     except ValueError as error:
-        raise BadCell(f"{shown(column or 0)} is not text ({error}). Check {flag}.") from error
+        raise BadCell(f"{Columns.shown(column)} is not text ({error}). Check {flag}.") from error
     if len(text) > limits.TEXT:
         raise BadCell(limits.excess("a text", limits.TEXT))
     return text
@@ -43,11 +44,13 @@ def _target(row: Row, column: Column) -> str:
 def _spans(
     row: Row, column: Column | None, text: str, parse: Callable[[Any, int], _Spans] = as_units
 ) -> _Spans:
+    if column is None:
+        return None
     try:
-        return None if column is None else parse(row.get(column), len(text))
+        return parse(row.get(column), len(text))
     except (ValueError, TypeError, RecursionError) as error:
         raise BadCell(
-            f"{shown(column or 0)} must hold [start, end] character offsets ({error}). "
+            f"{Columns.shown(column)} must hold [start, end] character offsets ({error}). "
             "Fix it, or rename the column."
         ) from error
 

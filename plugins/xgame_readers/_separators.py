@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from xgame import UsageError
-from xgame_readers._dialects import Dialect, Misfit
+from xgame_readers._dialects import Dialect, DialectError
 from xgame_readers._files import TextFile
 from xgame_readers._grids import Cells
 from xgame_readers._vocabulary import KNOWN, key
@@ -28,21 +28,21 @@ def find_separator(file: TextFile, given: str | None, suffix: str) -> str | None
                 f"--separator takes a sign or several, tab, space or none, not {given!r}."
             )
         return None if given == "none" else given
-    if told := re.match(r'(?i)"?sep=([^\w\r\n"])"?[\r\n]', file.head(16)):
-        return told[1]
+    if declared := re.match(r'(?i)"?sep=([^\w\r\n"])"?[\r\n]', file.head(16)):
+        return declared[1]
     if re.match(r'("[^"\r\n]*" )+"[^"\r\n]*"[\r\n]', file.head(4096)):
         return " "
     tabular, head = suffix in (".csv", ".tsv"), file.head()
     # A sign that stands only inside quoted fields separates nothing.
     unquoted = _QUOTED.sub("", head[: head.rfind("\n", 0, 2**16) + 1] or head)
     outside = [each for each in SEPARATORS if each in unquoted]
-    signs = outside or [each for each in SEPARATORS if each in head]
-    scores = {each: _score(file, each, tabular) for each in signs}
+    candidates = outside or [each for each in SEPARATORS if each in head]
+    scores = {each: _score(file, each, tabular) for each in candidates}
     if any(scores.values()):
         return max(scores, key=lambda separator: scores[separator])
     # One column. Its quotes are a table's if the file is named as one, and they all fit.
     for separator in ",\t" if tabular else "":
-        with suppress(Misfit):
+        with suppress(DialectError):
             if all(len(cells) == 1 for _, cells in Dialect(separator).rows(file)):
                 return separator
     return None
@@ -54,7 +54,7 @@ def _score(file: TextFile, separator: str, tabular: bool) -> float:
     for quote, escape in (('"', None), ('"', "\\"), ("'", None), (None, None)):
         try:
             rows = [cells for _, cells in Dialect(separator, quote, escape).sample(file)]
-        except Misfit:
+        except DialectError:
             continue
         trusted = separator == "\t" or (tabular and quote == '"')
         scores.append(_fitness(rows, trusted))
@@ -82,12 +82,12 @@ def _fitness(rows: Sequence[Cells], trusted: bool) -> float:
         return 2 + share
     columns = zip(*(cells for cells in wide if len(cells) == width), strict=True)
     ends = ([cells[0] for cells in wide], [cells[-1] for cells in wide])
-    if len(wide) >= 0.8 * (len(rows) - titles) and any(map(_terse, (*ends, *columns))):
+    if len(wide) >= 0.8 * (len(rows) - titles) and any(map(_holds_codes, (*ends, *columns))):
         return 1 + share
     return share if trusted and share >= 0.9 else 0
 
 
-def _terse(column: Sequence[str]) -> bool:
+def _holds_codes(column: Sequence[str]) -> bool:
     """Whether the cells are codes or recurring labels, and not parts of sentences."""
     values = [value for value in column if value]
     if len(values) < 2:

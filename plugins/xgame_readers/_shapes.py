@@ -14,13 +14,13 @@ from xgame_readers._vocabulary import ALSO_TEXT, TAGS, TEXT, TOKENS, key, same_n
 _LOOKED_AT = 50
 
 
-def flat(table: Table, options: DataOptions) -> Table:
+def reshape(table: Table, options: DataOptions) -> Table:
     """The table with a row per document and its text in one cell; as it is, if it has that."""
     if table.columns is not None:
         return table
     rows = _first(table)
-    for reshape in (with_questions, with_answers, with_passages, _with_tokens):
-        if (found := reshape(table, rows, options)) is not None:
+    for step in (with_questions, with_answers, with_passages, _with_tokens):
+        if (found := step(table, rows, options)) is not None:
             table, rows = found, _first(found)
     marks = f"{table.text}.highlights"
     if any(marks in row for row in rows):

@@ -20,6 +20,7 @@ from xgame_readers import _values as values
 from xgame_readers._conll import read_conll
 from xgame_readers._delimited import read_delimited
 from xgame_readers._files import TextFile, open_bytes
+from xgame_readers._hub import is_saved_dataset, load_hub_dataset
 from xgame_readers._separators import find_separator
 from xgame_readers._tables import Table
 
@@ -29,7 +30,7 @@ Splits = dict[str, list[Table]]
 def find_tables(source: Any, options: DataOptions) -> Splits:
     """The tables of each split of a path, of hf:NAME or of a value. One split is called "all"."""
     if isinstance(source, str):
-        return _from_value(values.load_hub_dataset(source.removeprefix("hf:")), source, options)
+        return _from_value(load_hub_dataset(source.removeprefix("hf:")), source, options)
     if not isinstance(source, Path):
         return _from_value(source, "the data", options)
     if source.is_dir():
@@ -80,8 +81,8 @@ def _from_value(value: Any, name: str, options: DataOptions, paths: bool = True)
 
 
 def _from_folder(folder: Path, options: DataOptions) -> Splits:
-    if values.is_saved_dataset(folder):
-        return _from_value(values.load_hub_dataset(str(folder)), str(folder), options)
+    if is_saved_dataset(folder):
+        return _from_value(load_hub_dataset(str(folder)), str(folder), options)
 
     def tables(path: Path) -> list[Table]:
         if not path.is_dir():
