@@ -8,14 +8,16 @@ import xgame
 from xgame import Run, UsageError
 from xgame.toolkit import digest
 from xgame_report import _figures, _report, plotting
+from xgame_report._csv import as_csv, is_earlier_csv
 from xgame_report._marks import write_marked
 from xgame_report._rows import summary_of
-from xgame_report._tables import TABLES, is_earlier_csv
+from xgame_report._tables import as_latex, as_markdown
 
 Place = str | os.PathLike[str]
 
+_TABLES = {".csv": as_csv, ".md": as_markdown, ".tex": as_latex}
 _DRAWINGS = (".svg", ".pdf", ".png")
-_SUFFIXES = (".html", *TABLES, *_DRAWINGS)
+_SUFFIXES = (".html", *_TABLES, *_DRAWINGS)
 
 
 def export(
@@ -52,7 +54,9 @@ def export(
         about.append(kind := _figures.chosen(figure, summaries))
         content = plotting.saved(_figures.draw(kind, summaries), suffix[1:])
     else:
-        content = (TABLES[suffix](summaries) if suffix in TABLES else _report.page(loaded)).encode()
+        content = (
+            _TABLES[suffix](summaries) if suffix in _TABLES else _report.page(loaded)
+        ).encode()
     refusal = (
         f"{path} exists, and is not an unedited export of the same runs. Choose another --out, or "
         "add --overwrite."

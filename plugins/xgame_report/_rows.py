@@ -41,6 +41,11 @@ def metrics_of(summary: Record) -> list[str]:
     return ordered(name for row in summary["results"] for name in row["metrics"])
 
 
+def other_metrics(summary: Record) -> list[str]:
+    """Those beside CSR."""
+    return [name for name in metrics_of(summary) if name != CSR]
+
+
 def in_order(summary: Record, *metrics: str) -> list[Record]:
     """The explainers and then the baselines, by k and then best first under these metrics."""
 

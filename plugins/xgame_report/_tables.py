@@ -1,25 +1,15 @@
-"""The results of runs as CSV, Markdown and LaTeX."""
+"""The results of runs as Markdown and LaTeX tables."""
 
-import csv
-import io
-import math
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any
 
 from xgame_report import _rows
 from xgame_report._pages import percent
 from xgame_report._rows import CSR, FIDELITY, Record, in_order, is_best, k_of
-from xgame_report.tables import Cell, Table, latex_file, one_line
+from xgame_report.tables import Cell, Table, latex_file
 from xgame_report.wording import heading, number, short_names, slug
 
-_COLUMNS = (  # noqa: SIM905
-    "explainer baseline k layperson documents csr csr_low csr_high balanced_csr "
-    "layperson_accuracy mean_words beats_random neutral_csr seconds target argues"
-).split()
-_CHOICE = ("passes", "recommended", "cheaper")
-_OF_RUN = ("name", "seed", "fails_check", "task", "unit", "mean_units", "random_csr_at_length")
 _MEANINGS = {
     "Random %": "Random is the CSR of random {unit}s, cut to that row's number of words.",
     "Words": "Words is the mean length of a message.",
@@ -27,94 +17,6 @@ _MEANINGS = {
     "Acc. %": "Acc. is the layperson's accuracy on the gold labels.",
     "Passes": "Passes are runs of the model per decision.",
 }
-
-
-def _cell(value: Any) -> Any:
-    """A spreadsheet takes a text that starts with one of these signs for a formula."""
-    if not isinstance(value, str):
-        return value
-    text = one_line(value)
-    return "'" + text if text.startswith(tuple("=+-@\uff1d\uff0b\uff0d\uff20")) else text
-
-
-def as_csv(summaries: Sequence[Record]) -> str:
-    """Every figure in full, as a fraction of 1."""
-    records, rows = [], []
-    for summary in summaries:
-        for row in in_order(summary, CSR, FIDELITY):
-            low, high = row["csr_interval"] or (None, None)
-            whole = row | {"csr_low": low, "csr_high": high}
-            record = {
-                "classifier": summary["classifier"]["name"],
-                "data": summary["data"]["source"],
-            }
-            record |= {key: whole[key] for key in _COLUMNS} | {"best": is_best(summary, row)}
-            record |= row["checks"]
-            for measure, figures in row["audit"].items():
-                plain = {key: x for key, x in figures.items() if not isinstance(x, dict | list)}
-                record |= {f"{measure}.{key}": value for key, value in plain.items()}
-            records.append(record)
-            rows.append((summary, row))
-    keys = dict.fromkeys(key for record in records for key in record)
-    taken = {*keys, *_CHOICE, *_OF_RUN}
-    for record, (summary, row) in zip(records, rows, strict=True):
-        record |= _metric_cells(summary, row, taken)
-    keys |= dict.fromkeys(key for record in records for key in record) | dict.fromkeys(_OF_RUN)
-    for record, (summary, row) in zip(records, rows, strict=True):
-        values = [summary["name"], summary["settings"]["seed"], _rows.failed(summary, row)]
-        values += summary["task"], summary["unit"], row["mean_units"], row["random_csr_at_length"]
-        record |= dict(zip(_OF_RUN, values, strict=True))
-    return csv_text([list(keys), *([record.get(key) for key in keys] for record in records)])
-
-
-def _metric_cells(summary: Record, row: Record, taken: set[str]) -> Record:
-    """The columns that follow those of release 0.1. A metric never takes another column's name."""
-    cells: Record = {}
-    for name in _beside_csr(summary):
-        keys = [name + end for end in ("", "_low", "_high", "_documents")]
-        keys = [f"metrics.{key}" for key in keys] if taken & {*keys} else keys
-        own = row["metrics"].get(name)
-        values = [own["value"], *own["interval"], own["documents"]] if own else [None] * len(keys)
-        cells |= dict(zip(keys, values, strict=True))
-    choice = _rows.choice(summary, row)
-    marks = (row["passes"], choice == "recommended", choice == "cheaper")
-    return cells and cells | dict(zip(_CHOICE, marks, strict=True))
-
-
-def _beside_csr(summary: Record) -> list[str]:
-    return [name for name in _rows.metrics_of(summary) if name != CSR]
-
-
-def is_earlier_csv(old: bytes, new: bytes) -> bool:
-    """Whether the new table has all that the old one has, but for times and an audit's verdicts.
-
-    CSV has no comments in which to say what a table is of.
-    """
-    try:
-        then, now = (list(csv.DictReader(io.StringIO(x.decode("utf-8-sig")))) for x in (old, new))
-    except (ValueError, csv.Error):
-        return False
-    fixed = {"classifier", "data", *_COLUMNS} - {"seconds"}
-    return len(then) == len(now) and all(
-        a.keys() <= b.keys()
-        and all(a.get(key) == b[key] for key in fixed)
-        and all(_about_equal(a[key], b[key]) for key in a if f"{key}_low" in a)
-        for a, b in zip(then, now, strict=True)
-    )
-
-
-def _about_equal(old: str, new: str) -> bool:
-    try:
-        return old == new or math.isclose(float(old), float(new), abs_tol=1e-4)
-    except (TypeError, ValueError):
-        return False
-
-
-def csv_text(lines: Sequence[Iterable[Any]]) -> str:
-    """CSV for a spreadsheet, in which no text is taken for a formula."""
-    output = io.StringIO()
-    csv.writer(output).writerows([map(_cell, line) for line in lines])
-    return "\ufeff" + output.getvalue()  # By this mark Excel knows UTF-8.
 
 
 def _measured(summary: Record, metric: str, row: Record) -> Cell:
@@ -179,7 +81,7 @@ def _caption(summary: Record, title: str, heads: Sequence[str]) -> str:
             "tied with it."
         )
     extents: dict[str, list[str]] = {}
-    for name in _beside_csr(summary):
+    for name in _rows.other_metrics(summary):
         counts = [row["metrics"][name]["documents"] for row in _rows.measured(summary, name)]
         extent = " to ".join(f"{n:,}" for n in sorted({min(counts), max(counts)}))
         extents.setdefault(extent, []).append(heading(name))
@@ -211,6 +113,3 @@ def as_markdown(summaries: Sequence[Record]) -> str:
 
 def as_latex(summaries: Sequence[Record]) -> str:
     return latex_file(_tables(summaries))
-
-
-TABLES = {".csv": as_csv, ".md": as_markdown, ".tex": as_latex}
