@@ -20,7 +20,7 @@ _BASELINES: dict[str, dict[str, Any]] = {
     "pmi": {"color": GREY, "marker": "+", "linestyle": ":"},
 }
 _RING = {"marker": "o", "markersize": 14, "color": INK, "fillstyle": "none", "linestyle": ""}
-_APART = 1.08
+_SPACING = 1.08
 """On a log scale, points of equal cost stand this factor apart, in a grey band."""
 
 
@@ -31,7 +31,7 @@ def _name(summary: Record, row: Record, metric: str = CSR) -> str:
         best = "best CSR" if len(summary["conclusion"]["best"]) == 1 else "tied for best CSR"
         marks += [
             best * _rows.is_best(summary, row),
-            "ranked separately" * bool(_rows.apart(summary, row)),
+            "ranked separately" * bool(_rows.why_ranked_separately(summary, row)),
         ]
     said = ", ".join(filter(None, marks))
     name = _rows.printed_name(summary, row)
@@ -43,7 +43,9 @@ def _styles(summary: Record, metric: str = CSR) -> dict[str, dict[str, Any]]:
     rows = {row["explainer"]: row for row in summary["results"] if not row["baseline"]}
     styles = dict(zip(rows, series_styles(), strict=False))
     for name, row in rows.items():
-        if _rows.failed(summary, row) or (metric == CSR and _rows.apart(summary, row)):
+        if _rows.failed(summary, row) or (
+            metric == CSR and _rows.why_ranked_separately(summary, row)
+        ):
             styles[name] |= {"fillstyle": "none", "linestyle": "-."}
     return _BASELINES | styles
 
@@ -133,10 +135,12 @@ def cost(axes: Any, summary: Record, metric: str) -> None:
         peers = costs.count(spent) - 1
         shift = (costs[:place].count(spent) - peers / 2) * min(1, 5 / max(1, peers))
         if peers and spent not in costs[:place]:
-            reach = _APART ** (1 - shift)
+            reach = _SPACING ** (1 - shift)
             axes.axvspan(spent / reach, spent * reach, color=GREY, alpha=0.12, linewidth=0)
         value, arms = _point(row, metric)
-        handles.append(_mark(axes, summary, row, metric, (spent * _APART**shift, value), yerr=arms))
+        handles.append(
+            _mark(axes, summary, row, metric, (spent * _SPACING**shift, value), yerr=arms)
+        )
     names = [_name(summary, row, metric) for row in rows]
     for row in main:
         if row["explainer"] == "random":

@@ -70,7 +70,9 @@ def page(runs: Sequence[Run]) -> str:
     views = [_view(run) for run in runs]
     names = wording.ordered(m for view in views for m in view["metrics"] if m != _rows.LDS)
     lines = {name: _lines(views, name) for name in names}
-    return render("report.html", "xgame_report", ["browser.js"], runs=views, lines=lines, of=_rows)
+    return render(
+        "report.html", "xgame_report", ["browser.js"], runs=views, lines=lines, row_info=_rows
+    )
 
 
 def _lines(views: Sequence[Record], metric: str) -> list[tuple[str, str]]:
@@ -86,12 +88,12 @@ def _view(run: Run) -> dict[str, Any]:
     ordered, metrics = _rows.in_order(summary, FIDELITY, CSR), _rows.metrics_of(summary)
     main, conclusion = _rows.at_main_k(summary, ordered), summary["conclusion"]
     # The many steps of a translation, or of a plugin's like task, are best seen in one grid.
-    gridded = summary["task"] not in wording.TASKS and summary["unit"] == "word"
+    as_heat_maps = summary["task"] not in wording.TASKS and summary["unit"] == "word"
     # After a recommendation, the first note is the verdict on CSR.
     second = int(CSR in metrics and FIDELITY in metrics)
     counts = (row["metrics"][FIDELITY]["documents"] for row in main if FIDELITY in row["metrics"])
     return (
-        (_sentences(run) if gridded else _documents(run, summary, ordered))
+        (_sentences(run) if as_heat_maps else _documents(run, summary, ordered))
         | _drawings(summary)
         | {
             "summary": summary,
@@ -101,7 +103,7 @@ def _view(run: Run) -> dict[str, Any]:
             "rows": ordered,
             "main": main,
             "documents": max(counts, default=0),
-            "doubtful": any(
+            "any_not_significant": any(
                 found.get("beats_random") is False
                 for row in ordered
                 for name, found in row["metrics"].items()

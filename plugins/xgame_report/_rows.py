@@ -27,8 +27,8 @@ def summary_of(run: Run) -> Record:
         row.setdefault("mean_units", row["mean_words"])
         row.setdefault("random_csr_at_length", None)
         # A private code takes a layperson, and only a classifier has classes to rename.
-        row["moot"] = ["private-code"] * (row["csr"] is None)
-        row["moot"] += ["encodes-label"] * (summary["task"] != "classification")
+        row["inapplicable"] = ["private-code"] * (row["csr"] is None)
+        row["inapplicable"] += ["encodes-label"] * (summary["task"] != "classification")
         metrics = row.setdefault("metrics", {})
         if row["csr"] is not None:
             metrics[CSR] = {"value": row["csr"], "interval": row["csr_interval"]}
@@ -96,7 +96,7 @@ def printed_name(summary: Record, row: Record) -> str:
     return short_names(names, explainers=True)[row["explainer"]]
 
 
-def span(ends: Iterable[float], metric: str) -> str:
+def interval_text(ends: Iterable[float], metric: str) -> str:
     return " to ".join(number(end, metric) for end in ends)
 
 
@@ -110,7 +110,7 @@ def passes(row: Record) -> str:
 def checks(row: Record, state: str) -> list[str]:
     """The row's checks in that state, but for those that could not apply to it."""
     own = (name for name, found in row["checks"].items() if found == state)
-    return [name for name in own if state != "not-run" or name not in row["moot"]]
+    return [name for name in own if state != "not-run" or name not in row["inapplicable"]]
 
 
 def _failing(summary: Record, row: Record) -> list[Record]:
@@ -141,7 +141,7 @@ def shows_length(summary: Record) -> bool:
     return bool(summary["unit"] != "word" or 0 < max(summary["settings"]["k"]) < 1)
 
 
-def apart(summary: Record, row: Record) -> str:
+def why_ranked_separately(summary: Record, row: Record) -> str:
     """Why the row's CSR is not ranked with the others', if it is not."""
     if row["baseline"] or row["csr"] is None:
         return ""
@@ -180,7 +180,7 @@ def remarks(summary: Record, row: Record) -> list[str]:
         notes.append(f"fails a check at k = {', '.join(map(k_of, failing))}")
     if row["findings"] and (skipped := checks(row, "not-run")):
         notes.append(f"not checked for {', '.join(skipped)}")
-    notes += ["CSR ranked separately"] * bool(apart(summary, row))
+    notes += ["CSR ranked separately"] * bool(why_ranked_separately(summary, row))
     notes += ["against the gold label"] * (row["target"] == "gold")
     if row["csr"] is not None and _partial(summary, row):
         notes.append(f"on {row['documents']:,} documents")

@@ -35,7 +35,7 @@ def _marks(summary: Record, row: Record) -> Iterator[tuple[str, str]]:
         yield ("★", "Recommended.") if choice == "recommended" else ("◇", "A cheaper choice.")
     if failures := _rows.failures(summary, row):
         yield "†", f"{name} fails {failures}."
-    if reason := _rows.apart(summary, row):
+    if reason := _rows.why_ranked_separately(summary, row):
         yield "‡", f"Ranked apart on CSR: {name} {reason}."
 
 
