@@ -14,8 +14,8 @@ from starlette.routing import Route
 from xgame import UsageError, XgameError, notice
 from xgame_study import _joining, _organising, _pages, _status
 from xgame_study._joining import RefusedError, Visitor, hashed, is_id
-from xgame_study._limits import Rate, small_form
 from xgame_study._options import code_in, ending
+from xgame_study._rate_limits import Rate, small_form
 from xgame_study._sizes import RANGES
 from xgame_study._store import Person, Settings, Study, Transaction, new_secret
 from xgame_study._wording import Wording
@@ -43,17 +43,17 @@ def _redirect(to: str, status: int = 303) -> Response:
 
 class _Site:
     def __init__(self, study: Study) -> None:
-        self._study, self._turn = study, asyncio.Lock()
+        self._study, self._lock = study, asyncio.Lock()
         self._cookie = f"xgame-{study.plan['id']}"
         self._links = {(kind, hashed(study.plan[kind])): 0 for kind in ("organiser", "crowd")}
-        self._known, self._strangers = Rate(20, 100), Rate(2, 100)
+        self._rate_by_link, self._rate_by_address = Rate(20, 100), Rate(2, 100)
         with study.opened() as stored:
-            self._learn_links(stored)
+            self._load_links(stored)
             self._settings(stored)
 
-    async def _in_turn(self, work: Callable[..., T], *arguments: Any) -> T:
+    async def _locked(self, work: Callable[..., T], *arguments: Any) -> T:
         """One at a time, since SQLite's own waiting is unfair."""
-        async with self._turn:
+        async with self._lock:
             return await run_in_threadpool(work, *arguments)
 
     async def _stored(self, work: Callable[..., T], *arguments: Any, writing: bool = False) -> T:
@@ -63,9 +63,9 @@ class _Site:
             with self._study.opened(writing) as stored:
                 return work(stored, *arguments)
 
-        return await self._in_turn(transact)
+        return await self._locked(transact)
 
-    def _learn_links(self, stored: Transaction) -> None:
+    def _load_links(self, stored: Transaction) -> None:
         self._links |= {("p", hashed(token)): number for token, number in stored.tokens().items()}
 
     def _settings(self, stored: Transaction) -> Settings:
@@ -73,16 +73,16 @@ class _Site:
         self._wording = Wording(self._study.plan, settings.wording)
         return settings
 
-    async def _admit(self, request: Request, kind: str) -> int:
+    async def _authorise(self, request: Request, kind: str) -> int:
         """The person whose link this is. A stranger's requests never use up anyone else's."""
-        link = kind, hashed(request.path_params.get("token", ""))
+        link = kind, hashed(request.path_params["token"])
         found = self._links.get(link)
         if found is None or kind == "crowd":
-            self._strangers.spend((found, request.client and request.client.host))
+            self._rate_by_address.spend((found, request.client and request.client.host))
         else:
-            self._known.spend(found)
+            self._rate_by_link.spend(found)
         if found is None and kind == "p":  # The organiser may have just made it.
-            await self._stored(self._learn_links)
+            await self._stored(self._load_links)
         if link not in self._links:
             raise RefusedError(404, "bad_link")
         return self._links[link]
@@ -99,13 +99,13 @@ class _Site:
 
     def _declined(self, settings: Settings) -> Response:
         url = settings.declined_url
-        return self._leaving("told", url, True, text="declined", code=code_in(url))
+        return self._leaving("message", url, True, text="declined", code=code_in(url))
 
     async def refusal(self, _: Request, error: Exception) -> Response:
         if not isinstance(error, RefusedError):
             notice(str(error))
             error = RefusedError(503, "not_saved")
-        response = self._page("told", error.status, text=error.text)
+        response = self._page("message", error.status, text=error.text)
         if error.status == 429:
             response.headers["Retry-After"] = "1"
         return response
@@ -114,11 +114,11 @@ class _Site:
         if found := re.fullmatch(r"(p|join|organiser)/([\w-]+)/", request.path_params["rest"]):
             query = request.url.query
             return _redirect(f"../{found[2]}{'?' * bool(query)}{query}", 307)
-        await self._admit(request, "")
-        raise AssertionError("No link is of this kind.")
+        self._rate_by_address.spend((None, request.client and request.client.host))
+        raise RefusedError(404, "bad_link")
 
     async def personal(self, request: Request) -> Response:
-        number = await self._admit(request, "p")
+        number = await self._authorise(request, "p")
         if request.method == "POST":
             return await self._stored(self._answer, number, await small_form(request), writing=True)
         return await self._stored(self._show, number, "finished" in request.query_params)
@@ -169,7 +169,7 @@ class _Site:
         The form and its cookie carry a secret, which makes a second POST the same visitor's even
         if the reply to the first never arrived.
         """
-        await self._admit(request, "crowd")
+        await self._authorise(request, "crowd")
         posted, query = request.method == "POST", request.query_params
         form = await small_form(request) if posted else {}
         earlier = (v for k, v in request.cookies.items() if k.startswith(f"{self._cookie}-"))
@@ -217,17 +217,17 @@ class _Site:
         return _redirect(f"../p/{person.token}")
 
     async def organiser(self, request: Request) -> Response:
-        await self._admit(request, "organiser")
+        await self._authorise(request, "organiser")
         if "preview" in request.query_params:
             return await self._stored(self._preview)
         folder, problem = self._study.path.parent, ""
         if request.method == "POST":
             try:
-                await self._in_turn(self._organise, await small_form(request))
+                await self._locked(self._organise, await small_form(request))
                 return _redirect(request.path_params["token"])
             except XgameError as error:
                 problem = str(error)
-        found = await self._in_turn(_status.status, folder)
+        found = await self._locked(_status.status, folder)
         shown = {"summary": _status.summary(found), "ago": _status.ago, "ranges": RANGES}
         html = _pages.organiser(found=found, problem=problem, **shown)
         return HTMLResponse(html, 400 if problem else 200, _HEADERS)

@@ -7,14 +7,14 @@ import click
 
 from xgame import UsageError
 from xgame.cli import flags, print_json, print_text
-from xgame_study._sizes import MOST_PLACES, MOST_TRIALS, span
+from xgame_study._sizes import MOST_PLACES, MOST_TRIALS, range_text
 
 _folder = click.argument("folder", metavar="DIR")
 
 
 def _size(name: str, default: int, text: str) -> Callable[[Any], Any]:
     return click.option(
-        f"--{name}", default=default, show_default=True, help=f"{text}: {span(name)}."
+        f"--{name}", default=default, show_default=True, help=f"{text}: {range_text(name)}."
     )
 
 
@@ -24,7 +24,7 @@ def _settings(command: Any) -> Any:
         "--wording": ("FILE", "All that participants read, as 'xgame study wording' prints it."),
         "--idle": (
             "MINUTES",
-            f"Pass a place to a newcomer after this long without an answer: {span('idle')}. "
+            f"Pass a place to a newcomer after this long without an answer: {range_text('idle')}. "
             "A new study has 0, which is never.",
         ),
         "--completion-code": ("CODE", "Shown at the end, in place of one for each person."),
@@ -159,7 +159,7 @@ def free(folder: str, participants: tuple[int, ...]) -> None:
     "--readers",
     type=int,
     required=True,
-    help=f"People per item and explainer, in all: {span('readers')}.",
+    help=f"People per item and explainer, in all: {range_text('readers')}.",
 )
 def add(folder: str, readers: int) -> None:
     """Add places for more readers."""

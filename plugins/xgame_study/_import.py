@@ -49,14 +49,14 @@ def import_all(folder: Folder, files: Sequence[Folder], allow_missing: bool) -> 
     with study.opened(writing=True) as stored:
         if stored.settings().closed == "to all":
             raise XgameError("The study is closed. Run 'xgame study reopen', and import again.")
-        reader, found, problems = _Reader(study.plan, stored), [], []
+        importer, found, problems = _Importer(study.plan, stored), [], []
         for file in files:
             try:
-                found.append(reader.take(file))
+                found.append(importer.read(file))
             except XgameError as error:
                 problems.append(str(error))
         for each in [] if problems else found:
-            each.missing = len(missing := reader.missing(each.people))
+            each.missing = len(missing := importer.missing(each.people))
             if missing and each.is_sheet and not allow_missing:
                 problems.append(
                     f"{each.file} lacks {len(missing):,} of its rows, first {missing[0]}, so "
@@ -72,7 +72,7 @@ def _letters(text: str) -> str:
     return "".join(filter(str.isalnum, text))
 
 
-class _Reader:
+class _Importer:
     def __init__(self, plan: Record, stored: Transaction) -> None:
         self._plan, self._stored = plan, stored
         self._people, self._answers = stored.people(), stored.answers()
@@ -89,11 +89,11 @@ class _Reader:
         }
         self._seen: set[_Item] = set()
 
-    def take(self, file: Folder) -> Imported:
+    def read(self, file: Folder) -> Imported:
         counts, rows = Imported(file), dict[_Item, int | None]()
         grids = read_grids(Path(file), self._is_heading)
         found = [row for grid in grids for row in self._rows(counts, grid)]
-        readers = self._crowd_stand_ins(file, {i: n for _, i, n in found if n is not None})
+        readers = self._sheet_readers(file, {i: n for _, i, n in found if n is not None})
         for where, (person, position), label in found:
             item = readers.get(person, person), position
             if label is None:
@@ -122,7 +122,7 @@ class _Reader:
         lacking = sorted(due - self._seen - self._answers.keys())
         return [f"s{self._plan['id']}-p{person}-i{at + 1}" for person, at in lacking]
 
-    def _crowd_stand_ins(self, file: Folder, answers: Answers) -> dict[int, int]:
+    def _sheet_readers(self, file: Folder, answers: Answers) -> dict[int, int]:
         """In format 1 the crowd could take a place whose sheet was with another person."""
         known = self._stored.settings().sheet_readers or {}
         for (number, position), label in answers.items():
@@ -154,7 +154,7 @@ class _Reader:
         if roles.count("answer") > 1:
             raise XgameError(f"{file} has two columns of answers. Keep one.")
         counts.is_sheet |= "words" in roles
-        labels, passed_over = SheetLabels(grid, self._wordings, "words" in roles), set[str]()
+        labels, ignored = SheetLabels(grid, self._wordings, "words" in roles), set[str]()
         item_column, answer_column = roles.index("item"), roles.index("answer")
         for number, row in enumerate(grid):
             where, code, typed = f"{file}, row {number + 1}", row[item_column], row[answer_column]
@@ -187,14 +187,14 @@ class _Reader:
                 differs = labels.find(cell) not in (None, label)
                 overwritten = role == "" or (role == "choices" and "/" not in cell)
                 if differs and role == "other" and label is not None:
-                    passed_over.add(grid[head][column])
+                    ignored.add(grid[head][column])
                 elif differs or (overwritten and label is None):
                     raise XgameError(
                         f"{at} has {excerpt(cell)!r}, which may be an answer. Move it to the "
                         f"column {grid[head][answer_column]!r}, or clear it."
                     )
             yield where, item, label
-        for heading in sorted(passed_over):
+        for heading in sorted(ignored):
             notice(f"The column {heading!r} of {file} holds labels too. They are not taken in.")
 
     def _without_heading(self, file: Folder, grid: Grid) -> None:

@@ -1,9 +1,9 @@
 """Which label someone meant by what they wrote into a sheet."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from xgame_study._grids import Grid
-from xgame_study._wording import BULLET, Wording, folded
+from xgame_study._wording import BULLET, Choice, Wording, folded
 
 
 def _spaced(text: str) -> str:
@@ -31,17 +31,28 @@ class SheetLabels:
             or (wordings[:1] if is_sheet else wordings)
         )
         self.names = [each.name for each in shown[0].choices]
-        self._shown, self._all = (
-            {(_spaced(c.name), folded(c.name), c.index) for each in some for c in each.choices}
-            for some in (shown, wordings)
-        )
+        self._shown = [choice for each in shown for choice in each.choices]
+        self._all = [choice for each in wordings for choice in each.choices]
 
     def find(self, typed: str) -> int | None:
-        """The one label that fits: as typed, less a leading apostrophe, or folded."""
-        spaced = _spaced(typed)
-        forms = (0, spaced), (0, spaced.removeprefix("'")), (1, folded(typed))
-        for names in [self._shown] if any(map(str.isdigit, typed)) else [self._shown, self._all]:
-            for part, wanted in forms:
-                if typed and len(found := {n[2] for n in names if n[part] == wanted}) == 1:
-                    return found.pop()
-        return None
+        """The index of the one label that matches, or None."""
+        if not typed:
+            return None
+        found = _match(typed, self._shown)
+        if found is None and not any(map(str.isdigit, typed)):
+            return _match(typed, self._all)
+        return found
+
+
+def _match(typed: str, choices: Sequence[Choice]) -> int | None:
+    """Try the text as typed, then without a leading apostrophe, then normalised."""
+    attempts: list[tuple[Callable[[str], str], str]] = [
+        (_spaced, _spaced(typed)),
+        (_spaced, _spaced(typed).removeprefix("'")),
+        (folded, folded(typed)),
+    ]
+    for normalise, wanted in attempts:
+        found = {choice.index for choice in choices if normalise(choice.name) == wanted}
+        if len(found) == 1:
+            return found.pop()
+    return None

@@ -5,7 +5,6 @@ from dataclasses import replace
 from urllib.parse import parse_qs, urlsplit
 
 from xgame import UsageError
-from xgame_study._sizes import check_range
 from xgame_study._store import Folder, Person, Record, Settings
 from xgame_study._wording import Wording, read_wording, warn_of_bare_labels, warn_of_english
 
@@ -29,7 +28,6 @@ def changes(
         if value and name.endswith("_url"):
             check_url(f"--{name.replace('_', '-')}", value)
     if idle is not None:
-        check_range("idle", idle)
         found["idle"] = float(idle)
     if wording is not None or question:
         given = (now.wording or {}) if wording is None else read_wording(wording, plan)

@@ -34,8 +34,13 @@ def preview(wording: Wording, trials: list[Record]) -> str:
     shown = sorted({0, *map(kinds.index, kinds), len(trials) - 1})
     screens = [("join", {}), *(("item", item(wording, trials, at, not at)) for at in shown)]
     screens.append(("finished", {"code": "XXXXXXXX"}))
-    told = ["declined"] * bool(wording["consent"]) + ["full", "closed", "place_freed", "id_in_use"]
-    screens += [("told", {"text": text}) for text in told]
+    messages = ["declined"] * bool(wording["consent"]) + [
+        "full",
+        "closed",
+        "place_freed",
+        "id_in_use",
+    ]
+    screens += [("message", {"text": text}) for text in messages]
     return _render("preview.html", wording, screens=screens)
 
 

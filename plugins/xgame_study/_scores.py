@@ -16,8 +16,8 @@ from xgame import XgameError, notice, split_words
 from xgame.toolkit import share_interval, write_file
 from xgame_report import export, percent
 from xgame_study._joining import id_key
-from xgame_study._status import table
 from xgame_study._store import Folder, Person, Record, Study
+from xgame_study._text_table import table
 
 _FORMAT = 1
 """Of the score, which the run's report reads."""

@@ -16,7 +16,7 @@ RANGES = {
 MOST_PLACES, MOST_TRIALS = 10_000, 1_000_000
 
 
-def span(name: str) -> str:
+def range_text(name: str) -> str:
     least, most = RANGES[name]
     return f"{least:,} to {most:,}"
 
@@ -25,7 +25,7 @@ def check_range(name: str, value: object) -> None:
     least, most = RANGES[name]
     kind, called = (Real, "minutes") if name == "idle" else (Integral, "a whole number")
     if not (isinstance(value, kind) and least <= value <= most):  # type: ignore[operator]
-        raise UsageError(f"--{name} must be {called}, {span(name)}, but it is {value!r}.")
+        raise UsageError(f"--{name} must be {called}, {range_text(name)}, but it is {value!r}.")
 
 
 def check_size(places: int, trials: int) -> None:

@@ -2,16 +2,11 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterable, Sequence
 
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
-
-from xgame.toolkit import printable
 from xgame_study._joining import available
 from xgame_study._options import ending
 from xgame_study._store import Folder, Person, Record, Study
+from xgame_study._text_table import table
 
 _QUIET = 10
 """Minutes without an answer, where the study has no --idle."""
@@ -96,17 +91,6 @@ def ago(minutes: float | None) -> str:
     if minutes < 120:
         return f"{max(0, int(minutes))} min ago"
     return f"{int(minutes / 60)} h ago" if minutes < 2880 else f"{int(minutes / 1440)} days ago"
-
-
-def table(titles: Sequence[str], rows: Iterable[Sequence[str]], left: int = 1) -> list[str]:
-    """The lines of a plain table, whose first ``left`` columns are flush left."""
-    drawn = Table(box=None, pad_edge=False)
-    for number, title in enumerate(titles):
-        drawn.add_column(title, justify="left" if number < left else "right")
-    for row in rows:
-        drawn.add_row(*(Text(printable(" ".join(cell.split()))) for cell in row))
-    shown = Console(width=10_000).render_lines(drawn, pad=False)
-    return ["".join(segment.text for segment in line).rstrip() for line in shown]
 
 
 def as_text(found: Record) -> str:

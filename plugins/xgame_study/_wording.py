@@ -4,6 +4,7 @@ import json
 import re
 import tomllib
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from xgame import UsageError, notice
@@ -69,6 +70,7 @@ def keys(names: list[str]) -> list[str]:
     return [""] * len(names)
 
 
+@lru_cache(maxsize=4096)
 def folded(text: str) -> str:
     """Less all that people and spreadsheets change in a label or a heading."""
     bare = text.strip().strip("'\"\u2018\u2019\u201c\u201d").rstrip(".!\u3002")
