@@ -48,7 +48,7 @@ def test_files_that_unpack_to_far_too_much(monkeypatch):
     texts = [f"{n}" + " " * 2**19 for n in range(16)]
     pd.DataFrame({"text": texts}).to_parquet("a.parquet", compression="zstd")
     for name in ("a.xlsx", "a.csv.gz", "a.parquet"):
-        with pytest.raises(XgameError, match="unpacks to over"):
+        with pytest.raises(XgameError, match="decompresses to over"):
             rows(name)
 
 

@@ -64,7 +64,7 @@ def test_sheets_in_place_of_a_server(cli):
         f"{first}: 11 answered (11 new), 0 blank",
         f"{second}: 8 answered (8 new), 3 blank",
         f"{first}: 11 answered (0 new), 0 blank",
-        "Took in 19 new answers.",
+        "Imported 19 new answers.",
     ]
     write(second, above + items)
     assert import_sheets("study", [second]) == 3
@@ -73,7 +73,7 @@ def test_sheets_in_place_of_a_server(cli):
     assert score("study")["left_out"] == [2]
     assert score("study", keep_failed=True)["results"][0]["kappa"] == -1
     write(second, chain(*filled(2, ["=bad", MARKUP])))
-    assert "first answer stands" in cli("study", "import", "study", second, code=1).stderr
+    assert "first answer is kept" in cli("study", "import", "study", second, code=1).stderr
     assert "may hold answers" in cli("study", "export", "study", "--out", "sheets", code=1).stderr
     create("run", "other")
     assert "not one of this study's" in cli("study", "import", "other", first, code=1).stderr

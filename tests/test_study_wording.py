@@ -106,4 +106,4 @@ def test_a_preview_makes_no_study(cli):
     assert [path.name for path in Path("study").iterdir()] == ["preview.html"]
     cli(*making)
     Path("study/preview.html").write_text("Mine")
-    assert "is no preview" in cli(*making, "--preview", code=1).stderr
+    assert "is not a preview" in cli(*making, "--preview", code=1).stderr

@@ -73,7 +73,7 @@ def _workbook(path: Path) -> Iterator[Any]:
         limits.check_unpacked(str(path), sum(parts.values()), path.stat().st_size)
         if not any(name.startswith("xl/") and name.endswith(".xml") for name in parts):
             raise XgameError(
-                f"{path} is a zip archive, but no xlsx workbook. Unpack it, or save the table as "
+                f"{path} is a zip archive, not an xlsx workbook. Extract it, or save the table as "
                 "xlsx or CSV."
             )
         yield openpyxl.load_workbook(file, read_only=True, data_only=True)
@@ -121,7 +121,7 @@ def _choose_sheets(path: Path, sizes: dict[str, int], options: DataOptions) -> d
         return dict(splits)
     large = [title for title, size in sizes.items() if size > max(sizes.values()) / 2]
     if not large:
-        raise XgameError(f"{path} is empty. Check that it was saved whole.")
+        raise XgameError(f"{path} is empty. Check that the file is complete.")
     if len(large) > 1:
         raise UsageError(
             f"The sheets {' and '.join(large)} of {path} are equally likely. Name one with --sheet."

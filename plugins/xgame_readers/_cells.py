@@ -37,7 +37,7 @@ def as_text(value: Any) -> str:
 
 
 def as_label(value: Any) -> str:
-    """The label as written, less stray spaces and the ".0" that a spreadsheet adds."""
+    """The label as written, without stray spaces and the ".0" that a spreadsheet adds."""
     if isinstance(value, list | tuple) and len(value) <= 1:
         value = value[0] if value else None
     return plain_label(as_text(value))
@@ -81,7 +81,7 @@ def items_of(row: Row, column: Column) -> list[Any] | None:
 
 
 def without(row: Row, column: Column) -> dict[Any, Any]:
-    """The row less the dotted columns under this one."""
+    """The row without the dotted columns under this one."""
     return {name: value for name, value in row.items() if not str(name).startswith(f"{column}.")}
 
 

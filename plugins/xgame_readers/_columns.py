@@ -19,14 +19,14 @@ shown = Columns.shown
 
 
 class Detector:
-    """The columns of one table, and notes on what was a close call."""
+    """The columns of one table, and notes on uncertain choices."""
 
     def __init__(self, table: Table, options: DataOptions) -> None:
         self._table, self._options = table, options
         self.profiles = profile(table)
         self.notes: list[str] = []
         if not self.profiles:
-            raise XgameError(f"{table.name} has no rows of data. Check that it was saved whole.")
+            raise XgameError(f"{table.name} has no rows of data. Check that the file is complete.")
 
     def columns(self, label_needed: bool) -> Columns:
         """``label_needed`` is False where another split may be the one with --label-column."""
@@ -87,7 +87,7 @@ class Detector:
             parts += [part] if whole else re.split("[,+]", str(part))
         found = tuple(self._given("--text-column", part) for part in parts)
         if None in found:
-            raise UsageError("--text-column must name a column: there is no game without text.")
+            raise UsageError("--text-column must name a column, and cannot be none.")
         return tuple(column for column in found if column is not None)
 
     def _find(self, given: Column, late: bool = False) -> Column | None:

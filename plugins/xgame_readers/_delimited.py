@@ -1,4 +1,4 @@
-"""CSV, TSV and their kin. A way of quoting is chosen only once it has read the whole file."""
+"""CSV, TSV and similar formats. A dialect is chosen only once it has parsed the whole file."""
 
 import re
 from collections import Counter
@@ -31,7 +31,7 @@ def read_delimited(file: TextFile, separator: str, header: bool | None) -> Table
     if reading.short:
         notes += (
             f"{file.path} has too few fields in {reading.short:,} of its rows, first at line "
-            f"{reading.first_short}. They are read as they stand; a text with a line break in it "
+            f"{reading.first_short}. They are read as they are; a text with a line break in it "
             "must be quoted.",
         )
     quoting = {'"': "", "'": ", single quotes", None: ", no quoting"}[dialect.quote]

@@ -1,4 +1,4 @@
-"""Opens a file, packed or not, as bytes or as text."""
+"""Opens a file, compressed or not, as bytes or as text."""
 
 import codecs
 import io
@@ -27,7 +27,7 @@ _FENCE = re.compile(r"```\w*\s*")
 
 @contextmanager
 def open_bytes(path: Path) -> Iterator[IO[bytes]]:
-    """The file's content, unpacked. Any failure while reading becomes a message."""
+    """The file's content, decompressed. Any failure while reading becomes a message."""
     try:
         # Opened without its name, so that xopen goes by the content and not the extension.
         with open(os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0)), "rb") as file:
@@ -41,7 +41,7 @@ def open_bytes(path: Path) -> Iterator[IO[bytes]]:
 
 
 def chunks(path: Path) -> Iterator[bytes]:
-    """The whole content, within the limit on unpacking."""
+    """The whole content, within the limit on decompressed size."""
     with open_bytes(path) as file:
         packed, total = path.stat().st_size, 0
         while chunk := file.read(HEAD):

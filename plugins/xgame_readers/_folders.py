@@ -123,7 +123,7 @@ def read_documents(folder: Path, encoding: str | None) -> Table:
             file = TextFile.of(path, encoding)
             if file.guessed and file.shown not in reported:
                 reported.add(file.shown)
-                notice(f"{file.notes[0]} Other files of {folder} may be so too.")
+                notice(f"{file.notes[0]} The same may apply to other files in {folder}.")
             text = file.head(limits.TEXT + 1)
             if len(text) > limits.TEXT:
                 raise limits.too_long(str(path), "the text", limits.TEXT)

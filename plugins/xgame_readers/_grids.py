@@ -26,7 +26,7 @@ def filled(cells: Cells) -> int:
 
 @dataclass(frozen=True)
 class Heading:
-    """What stands above the data."""
+    """The header and any title rows above the data."""
 
     names: tuple[Column, ...]
     """Empty if there is no header."""
@@ -40,7 +40,7 @@ class Heading:
         return ("with a header" if self.names else "no header") + titles * bool(self.skipped)
 
     def rows(self, grid: Callable[[], Iterable[Numbered]]) -> Iterator[tuple[int, Row]]:
-        """The data, less a last row of totals and any repeat of the header."""
+        """The data, without a last row of totals and any repeat of the header."""
         header, held = [str(name) for name in self.names], None
         for number, cells in grid():
             if number >= self.first_line and (len(header) < 2 or cells != header):

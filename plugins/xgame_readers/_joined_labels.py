@@ -10,8 +10,8 @@ from itertools import groupby
 from xgame.readers import excerpt
 
 _SIGN = r"""[^\w\s.!?'"\u2019\u201c\u201d\u3002\uff01\uff1f()\[\]-]"""
-# A label and what joins it to the text: a word and white space; a few words and a sign; or a
-# label like NUM:count and a sign.
+# A label and what joins it to the text: a word and white space; a few words and a symbol; or a
+# label like NUM:count and a symbol.
 _PATTERNS = [
     re.compile(rf"(\S*?\w[\])]?|[+-])({_SIGN}*+\s++(?:(?:{_SIGN}|[-=])++\s++)?)(\S)"),
     re.compile(rf"([\[(\"']?[\w +.-]{{1,30}}?[\"']?)(\s*(?:{_SIGN}|[\])])++\s*|\s-+\s|-+|_+)(\S)"),
@@ -104,7 +104,7 @@ def find_joined_label(texts: Iterable[str]) -> JoinedLabel | None:
             if not counts:
                 return None
     found = filter(None, (each.found(seen) for each in counts))
-    # Of "very good; text", the sign gives the whole label. Of "NUM:count text", the space does.
+    # Of "very good; text", the symbol gives the whole label. Of "NUM:count text", the space does.
     return max(found, key=lambda j: (j.likely, len(j.values[0] + j.separator)), default=None)
 
 

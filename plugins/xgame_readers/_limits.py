@@ -9,17 +9,17 @@ ROW = 16_000_000
 JSON = 2_000_000_000
 """Characters in a JSON array or object, which is read whole."""
 UNPACKED = 32 * 2**30
-"""Bytes that a compressed file may unpack to."""
+"""Bytes that a compressed file may decompress to."""
 RATIO, RATIO_FROM = 200, 2**29
-"""Past this many bytes, a file may unpack to at most this many times its size."""
+"""Past this many bytes, a file may decompress to at most this many times its size."""
 
 
 def check_unpacked(name: str, unpacked: int, packed: int) -> None:
     if unpacked > min(UNPACKED, max(RATIO_FROM, RATIO * packed)):
         raise XgameError(
-            f"{name} unpacks to over {unpacked // 2**20:,} MiB from {packed // 2**10:,} KiB, past "
-            f"the limit ({UNPACKED // 2**30} GiB, or {RATIO} times its size). If the data is "
-            "real, save it uncompressed."
+            f"{name} decompresses to over {unpacked // 2**20:,} MiB from {packed // 2**10:,} KiB, "
+            f"past the limit ({UNPACKED // 2**30} GiB, or {RATIO} times its size). If the data "
+            "is real, save it uncompressed."
         )
 
 

@@ -52,7 +52,7 @@ def read_numbered(file: TextFile) -> Table:
             found = _CLASS.match(line)
             yield number, {0: found and found[1], 1: line[found.end() if found else 0 :]}
 
-    note = "Each line opens with a label; if that is part of the text, set --separator none."
+    note = "Each line starts with a label; if that is part of the text, set --separator none."
     described, columns = f"a label and a text per line ({file.shown})", Columns((1,), label=0)
     return Table(str(file.path), described, rows, "line", columns, notes=(*file.notes, note))
 
@@ -90,7 +90,8 @@ def read_joined(file: TextFile, separator: str, header: bool | None) -> Table:
             cells = (line.rsplit if at_end else line.split)(separator, -1 if even else 1)
             if len(cells) < 2:
                 raise XgameError(
-                    f"{file.path}, line {number} has no {separator!r}. Correct it, or --separator."
+                    f"{file.path}, line {number} has no {separator!r}. Fix it, or change "
+                    "--separator."
                 )
             yield number, [cell.strip() for cell in cells]
 
@@ -103,7 +104,7 @@ def read_lines(file: TextFile, header: bool | None, checked: bool) -> Table:
     """If ``checked``, lines that seem to hold a label are refused, or at least reported."""
     number, first = next(_numbered(file), (0, ""))
     if not first:
-        raise XgameError(f"{file.path} is empty. Check that it was saved whole.")
+        raise XgameError(f"{file.path} is empty. Check that the file is complete.")
     named = first.isalnum() and key(first) in TEXT | ALSO_TEXT if header is None else header
     column = first if named else 0
 

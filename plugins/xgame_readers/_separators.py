@@ -25,7 +25,7 @@ def find_separator(file: TextFile, given: str | None, suffix: str) -> str | None
         given = {"tab": "\t", "\\t": "\t", "space": " "}.get(given, given)
         if given != "none" and (not given or re.search(r"[\"'\\\r\n]|[^\W_]{2}", given)):
             raise UsageError(
-                f"--separator takes a sign or several, tab, space or none, not {given!r}."
+                f"--separator takes one or more symbols, tab, space or none, not {given!r}."
             )
         return None if given == "none" else given
     if declared := re.match(r'(?i)"?sep=([^\w\r\n"])"?[\r\n]', file.head(16)):
@@ -33,7 +33,7 @@ def find_separator(file: TextFile, given: str | None, suffix: str) -> str | None
     if re.match(r'("[^"\r\n]*" )+"[^"\r\n]*"[\r\n]', file.head(4096)):
         return " "
     tabular, head = suffix in (".csv", ".tsv"), file.head()
-    # A sign that stands only inside quoted fields separates nothing.
+    # A character that occurs only inside quoted fields separates nothing.
     unquoted = _QUOTED.sub("", head[: head.rfind("\n", 0, 2**16) + 1] or head)
     outside = [each for each in SEPARATORS if each in unquoted]
     candidates = outside or [each for each in SEPARATORS if each in head]

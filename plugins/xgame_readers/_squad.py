@@ -59,7 +59,7 @@ def with_answers(table: Table, rows: Sequence[Row], _: DataOptions) -> Table | N
 
 
 def _span(answer: Mapping[str, Any], context: str) -> list[tuple[int, int]] | None:
-    """None unless the answer stands where it is said to."""
+    """None unless the answer's text is at its answer_start."""
     text, start = as_text(answer.get("text")), as_text(answer.get("answer_start"))
     fits = text and start.isdecimal() and context.startswith(text, int(start))
     return [(int(start), int(start) + len(text))] if fits else None

@@ -31,7 +31,7 @@ class Table:
     class_names: Mapping[Column, list[str]] = field(default_factory=dict)
     """For a column of class numbers, the names that the source itself gives them."""
     notes: tuple[str, ...] = ()
-    """Guesses and oddities that the user should hear of."""
+    """Guesses and irregularities to report to the user."""
     options: tuple[str, ...] = ()
     """Which of encoding, separator, header and sheet its format has a use for."""
     text: Column | None = None

@@ -20,7 +20,7 @@ class Packer:
 
     def __init__(self, summary: Record, rows: Sequence[Record]) -> None:
         self.labels: dict[str, int] = {}
-        """The number that stands for each class or tag so far."""
+        """The id of each class or tag so far."""
         self._summary, self._rows = summary, rows
         self._waiting: list[Any] = []
         self._chunks: list[str] = []

@@ -18,7 +18,7 @@ _CHOICE = ("passes", "recommended", "cheaper")
 
 
 def _cell(value: Any) -> Any:
-    """A spreadsheet takes a text that starts with one of these signs for a formula."""
+    """A spreadsheet takes a text that starts with one of these characters for a formula."""
     if not isinstance(value, str):
         return value
     text = one_line(value)
@@ -86,7 +86,7 @@ def _metric_cells(summary: Record, row: Record, taken: set[str]) -> Record:
 def is_earlier_csv(old: bytes, new: bytes) -> bool:
     """Whether the new table has all that the old one has, but for times and an audit's verdicts.
 
-    CSV has no comments in which to say what a table is of.
+    CSV has no comments in which to store a hash.
     """
     try:
         then, now = (list(csv.DictReader(io.StringIO(x.decode("utf-8-sig")))) for x in (old, new))
@@ -112,4 +112,4 @@ def csv_text(lines: Sequence[Iterable[Any]]) -> str:
     """CSV for a spreadsheet, in which no text is taken for a formula."""
     output = io.StringIO()
     csv.writer(output).writerows([map(_cell, line) for line in lines])
-    return "\ufeff" + output.getvalue()  # By this mark Excel knows UTF-8.
+    return "\ufeff" + output.getvalue()  # Excel needs the byte order mark.

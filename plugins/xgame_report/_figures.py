@@ -21,7 +21,7 @@ _BASELINES: dict[str, dict[str, Any]] = {
 }
 _RING = {"marker": "o", "markersize": 14, "color": INK, "fillstyle": "none", "linestyle": ""}
 _SPACING = 1.08
-"""On a log scale, points of equal cost stand this factor apart, in a grey band."""
+"""On a log scale, points of equal cost are this factor apart, in a grey band."""
 
 
 def _name(summary: Record, row: Record, metric: str = CSR) -> str:
@@ -224,7 +224,7 @@ def chosen(kind: str | None, summaries: Sequence[Record]) -> str:
 
 
 def draw(kind: str, summaries: Sequence[Record], titled: bool = True) -> Figure:
-    """A panel for each run, two abreast. A title has the run's name, model, data and seed."""
+    """A panel for each run, two per row. A title has the run's name, model, data and seed."""
     paint = FIGURES[kind][0] if kind in FIGURES else partial(curve, metric=kind.removeprefix(CURVE))
 
     def panel(summary: Record, title: str, axes: Any) -> None:

@@ -1,4 +1,4 @@
-"""Writing a report, table or figure over nothing but an earlier one of the same thing."""
+"""Writes a report, table or figure, and overwrites only an unedited export of the same results."""
 
 import hashlib
 import re
@@ -23,8 +23,8 @@ def write_marked(
 ) -> None:
     """Write the file with a comment that hashes its content and the JSON value it is ``about``.
 
-    A file that is there is replaced if it is about the same and has not been edited, or if it has
-    no such comment and ``earlier`` accepts it. Otherwise ``refusal`` is raised, unless it is None.
+    An existing file is replaced if it has the same ``about`` and is unedited, or if it has no
+    such comment and ``earlier`` accepts it. Otherwise ``refusal`` is raised, unless it is None.
     """
     plain, suffix = content.encode() if isinstance(content, str) else content, path.suffix.lower()
 

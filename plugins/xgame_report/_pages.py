@@ -16,7 +16,7 @@ from xgame_report import wording
 
 
 def percent(share: float | None) -> str:
-    """A share as a percentage with one decimal and no sign; "" for None."""
+    """A share as a percentage with one decimal and no "%"; "" for None."""
     return "" if share is None else f"{100 * share:.1f}"
 
 
@@ -26,7 +26,7 @@ def _shown(value: Any) -> Any:
 
 
 def _name(text: str) -> Markup:
-    """A name that keeps its own direction, and may break at its signs but not inside a word."""
+    """A name that keeps its own direction, and may break at punctuation but not inside a word."""
     pieces = re.split(r"(?<=[:=/_.])", printable(text))
     return Markup('<bdi class="name">{}</bdi>').format(Markup("<wbr>").join(pieces))
 

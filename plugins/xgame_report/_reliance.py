@@ -1,4 +1,4 @@
-"""The words on which each layperson's guesses hang, counted from its messages."""
+"""The words associated with each guess of a layperson, counted from its messages."""
 
 import math
 from collections import Counter, defaultdict

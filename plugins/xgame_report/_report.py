@@ -30,7 +30,7 @@ _LAYPEOPLE = {
 _CAPTIONS = {
     "csr-fidelity": (
         "CSR against fidelity",
-        "Further right, the {unit}s move the decision more. Higher up, they convey it better.",
+        "Further right, the {unit}s affect the decision more. Higher up, they convey it better.",
     ),
     "fidelity-cost": (
         "Fidelity against cost",
@@ -51,7 +51,7 @@ def add_report(run: Run, folder: Path) -> None:
 
 
 def about(summaries: Sequence[Record]) -> list[Any]:
-    """What tells these runs from others. Repeating or auditing a run does not change it."""
+    """What identifies these runs. Repeating or auditing a run does not change it."""
 
     def scores(row: Record) -> Any:
         rounded = [round(found["value"], 3) for found in row["metrics"].values()]

@@ -26,7 +26,7 @@ def summary_of(run: Run) -> Record:
         row.setdefault("passes", None)
         row.setdefault("mean_units", row["mean_words"])
         row.setdefault("random_csr_at_length", None)
-        # A private code takes a layperson, and only a classifier has classes to rename.
+        # The private-code check needs a layperson, and only a classifier has classes to rename.
         row["inapplicable"] = ["private-code"] * (row["csr"] is None)
         row["inapplicable"] += ["encodes-label"] * (summary["task"] != "classification")
         metrics = row.setdefault("metrics", {})
@@ -108,7 +108,7 @@ def passes(row: Record) -> str:
 
 
 def checks(row: Record, state: str) -> list[str]:
-    """The row's checks in that state, but for those that could not apply to it."""
+    """The row's checks in that state, except those that cannot apply to it."""
     own = (name for name, found in row["checks"].items() if found == state)
     return [name for name in own if state != "not-run" or name not in row["inapplicable"]]
 

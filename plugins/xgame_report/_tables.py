@@ -36,7 +36,7 @@ def _marks(summary: Record, row: Record) -> Iterator[tuple[str, str]]:
     if failures := _rows.failures(summary, row):
         yield "†", f"{name} fails {failures}."
     if reason := _rows.why_ranked_separately(summary, row):
-        yield "‡", f"Ranked apart on CSR: {name} {reason}."
+        yield "‡", f"Ranked separately on CSR: {name} {reason}."
 
 
 def _table(summary: Record, title: str, label: str) -> Table:

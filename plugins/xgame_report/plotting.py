@@ -30,7 +30,7 @@ __all__ = [
 ]
 
 INK, GREY = "#010101", "#888888"
-"""A page draws the ink in the colour of its text."""
+"""A page replaces INK with the colour of its text."""
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#8C62D6")
 """Okabe and Ito's, and a violet for their yellow, which is faint on white."""
 _MARKERS = "os^DvPXh"
@@ -49,13 +49,13 @@ _STYLE = {
 
 @contextmanager
 def styled() -> Iterator[None]:
-    """Draw and save inside this. The user's own matplotlib settings play no part."""
+    """Draw and save inside this. The user's own matplotlib settings are ignored."""
     with matplotlib.style.context(["default", _STYLE]):
         yield
 
 
 def series_styles() -> Iterator[dict[str, Any]]:
-    """A colour and a marker for each series, so that none is told by colour alone."""
+    """A colour and a marker for each series, so that none differs by colour alone."""
     for n in count():
         yield {"color": _COLOURS[n % len(_COLOURS)], "marker": _MARKERS[n % len(_MARKERS)]}
 
@@ -86,7 +86,7 @@ def panels(
 ) -> Figure:
     """A panel of this size in inches for each function that draws on axes.
 
-    The figure grows with their labels and legends, so none is cut off or lies on another.
+    The figure grows with their labels and legends, so none is cut off or overlaps another.
     """
     with styled(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "(?s).*(missing from|not support)")

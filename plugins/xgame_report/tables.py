@@ -1,4 +1,4 @@
-"""A table for a paper, in LaTeX and Markdown. A user's text stays text in both."""
+"""A table for a paper, in LaTeX and Markdown. A user's text is escaped in both."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -33,12 +33,16 @@ _LONGEST, _LONGEST_HEADING = 26, 60
 
 @dataclass(frozen=True)
 class Cell:
-    """A text or a formatted number, with the ends of its interval and raised marks."""
+    """A text or a formatted number, with its confidence interval and footnote marks."""
 
     text: str = ""
+    """The content. It is escaped when the table is written."""
     interval: Sequence[str] = ()
+    """The formatted lower and upper bounds; empty for no interval."""
     marks: str = ""
+    """Footnote marks, such as "†", that follow the content."""
     bold: bool = False
+    """Whether the content is set in bold."""
 
 
 _Row = Sequence[Cell] | str | None
@@ -78,7 +82,9 @@ class Table:
         """A float that fits a page of one column or of two; several, if it is too long for one."""
         everything = range(len(self.columns))
         stacked = self._width(everything, False) > _WIDTH
-        caption = self.caption + " Each interval's ends stand beside its value." * stacked
+        caption = (
+            self.caption + " Interval bounds are shown as subscripts and superscripts." * stacked
+        )
         floats: list[list[str]] = []
         room, most = 0.0, max(10, min(36, _LINES - len(caption) / _CAPTION))
         for columns in self._parts(stacked):

@@ -15,9 +15,9 @@ _BASELINES = {
     "random": "As many {unit}s, drawn at random. An explainer that does not beat them shows "
     "nothing.",
     "pmi": "The words that go with one class most often in the data (pointwise mutual "
-    "information). It is a fixed word list, and never looks into the model.",
-    "all-words": "The whole text. It is no upper bound: a layperson learns more easily from a few "
-    "good words than from all.",
+    "information). It is a fixed word list, and does not use the model.",
+    "all-words": "The whole text. It is not an upper bound: a layperson learns more easily from "
+    "a few good words than from all.",
 }
 TASKS = {
     "classification": ("Classifier", ""),
@@ -34,12 +34,12 @@ TASKS = {
         "context that the model was given.",
     ),
 }
-"""By task: what stands before a decision, and what a reader needs to know of it."""
+"""By task: the heading of a decision, and a sentence that explains it."""
 _TERMS = {
     "embedding": "The vector of numbers by which the model represents a word.",
     "gradient": "How much the model's output would change with a small change at a word.",
     "attention": "The weights by which the model mixes the words of a text.",
-    "hidden state": "The vector that stands for a word at one layer of the model.",
+    "hidden state": "The vector that represents a word at one layer of the model.",
     "rollout": "Attention multiplied through all layers of the model.",
     "head": "The last layer of the model, which makes the decision.",
     "Shapley": "A word's Shapley value is its mean effect, over all sets of the other words.",
@@ -62,7 +62,7 @@ def in_percent(metric: str) -> bool:
 
 
 def lower_is_better(metric: str) -> bool:
-    """Whether the best explainer has the least of this metric."""
+    """Whether the best explainer has the lowest value of this metric."""
     return metric == "sufficiency"
 
 
@@ -84,7 +84,7 @@ def slug(text: str) -> str:
 
 
 def short_names(names: Iterable[str], explainers: bool = False) -> dict[str, str]:
-    """Each spec or source without its folders, but for those that tell it from the others.
+    """Each spec or source without its folders, except those that distinguish it from the others.
 
     An explainer's name may be free text, so only a FILE.py and the values of options count there.
     """

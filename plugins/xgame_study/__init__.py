@@ -1,4 +1,4 @@
-"""The game with people as the laypeople.
+"""Human studies, in which people take the layperson's place.
 
 Builds on xgame_report.
 """

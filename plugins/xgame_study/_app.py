@@ -74,7 +74,7 @@ class _Site:
         return settings
 
     async def _authorise(self, request: Request, kind: str) -> int:
-        """The person whose link this is. A stranger's requests never use up anyone else's."""
+        """The person whose link this is. Invalid links use up no participant's rate limit."""
         link = kind, hashed(request.path_params["token"])
         found = self._links.get(link)
         if found is None or kind == "crowd":
@@ -155,7 +155,7 @@ class _Site:
             or label not in self._study.plan["offered"]
         ):
             raise RefusedError(400, "bad_request")
-        if position == due:  # An earlier one is a double click or a retry, and the first stands.
+        if position == due:  # An earlier one is a double click or a retry, and is ignored.
             self._check_may_answer(person, settings)
             # A consent text that was added meanwhile does not cost the answer on the screen.
             if self._wording["consent"] and not person.begun:

@@ -21,16 +21,19 @@ def _size(name: str, default: int, text: str) -> Callable[[Any], Any]:
 def _settings(command: Any) -> Any:
     """The flags that `create` and `configure` share."""
     texts = {
-        "--wording": ("FILE", "All that participants read, as 'xgame study wording' prints it."),
+        "--wording": (
+            "FILE",
+            "The texts shown to participants, as 'xgame study wording' prints it.",
+        ),
         "--idle": (
             "MINUTES",
-            f"Pass a place to a newcomer after this long without an answer: {range_text('idle')}. "
-            "A new study has 0, which is never.",
+            "Give a place to a new participant after this long without an answer: "
+            f"{range_text('idle')}. A new study has 0, which is never.",
         ),
         "--completion-code": ("CODE", "Shown at the end, in place of one for each person."),
         "--completion-url": ("URL", "Where people are sent at the end, as Prolific gives it."),
-        "--failed-url": ("URL", "In its place, for those who failed an attention check."),
-        "--declined-url": ("URL", "Where those are sent who do not consent."),
+        "--failed-url": ("URL", "Used instead for people who failed an attention check."),
+        "--declined-url": ("URL", "Where people are sent if they do not consent."),
     }
     for name, (metavar, text) in reversed(texts.items()):
         kind = float if name == "--idle" else str
@@ -47,7 +50,7 @@ def _print_places(added: list[dict[str, Any]], otherwise: str) -> None:
 
 @click.group()
 def study() -> None:
-    """Play the game with people: create a study from a run, serve it, and score it."""
+    """Run a study with human participants: create it from a run, serve it, and score it."""
 
 
 @study.command(epilog=f"A study holds at most {MOST_PLACES:,} places and {MOST_TRIALS:,} answers.")
@@ -101,7 +104,7 @@ def create(as_json: bool, idle: float | None, **options: Any) -> None:
 @study.command()
 @click.argument("folder", metavar="RUN|DIR")
 def wording(folder: str) -> None:
-    """Print all that participants read, as a file to edit and give to --wording."""
+    """Print the texts shown to participants, as a file to edit and give to --wording."""
     from xgame_study import _plan
 
     click.echo(_plan.wording_file(folder).encode())  # TOML is UTF-8 on any system.
@@ -136,7 +139,7 @@ def serve(folder: str, **options: Any) -> None:
 @_folder
 @flags.json_flag
 def status(folder: str, as_json: bool) -> None:
-    """Show who is working, has gone quiet or failed a check, and how far the study is."""
+    """Show the study's progress, and who is working, inactive or has failed a check."""
     from xgame_study import _status
 
     found = _status.status(folder)
@@ -174,7 +177,7 @@ def add(folder: str, readers: int) -> None:
 @_folder
 @click.option("--now", is_flag=True, help="Also stop those who have begun.")
 def close(folder: str, now: bool) -> None:
-    """Let nobody else begin."""
+    """Close the study to new participants."""
     from xgame_study import _organising, _status
 
     _organising.close(folder, now)
@@ -195,13 +198,13 @@ def reopen(folder: str) -> None:
 @_folder
 @_settings
 def configure(folder: str, **options: Any) -> None:
-    """Change a study's wording, idle time or ending. An empty code or URL clears it."""
+    """Change a study's wording, idle time, completion code or URLs. An empty value clears one."""
     from xgame_study import _organising
 
     if all(value is None for value in options.values()):
         raise UsageError("Name what to change, such as --idle 30 or --wording FILE.")
     _organising.configure(folder, **options)
-    print_text("Changed. A running server follows at once.")
+    print_text("Changed. A running server uses the new settings immediately.")
 
 
 @study.command()
@@ -232,9 +235,9 @@ def export(folder: str, out: str, xlsx: bool) -> None:
 @click.argument("files", metavar="FILE...", nargs=-1, required=True)
 @click.option("--allow-missing", is_flag=True, help="Accept sheets from which rows were deleted.")
 def import_(folder: str, files: tuple[str, ...], allow_missing: bool) -> None:
-    """Take in the answers of sheets that were filled in."""
+    """Import the answers from completed sheets."""
     from xgame_study import _import
 
     found = _import.import_all(folder, files, allow_missing)
     count = sum(each.new for each in found)
-    print_text("\n".join([*map(str, found), f"Took in {count:,} new answer{'s' * (count != 1)}."]))
+    print_text("\n".join([*map(str, found), f"Imported {count:,} new answer{'s' * (count != 1)}."]))

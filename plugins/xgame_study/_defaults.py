@@ -39,15 +39,15 @@ _TEXTS = {
     "closed": "The study is closed. Any answers that you gave earlier are saved. Thank you.",
     "place_freed": "Your place has been passed on, so this link takes no more answers. Those that "
     "you gave earlier are saved. Ask the organiser if you have questions.",
-    "id_in_use": "This id has begun already. Go on in the browser in which you began, or ask the "
-    "organiser for your link.",
+    "id_in_use": "This id is already in use. Continue in the browser in which you began, or ask "
+    "the organiser for your link.",
     "bad_id": "That is not a participant id. Use letters, digits and . @ + - _ without spaces.",
-    "bad_link": "This link is not part of the study. Check that it was copied whole.",
-    "bad_request": "That did not arrive as an answer to your item. Open your link again.",
+    "bad_link": "This link is not part of the study. Check that you copied all of it.",
+    "bad_request": "That was not a valid answer to your current item. Open your link again.",
     "too_many_requests": "That is too many requests. Wait a moment, and reload the page.",
     "not_saved": "Nothing could be saved just now. Wait a moment, and reload the page.",
     "sheet_how_to_answer": "Write one label in the last column of each row, and change nothing "
-    "else. Each piece of text stands in its own brackets. Save the file as CSV or xlsx.",
+    "else. Each piece of text is in its own brackets. Save the file as CSV or xlsx.",
     "sheet_consent": "By returning this sheet you agree to take part.",
     "sheet_item": "item",
     "sheet_words": "words",

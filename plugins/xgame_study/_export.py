@@ -21,7 +21,7 @@ _LINE, _MOST_LINES = 15, 27
 
 
 def export_sheets(folder: Folder, out: Folder, xlsx: bool = False) -> list[Path]:
-    """Write the sheets, and return their paths. None that differs is replaced."""
+    """Write the sheets, and return their paths. An edited sheet is never overwritten."""
     study, sheets = Study(folder), {}
     with study.opened() as stored:
         wording = Wording(study.plan, stored.settings().wording)

@@ -1,4 +1,4 @@
-"""Every cell of a sheet that came back. `xgame.read_data` would pass over the stray ones."""
+"""Every cell of a returned sheet. `xgame.read_data` would skip cells outside the table."""
 
 import csv
 import io
@@ -58,7 +58,7 @@ def _unpacked(path: Path) -> bytes:
 
 
 def workbook_grids(path: Path, content: bytes) -> list[Grid]:
-    """A formula that was never calculated stands as its text, so that it is not taken for blank."""
+    """A formula that was never calculated is read as its text, and not as a blank."""
     from openpyxl import load_workbook
 
     try:

@@ -64,7 +64,7 @@ def import_all(folder: Folder, files: Sequence[Folder], allow_missing: bool) -> 
                     "those rows had no answers."
                 )
         if problems:
-            raise XgameError("\n".join([*problems, "Nothing was taken in, from any file."]))
+            raise XgameError("\n".join([*problems, "Nothing was imported from any file."]))
     return found
 
 
@@ -102,7 +102,7 @@ class _Importer:
             if (first := self._answers.setdefault(item, label)) != label:
                 raise XgameError(
                     f"{where}: the item already has the answer {self._wording.name(first)!r}. "
-                    "The first answer stands: clear that cell. If two people filled in one "
+                    "The first answer is kept: clear that cell. If two people filled in one "
                     "sheet, the second needs a sheet of their own ('xgame study add')."
                 )
             rows[item] = label
@@ -195,10 +195,10 @@ class _Importer:
                     )
             yield where, item, label
         for heading in sorted(ignored):
-            notice(f"The column {heading!r} of {file} holds labels too. They are not taken in.")
+            notice(f"The column {heading!r} of {file} holds labels too. They are not imported.")
 
     def _without_heading(self, file: Folder, grid: Grid) -> None:
-        """A worksheet of notes is passed over, but not one with items."""
+        """A worksheet of notes is ignored, but one with items is refused."""
         cells = [cell for row in grid for cell in row if _CODE.search(cell)]
         if cells and not any(map(_CODE.fullmatch, cells)):
             raise XgameError(
@@ -211,7 +211,7 @@ class _Importer:
             raise XgameError(
                 f"{file} has a table without the headings {self._wording['sheet_item']!r} and "
                 f"{self._wording['sheet_answer']!r}. Restore them, and check that each answer "
-                "stands beside its item."
+                "is beside its item."
             )
 
     def _is_added(self, where: str, item: _Item, role: str, cell: str) -> bool:

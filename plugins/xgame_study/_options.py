@@ -1,4 +1,4 @@
-"""The settings that can change while a study runs: their checks, and a person's ending."""
+"""The settings that can change while a study runs: their validation, and the completion code."""
 
 import re
 from dataclasses import replace
@@ -11,7 +11,7 @@ from xgame_study._wording import Wording, read_wording, warn_of_bare_labels, war
 
 def check_url(flag: str, url: str) -> None:
     if not re.fullmatch(r"(?=[!-~]+$)https?://[\w.:-]+(/[^\"'<>\\]*|\?[^\"'<>\\]*)?", url):
-        raise UsageError(f"{flag} must be a whole address, from https:// on, but it is {url!r}.")
+        raise UsageError(f"{flag} must be a full http:// or https:// URL, but it is {url!r}.")
 
 
 def changes(

@@ -51,7 +51,7 @@ def add_readers(folder: Folder, readers: int) -> list[Record]:
 
 
 def close(folder: Folder, now: bool = False) -> None:
-    """Let nobody else begin. Those who have begun may finish, unless ``now``."""
+    """Close the study to new participants. Those who have begun may finish, unless ``now``."""
     with Study(folder).opened(writing=True) as stored:
         now = now or stored.settings().closed == "to all"
         stored.configure(closed="to all" if now else "to newcomers")

@@ -124,7 +124,7 @@ def _classification(given: Run | Folder) -> Run:
         )
     if summary["results"][0]["csr"] is None:
         raise UsageError(
-            "A study sets people beside the run's layperson, and this run has none, since it did "
+            "A study compares people with the run's layperson, and this run has none, since it did "
             "not measure CSR. Evaluate again with csr in --metric."
         )
     return run
@@ -143,7 +143,7 @@ def _offered(labels: list[str], skipped: Sequence[str]) -> list[int]:
 def _write_preview(path: Path, page: str) -> str:
     def keep_foreign(found: bytes) -> None:
         if b'content="xgame study"' not in found:
-            raise XgameError(f"{path} exists, and is no preview. Choose another --out.")
+            raise XgameError(f"{path} exists, and is not a preview. Choose another --out.")
 
     write_file(path, page, before_replacing=keep_foreign)
     return str(path)
@@ -178,7 +178,7 @@ def _pool(
     offered: Sequence[str],
     generator: random.Random,
 ) -> list[Record]:
-    """The documents that can be items, shuffled. One stands for each group of like ones.
+    """The documents that can be items, shuffled. One is drawn from each group of duplicates.
 
     Nobody could agree with a prediction that is not offered.
     """

@@ -149,7 +149,9 @@ def as_text(found: Record) -> str:
         "layperson.",
     ]
     if found["unit"] != "word":
-        lines.append(f"k counts {found['unit']}s. Longer messages can lift CSR: compare the words.")
+        lines.append(
+            f"k counts {found['unit']}s. Longer messages can raise CSR: compare the words."
+        )
     if found["left_out"]:
         lines.append(
             "Participants left out for a failed attention check: "

@@ -1,4 +1,4 @@
-"""`status`: who is working, who has gone quiet, who failed a check, and how far the study is."""
+"""`status`: the study's progress, and who is working, inactive or has failed a check."""
 
 import time
 from collections import Counter

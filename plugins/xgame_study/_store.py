@@ -154,14 +154,14 @@ class Transaction:
         return {(person, position): label for person, position, label in rows}
 
     def position(self, number: int) -> int:
-        """The person's first without an answer."""
+        """The position of the person's first unanswered trial."""
         done = {
             at for (at,) in self._run("SELECT position FROM answers WHERE person = ?", [number])
         }
         return min(set(range(len(done) + 1)) - done)
 
     def record(self, answers: Iterable[Sequence[int]]) -> int:
-        """Store (person, position, label) triples, and count the new ones. The first stands."""
+        """Store (person, position, label) triples, and count the new ones. The first is kept."""
         rows = [(*each, time.time()) for each in answers]
         return self._connection.executemany(
             "INSERT OR IGNORE INTO answers VALUES (?, ?, ?, ?)", rows
@@ -228,8 +228,8 @@ class Study:
                 yield Transaction(connection)
         except sqlite3.Error as error:
             raise XgameError(
-                f"Cannot use {self.path} ({error}). Check the free space and the file's rights, "
-                "or restore it from a copy."
+                f"Cannot use {self.path} ({error}). Check the free space and the file's "
+                "permissions, or restore it from a copy."
             ) from error
 
     @property

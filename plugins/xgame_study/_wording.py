@@ -72,7 +72,7 @@ def keys(names: list[str]) -> list[str]:
 
 @lru_cache(maxsize=4096)
 def folded(text: str) -> str:
-    """Less all that people and spreadsheets change in a label or a heading."""
+    """A label or heading without the quotes, punctuation and case that people may change."""
     bare = text.strip().strip("'\"\u2018\u2019\u201c\u201d").rstrip(".!\u3002")
     return plain_label(bare or text).casefold()
 
@@ -113,7 +113,9 @@ def _check_texts(given: Record, plan: Record) -> None:
         allowed, used = (set(_PLACEHOLDER.findall(each)) for each in (defaults[key], text))
         if allowed and (used - allowed or "label" in allowed - used):
             listed = " and ".join(f"{{{name}}}" for name in sorted(allowed))
-            raise UsageError(f"{key} takes {listed}, written just so, but it is {text!r}.")
+            raise UsageError(
+                f"{key} takes {listed}, written exactly like that, but it is {text!r}."
+            )
     wording = Wording(plan, {key: given[key] for key in given.keys() & defaults})
     if wording["direction"] not in ("ltr", "rtl"):
         raise UsageError(f"direction is ltr or rtl, not {wording['direction']!r}.")
@@ -130,7 +132,7 @@ def _check_labels(given: Record, plan: Record) -> None:
             raise UsageError(f'{table} must be a table: [{table}], then lines of label = "text".')
         for label, text in entries.items():
             if label not in labels and label in default_texts(plan):
-                raise UsageError(f"{label} stands under [{table}]. Move it above that line.")
+                raise UsageError(f"{label} is under [{table}]. Move it above that line.")
             if label not in labels:
                 raise unknown("label", label, labels)
             if not isinstance(text, str) or (table == _NAMES and not text.strip()):
@@ -151,7 +153,7 @@ def warn_of_bare_labels(wording: Wording) -> None:
     if bare:
         notice(
             f"The labels {', '.join(bare[:5])}{', ...' * (len(bare) > 5)} are bare numbers or "
-            "signs, so people cannot know what they mean. Name or describe them in a --wording "
+            "symbols, so people cannot know what they mean. Name or describe them in a --wording "
             "file, which 'xgame study wording' prints."
         )
 
@@ -172,12 +174,12 @@ def as_toml(plan: Record, given: Record | None) -> str:
     wording = Wording(plan, given)
 
     def quoted(text: str) -> str:
-        """What a terminal would obey is escaped."""
+        """Control characters are escaped."""
         spelled = json.dumps(text, ensure_ascii=False)
         return "".join(c if printable(c) == c else f"\\u{ord(c):04x}" for c in spelled)
 
     lines = [
-        "# All that a participant reads. A line that you delete keeps its default.",
+        "# The texts shown to participants. A line that you delete keeps its default.",
         '# Texts are plain text. For several paragraphs, put them between """ and """.',
     ]
     for key, text in wording.texts.items():

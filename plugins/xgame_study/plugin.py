@@ -5,4 +5,4 @@ from xgame import Entry, hookimpl
 
 @hookimpl
 def xgame_commands() -> list[Entry]:
-    return [Entry("study", "xgame_study._command:study", "Play the game with people.")]
+    return [Entry("study", "xgame_study._command:study", "Run a study with human participants.")]

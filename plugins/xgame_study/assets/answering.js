@@ -6,7 +6,7 @@ document.addEventListener("keydown", (event) => {
   }
 });
 
-// On a fast line the second half of a double click lands on the next item.
+// On a fast connection the second half of a double click lands on the next item.
 document.addEventListener("click", (event) => {
   if (event.detail > 1 && event.target.closest(".choices")) event.preventDefault();
 });
