@@ -10,7 +10,8 @@ import pytest
 import requests
 import uvicorn
 
-from toys import BAD, GOOD, Keywords, play
+from test_report import play
+from toys import BAD, GOOD, Keywords
 from xgame import Document
 from xgame_study import create
 from xgame_study._app import app

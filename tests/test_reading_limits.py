@@ -54,7 +54,8 @@ def test_files_that_unpack_to_far_too_much(monkeypatch):
 
 @pytest.mark.parametrize("name", ["a.csv", "a.jsonl", "a.parquet"])
 def test_a_sample_needs_no_memory_for_the_rest(name):
-    frame = pd.DataFrame({"text": [f"{n} " + "many words " * 400 for n in range(12_000)]})
+    # The words are long because tracemalloc is slow for each allocation.
+    frame = pd.DataFrame({"text": [f"{n} " + f"{'w' * 439} " * 10 for n in range(6_000)]})
     frame["label"] = "a"
     if name.endswith("csv"):
         frame.to_csv(name, index=False)
@@ -69,8 +70,8 @@ def test_a_sample_needs_no_memory_for_the_rest(name):
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
-    assert (split.total, len(split.documents)) == (12_000, 10)
-    assert peak < 20e6  # The texts come to 53 MB.
+    assert (split.total, len(split.documents)) == (6_000, 10)
+    assert peak < 20e6  # The texts come to 26 MB.
 
 
 def test_a_sample_is_even_over_positions_and_over_repeated_rows():

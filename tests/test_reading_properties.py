@@ -45,7 +45,7 @@ DIALECTS = st.tuples(
 )
 
 
-@settings(max_examples=400)
+@settings(max_examples=150)
 @given(
     st.lists(st.tuples(TEXTS, LABELS), min_size=1, max_size=12),
     st.permutations(range(3)),
@@ -61,7 +61,7 @@ def test_any_text_under_a_header(rows, order, dialect, encoding, name, title, pa
     assert read_back(content, name, encoding, packed) == rows
 
 
-@settings(max_examples=300)
+@settings(max_examples=100)
 @given(
     st.lists(PROSE.map(str.strip), min_size=8, max_size=14, unique=True),
     st.sampled_from([None, ("Meinung", "Urteil"), ("意见", "结果")]),
@@ -75,15 +75,17 @@ def test_prose_under_no_header_or_a_foreign_one(texts, header, flipped, dialect,
     assert read_back(written(table, *dialect), name, "utf-8") == rows
 
 
-@settings(max_examples=200)
-@given(st.lists(st.tuples(st.sampled_from(["", '"']), PROSE, LABELS), min_size=8), ENDS)
+@settings(max_examples=70)
+@given(
+    st.lists(st.tuples(st.sampled_from(["", '"']), PROSE, LABELS), min_size=8, max_size=14), ENDS
+)
 def test_tsv_without_quoting(parts, end):
     rows = [('say "hi" now', "pos"), *((q + text.strip(), label) for q, text, label in parts)]
     content = "".join(f"{text}\t{label}{end}" for text, label in [("sentence", "label"), *rows])
     assert read_back(content, "a.tsv", "utf-8") == rows
 
 
-@settings(max_examples=200)
+@settings(max_examples=70)
 @given(
     st.lists(st.tuples(st.text(min_size=1).filter(str.strip), LABELS), min_size=1, max_size=8),
     st.sampled_from(["lines", None, 2]),

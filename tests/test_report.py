@@ -5,6 +5,8 @@ import os
 import shutil
 import subprocess
 import sys
+from collections import Counter, defaultdict
+from functools import partial
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -12,9 +14,10 @@ import pytest
 from click.testing import CliRunner
 from playwright.sync_api import expect
 
+import toys
 import xgame
 from test_tasks_and_metrics import ASPECTS, complaints
-from toys import Keywords, oracle, play, reviews
+from toys import Keywords, oracle, reviews
 from xgame import Document, XgameError
 from xgame.cli import main
 from xgame.toolkit import printable
@@ -22,6 +25,33 @@ from xgame_report import export
 
 MARKUP = "</script><img src=x onerror=alert(1)>{{7*7}}"
 FORMULA = "=1+1|\\input{x}$a_b%\x1b[31m"
+
+
+class Votes:
+    """A layperson that trains much faster than ``bow``. Each word votes for its classes."""
+
+    def fit(self, messages, predictions):
+        self.prior, self.counts = Counter(predictions), defaultdict(Counter)
+        for message, prediction in zip(messages, predictions, strict=True):
+            for word in message.words:
+                self.counts[word][prediction] += 1
+        return self
+
+    def predict(self, messages):
+        return [self.guess(message.words) for message in messages]
+
+    def guess(self, words):
+        seen = [self.counts[word] for word in words if word in self.counts]
+        return max(self.prior, key=lambda label: sum(c[label] ** 2 / c.total() for c in seen))
+
+
+play = partial(toys.play, layperson=Votes)
+
+
+@pytest.fixture
+def no_figures(monkeypatch):
+    """Reports without their figures, which take nearly all of the time to write one."""
+    monkeypatch.setattr("xgame_report._report._drawings", lambda _: {"figures": [], "curves": {}})
 
 
 class Hostile(Keywords):
@@ -76,13 +106,18 @@ def test_a_users_text_stays_text(folder, visit):
     assert card.locator(".picked").all_inner_texts() == sent["message"]
 
 
-def test_the_browser_filters_and_turns_pages(folder, visit):
+def test_the_browser_filters_turns_pages_and_obeys_the_controls_after_back(folder, visit):
     page = visit(folder / "report.html")
     status = page.get_by_role("status")
     expect(status).to_have_text("1 to 10 of 40")
     page.click("[name=on]")
     expect(status).to_have_text("11 to 20 of 40")
-    page.select_option("[name=filter]", "errors")
+    page.press("[name=filter]", "End")  # A browser restores only what a person has chosen.
+    expect(status).to_have_text("1 to 5 of 5")
+    page.evaluate("history.replaceState(null, '')")  # Chromium then records the form at once.
+    page.goto("data:text/html,elsewhere")
+    page.go_back()
+    expect(page.locator("[name=filter]")).to_have_value("errors")
     expect(status).to_have_text("1 to 5 of 5")
     page.select_option("[name=filter]", "failed")
     page.select_option("[name=explainer]", "random")
@@ -98,17 +133,7 @@ def test_the_browser_filters_and_turns_pages(folder, visit):
     expect(status).to_have_text("No document matches.")
 
 
-def test_after_back_the_list_obeys_the_controls(folder, visit):
-    page = visit(folder / "report.html")
-    page.press("[name=filter]", "End")  # A browser restores only what a person has chosen.
-    expect(page.get_by_role("status")).to_have_text("1 to 5 of 5")
-    page.wait_for_timeout(2000)  # Chromium records a form's state a second after it changes.
-    page.goto("data:text/html,elsewhere")
-    page.go_back()
-    expect(page.locator("[name=filter]")).to_have_value("errors")
-    expect(page.get_by_role("status")).to_have_text("1 to 5 of 5")
-
-
+@pytest.mark.usefixtures("no_figures")
 def test_search_marks_its_hits_and_pairs_and_arabic_are_shown_rightly(visit):
     texts = reviews(30)
     texts[0] += " the film" * 400 + " It ISN’T so."
@@ -129,6 +154,7 @@ def test_search_marks_its_hits_and_pairs_and_arabic_are_shown_rightly(visit):
     assert chips.first.bounding_box()["x"] > chips.last.bounding_box()["x"]
 
 
+@pytest.mark.usefixtures("no_figures")
 def test_the_page_says_what_each_row_is_and_why_one_is_ranked_apart(visit):
     play(reviews(30), ["leave-one-out", "leave-one-out:rank=signed", oracle], k="20%", out="run")
     page = visit("run/report.html", width=320)
@@ -165,15 +191,16 @@ def test_a_phone_in_the_dark(folder, visit):
     assert ink == page.evaluate("getComputedStyle(document.body).color")
 
 
+@pytest.mark.usefixtures("no_figures")
 def test_runs_side_by_side_and_many_documents(folder, visit, cli):
-    play(reviews(600), "leave-one-out", out="other")
+    play(reviews(260, length=4), oracle, out="other")  # The page packs 250 to a chunk.
     own = Path("other/report.html").read_bytes()
     path = Path(cli("report", "other", folder).stdout.strip())
     assert (path.parent.name, Path("other/report.html").read_bytes()) == ("xgame-runs", own)
     cli("report", "other", folder, "--out", "other/report.html", code=1)
     page = visit(path)
     assert page.inner_text("h1") == "2 runs side by side"
-    expect(page.get_by_role("status")).to_have_text(["1 to 10 of 600", "1 to 10 of 40"])
+    expect(page.get_by_role("status")).to_have_text(["1 to 10 of 260", "1 to 10 of 40"])
     assert page.locator(".document").count() == 20
 
 
@@ -219,7 +246,8 @@ def both(tmp_path_factory):
     texts = [f"😀 {MARKUP} {text}" for text in reviews(40, length=6)]
     names = {FORMULA: "leave-one-out", MARKUP: "lime:samples=40", "_mine": "toys:reversed_oracle"}
     out = tmp_path_factory.mktemp("report") / "both"
-    play(texts, names, Hostile(), k=[1, 2], metric="csr,fidelity,sufficiency", out=out)
+    metrics = "csr,fidelity:documents=10:copies=16,sufficiency:documents=10"
+    play(texts, names, Hostile(), k=[1, 2], metric=metrics, out=out)
     return out
 
 
@@ -262,7 +290,8 @@ def test_the_page_recommends_and_sets_fidelity_beside_csr(both, visit):
     ]
     assert list(map(float, means.all_inner_texts())) == pytest.approx(sorted(values), abs=1e-3)
     assert page.locator("img").count() == 0
-    assert visit(both / "report.html", width=360).evaluate("document.body.scrollWidth") == 360
+    page.set_viewport_size({"width": 360, "height": 800})
+    assert page.evaluate("document.body.scrollWidth") == 360
 
 
 def test_the_worked_example(both, visit):
@@ -276,6 +305,7 @@ def test_the_worked_example(both, visit):
     assert section.locator("td:not(.plot)").all_inner_texts()[:2] == expected
 
 
+@pytest.mark.usefixtures("no_figures")
 def test_the_cheaper_explainer_and_a_failure_at_another_k_are_marked(both, visit):
     def change(summary, rows):
         summary["conclusion"] |= {"recommended": "_mine", "cheaper": MARKUP}
@@ -322,8 +352,9 @@ def test_figures_of_other_metrics(both, folder, figure):
 
 
 @pytest.mark.parametrize("metric", ["fidelity", "comprehensiveness"])
+@pytest.mark.usefixtures("no_figures")
 def test_a_run_without_csr(metric, folder, visit, cli):
-    run = play(reviews(150), "leave-one-out", metric=metric, out="run")
+    run = play(reviews(30), "leave-one-out", metric=f"{metric}:documents=12", out="run")
     page = visit("run/report.html")
     assert page.inner_text(".verdict > p") == run.conclusion["headline"]
     assert "layperson" not in page.inner_text("main").split("How this was run")[0].lower()
@@ -331,11 +362,12 @@ def test_a_run_without_csr(metric, folder, visit, cli):
         any(e["explainer"] == "leave-one-out" for e in each["explanations"])
         for each in run.documents()
     )
+    assert (explained < 30) == (metric == "fidelity")
     expect(page.get_by_role("status")).to_have_text(f"1 to 10 of {explained}")
     for suffix in ("csv", "md", "tex", "svg"):
         assert metric in export(run, f"t.{suffix}").read_text("utf-8").lower()
     assert "needs csr" in cli("report", "run", "--out", "f.svg", "--figure", "csr", code=2).stderr
-    assert "Run 2" in visit(export([run, folder], "two.html")).inner_text("section")
+    assert "Run 2" in export([run, folder], "two.html").read_text("utf-8").split("</section>")[0]
 
     def change(summary, rows):
         rows["leave-one-out", 2]["metrics"][metric]["value"] -= 0.1
@@ -346,8 +378,9 @@ def test_a_run_without_csr(metric, folder, visit, cli):
 
 
 @pytest.mark.parametrize("metric", [None, "fidelity"])
+@pytest.mark.usefixtures("no_figures")
 def test_a_task_with_fidelity(metric, visit):
-    options = {"metric": metric, "layperson": None if metric else "bow"}
+    options = {"metric": metric, "layperson": None if metric else Votes}
     run = xgame.evaluate(data=complaints(40), k=1, out="run", **options, **ASPECTS)
     page = visit("run/report.html")
     assert page.inner_text("tr.recommended bdi") == run.conclusion["recommended"]
@@ -364,28 +397,36 @@ def test_the_report_is_utf8_in_any_locale(folder):
     assert Path("run/report.html").read_bytes() == (folder / "report.html").read_bytes()
 
 
+GATED = ["evaluate", "--classifier", "toys:Keywords", "--data", "d.txt", "--json"]
+GATED += ["--layperson", "test_report:Votes", "--explainer", "toys:oracle,toys:reversed_oracle"]
+
+
 @pytest.mark.parametrize(("limit", "code"), [("0.2", 0), ("20", 0), ("0.95", 3), ("95%", 3)])
-def test_fail_under_gates_requested_explainers(limit, code, cli, caplog):
+@pytest.mark.usefixtures("no_figures")
+def test_fail_under_gates_requested_explainers(limit, code, caplog):
     Path("d.txt").write_text("\n".join(reviews(40)))
-    command = ["evaluate", "--classifier", "toys:Keywords", "--data", "d.txt", "--json"]
-    command += ["--layperson", "bow", "--explainer", "toys:oracle,toys:reversed_oracle"]
-    result = CliRunner().invoke(main, [*command, "--fail-under", limit])
+    result = CliRunner().invoke(main, [*GATED, "--metric", "csr", "--fail-under", limit])
     assert result.exit_code == code
     assert json.loads(result.stdout)["results"][0]["csr"] == 1
     assert ("The CSR of toys:reversed_oracle" in caplog.text) == bool(code)
-    for bad in ("nan", "high", "-1", "101"):
-        assert "--fail-under" in cli(*command, "--fail-under", bad, code=2).stderr
 
 
+@pytest.mark.parametrize("limit", ["nan", "high", "-1", "101"])
+def test_fail_under_takes_only_a_share(limit, cli):
+    assert "--fail-under" in cli(*GATED, "--fail-under", limit, code=2).stderr
+
+
+@pytest.mark.usefixtures("no_figures")
 def test_someone_elses_page_is_not_overwritten(cli, caplog):
     Path("run").mkdir()
     Path("run/report.html").write_text("mine")
-    play(out="run")
+    play(reviews(30), out="run")
     assert "left as it is" in caplog.text
     assert "--out FILE" in cli("report", "run", code=1).stderr
     assert Path("run/report.html").read_text() == "mine"
 
 
+@pytest.mark.usefixtures("no_figures")
 def test_the_runs_own_dataset_is_kept(cli):
     Path("data.csv").write_text(mine := "\n".join(["text", *reviews(30)]))
     play("data.csv", out="run")
@@ -395,14 +436,21 @@ def test_the_runs_own_dataset_is_kept(cli):
     assert "csr_low" in Path("data.csv").read_text("utf-8")
 
 
+@pytest.fixture(scope="module")
+def three_runs():
+    """A run, the same with an audit, and another."""
+    return play(reviews(30)), play(reviews(30), audit=True), play(reviews(32))
+
+
+@pytest.mark.usefixtures("no_figures")
 @pytest.mark.parametrize("suffix", ["html", "csv", "md", "tex", "svg", "pdf", "png"])
-def test_only_an_unedited_export_of_the_same_runs_is_replaced(suffix):
+def test_only_an_unedited_export_of_the_same_runs_is_replaced(suffix, three_runs):
+    first, audited, other = three_runs
     figure = "cost" if suffix in ("svg", "pdf", "png") else None
-    path = export(play(reviews(30)), f"out.{suffix}", figure)
-    audited = play(reviews(30), audit=True)
+    path = export(first, f"out.{suffix}", figure)
     written = export(audited, path, figure).read_bytes()
     with pytest.raises(XgameError, match="--overwrite"):
-        export(play(reviews(32)), path, figure)
+        export(other, path, figure)
     assert path.read_bytes() == written
     path.write_bytes(written + b"my note")
     with pytest.raises(XgameError, match="--overwrite"):

@@ -11,8 +11,9 @@ from PIL import Image
 
 import xgame
 from paper import crowded_labels, latex_faults
+from test_report import Votes, play
 from test_tasks_and_metrics import ASPECTS, complaints
-from toys import Keywords, oracle, play, reviews
+from toys import Keywords, oracle, reviews
 from xgame import Document, UsageError
 from xgame_report import export, figure
 from xgame_report.wording import short_names
@@ -123,7 +124,7 @@ def test_the_frames_and_the_csv_agree_with_the_results(run):
 
 
 def test_a_task_has_a_row_per_decision():
-    run = xgame.evaluate(data=complaints(40), k=1, layperson="bow", metric="csr", **ASPECTS)
+    run = xgame.evaluate(data=complaints(40), k=1, layperson=Votes, metric="csr", **ASPECTS)
     (row, *_), frame = run.results, run.documents_frame()
     own = frame[frame.explainer == row["explainer"]]
     assert (len(own), own.csr.mean()) == (row["decisions"], pytest.approx(row["csr"]))

@@ -8,10 +8,13 @@ import pytest
 from playwright.sync_api import expect
 
 import xgame
-from toys import play, reviews
+from test_report import Votes, no_figures, play  # noqa: F401
+from toys import reviews
 from xgame import Document
 from xgame_benchmark import benchmark
 from xgame_report import export
+
+pytestmark = pytest.mark.usefixtures("no_figures")
 
 FIDELITY = "fidelity:documents=10:copies=16"
 
@@ -45,7 +48,7 @@ def evaluate(model, data, task, **options):
 
 
 def test_each_entity_can_be_chosen_and_is_no_part_of_its_phrase(visit):
-    options = {"unit": "phrase", "metric": f"csr,{FIDELITY}", "layperson": "bow"}
+    options = {"unit": "phrase", "metric": f"csr,{FIDELITY}", "layperson": Votes}
     run = evaluate(tagger, tagged(), "tagging", **options)
     page = visit("run/report.html", width=360)
     expect(page.get_by_role("status")).to_have_text("1 to 10 of 30")
@@ -133,7 +136,7 @@ def test_sentences_have_their_length_and_random_at_that_length(visit):
 
 
 def test_a_benchmark_ranks_a_taggers_explainers_and_says_why_there_is_no_csr():
-    options = {"k": 1, "seeds": [0, 1], "unit": "phrase", "layperson": "bow", "task": "tagging"}
+    options = {"k": 1, "seeds": [0, 1], "unit": "phrase", "layperson": Votes, "task": "tagging"}
     found = benchmark([tagger], [tagged()], "leave-one-out", metric=f"csr,{FIDELITY}", **options)
     assert found.to_dict()["conclusion"]["recommended"] == "leave-one-out"
     row = found.results_frame().query("explainer == 'leave-one-out' and metric == 'csr'").iloc[0]

@@ -10,10 +10,13 @@ import numpy as np
 import pytest
 
 from studies import small_study, ten_items, trials
-from toys import BAD, FILLER, GOOD, oracle, play, reviews
+from test_report import no_figures, play  # noqa: F401
+from toys import BAD, FILLER, GOOD, oracle, reviews
 from xgame import Document, UsageError, XgameError
 from xgame_study import add_readers, create, score
 from xgame_study._store import FORMAT, Study
+
+pytestmark = pytest.mark.usefixtures("no_figures")
 
 
 def test_the_plan_also_with_added_readers():
@@ -152,7 +155,7 @@ def test_bad_requests(cli):
 
 def test_a_run_without_csr_or_of_another_task_is_refused(cli):
     with pytest.raises(XgameError, match="csr in --metric"):
-        create(play(metric="fidelity"), "study")
+        create(play(reviews(10), metric="fidelity:copies=8"), "study")
     ten_items()
     summary = Path("run/run.json")
     summary.write_text(json.dumps(json.loads(summary.read_text()) | {"task": "tagging"}))

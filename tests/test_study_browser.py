@@ -12,10 +12,23 @@ from playwright.sync_api import expect
 from starlette.responses import PlainTextResponse
 from statsmodels.stats.proportion import proportion_confint
 
-from studies import MARKUP, change_plan, running, serve, small_study, text_number  # noqa: F401
+from studies import (  # noqa: F401
+    MARKUP,
+    change_plan,
+    right,
+    running,
+    send,
+    serve,
+    small_study,
+    text_number,
+    trials,
+)
+from test_report import no_figures  # noqa: F401
 from xgame_study import status
 from xgame_study._defaults import default_texts
 from xgame_study._store import Study
+
+pytestmark = pytest.mark.usefixtures("no_figures")
 
 LABELS = ["=bad", MARKUP]
 
@@ -42,20 +55,27 @@ def answer(page, positions, wrong=(), fail=False, keys=False):
     return seen
 
 
+def post_answers(page, number, positions, wrong):
+    """As `answer`, without the browser, for the participant whose page this is."""
+    for position in positions:
+        trial = trials(number)[position]
+        flip = trial["kind"] == "item" and text_number(trial["words"]) in wrong
+        assert send(page.url, position, right(trial) ^ flip).status_code == 303
+
+
 def test_a_crowd_with_a_quitter_a_failed_check_and_a_double_click(serve, visit, cli):
-    made, posts = small_study(LABELS, MARKUP, checks=1, seed=0), []
+    made, posts, second = small_study(LABELS, MARKUP, checks=1, seed=0), [], asyncio.Event()
 
     def slow_line(inner):
-        """Replies to Start come 250 ms late, and none before a second Start has arrived."""
+        """No reply to Start comes before a second Start has arrived."""
 
         async def outer(scope, receive, send):
             async def late(message):
                 if message["type"] == "http.response.start":
                     posts.append(message["status"])
-                    for _ in range(100):
-                        await asyncio.sleep(0.25)
-                        if len(posts) > 1:
-                            break
+                    if len(posts) > 1:
+                        second.set()
+                    await asyncio.wait_for(second.wait(), 60)
                 await send(message)
 
             starting = scope["method"] == "POST" and "join" in scope["path"]
@@ -72,22 +92,25 @@ def test_a_crowd_with_a_quitter_a_failed_check_and_a_double_click(serve, visit, 
 
     def start(name):
         (page := arrive(name)).get_by_role("button", name="Start").click()
+        page.wait_for_url("**/p/*")
         return page
 
     ann = arrive("ann")
     box = ann.get_by_role("button", name="Start").bounding_box()
     for _ in range(2):
         ann.mouse.click(box["x"] + 9, box["y"] + 9, delay=60)
-    answer(ann, range(5), wrong={0})
+    answer(ann, range(1), wrong={0})
+    post_answers(ann, 3, range(1, 10), wrong={0})
     assert (posts, status("study")["available"]) == ([303, 303], 1)
     ann.goto(f"{base}{made['crowd']}/?PROLIFIC_PID=ANN")
-    answer(ann, range(5, 11), wrong={0})
+    answer(ann, range(10, 11), wrong={0})
     expect(ann.locator("code")).to_have_text(Study("study").people[3].code)
 
     quitter = start("quits")
     assert answer(quitter, range(2), wrong=range(10)) == [3, 2]
-    assert "is full" in visit(base + made["crowd"]).inner_text("main")
-    organiser = visit(base + made["organiser"], width=340)
+    organiser = visit(base + made["crowd"], width=340)
+    assert "is full" in organiser.inner_text("main")
+    organiser.goto(base + made["organiser"])
     row = organiser.locator("tr", has_text="quits")
     expect(row).to_contain_text("2 of 11")
     row.get_by_text("Free", exact=True).click()
@@ -96,12 +119,18 @@ def test_a_crowd_with_a_quitter_a_failed_check_and_a_double_click(serve, visit, 
     quitter.reload()
     assert "passed on" in quitter.inner_text("main")
 
-    answer(start("fails"), range(11), wrong=range(10), fail=True)
+    failing = start("fails")
+    check = [trial["kind"] for trial in trials(6)].index("check")
+    post_answers(failing, 6, range(check), wrong=range(10))
+    failing.reload()
+    answer(failing, [check], fail=True)
+    post_answers(failing, 6, range(check + 1, 11), wrong=range(10))
     organiser.reload()
     expect(organiser.locator("tr", has_text="fails")).to_contain_text("failed a check")
     assert "50% done" in organiser.inner_text("main")
     cli("study", "free", "study", 6)
-    answer(start("ben"), range(11), wrong={0, 1, 2}, keys=True)
+    answer(ben := start("ben"), range(1), wrong={0, 1, 2}, keys=True)
+    post_answers(ben, 8, range(1, 11), wrong={0, 1, 2})
     organiser.get_by_role("button", name="Close to newcomers").click()
     expect(organiser.locator("main")).to_contain_text("It is closed")
     assert "The study is complete." in organiser.inner_text("main")
@@ -128,7 +157,8 @@ def test_a_crowd_with_a_quitter_a_failed_check_and_a_double_click(serve, visit, 
     assert {key: found["results"][0][key] for key in expected} == pytest.approx(expected)
     wilson = proportion_confint(7.5, 10, method="wilson")
     assert found["results"][0]["csr_h_interval"] == pytest.approx(wilson)
-    assert "75.0 (" in visit("run/report.html").inner_text("table.study")
+    report = Path("run/report.html").read_text("utf-8")
+    assert "75.0 <small>(" in report.partition('<table class="study">')[2].partition("</table>")[0]
     assert "75.0 (" in cli("study", "score", "study").stdout
 
 
@@ -137,7 +167,7 @@ def test_from_prolifics_link_to_its_completion_url(serve, chromium):
     with running(PlainTextResponse("Submitted")) as prolific:
         done, failed = (f"{prolific}/submissions/complete?cc={code}" for code in ("OK12", "BAD3"))
         made = small_study(items=1, checks=1, completion_url=done, failed_url=failed)
-        link = serve() + made["crowd"]
+        link, finished = serve() + made["crowd"], []
         for name, fails, url in (("a" * 24, False, done), ("b" * 24, True, failed)):
             page = chromium.new_page(java_script_enabled=False)
             own = f"{link}?PROLIFIC_PID={name}&STUDY_ID={'5' * 24}&SESSION_ID={name[::2] * 2}"
@@ -147,6 +177,8 @@ def test_from_prolifics_link_to_its_completion_url(serve, chromium):
                 expect(page.locator("h1")).to_have_text(f"Item {position} of 2")
                 check = page.locator(".check b").all_inner_texts()
                 page.locator(".choices button").nth(int(check == ["positive"]) ^ fails).click()
+            finished.append((page, own, url))
+        for page, own, url in finished:
             page.wait_for_url(url)
             page.goto(own)  # Whoever comes back finds the code and the way.
             expect(page.locator("code")).to_have_text(url[-4:])
@@ -205,9 +237,9 @@ def test_one_file_replaces_every_word_of_every_screen(serve, visit, cli):
     lines += ["[label_names]", 'negative = "سلبي"', 'positive = "إيجابي"']
     Path("ar.toml").write_text("\n".join([*lines, "[label_descriptions]", 'negative = "سيئ"']))
     made = small_study(query="؟", wording="ar.toml", checks=1, practice=1, items=2)
-    base = serve()
+    page = visit(base := serve())
     for link in (made["crowd"], "/p/wrong", made["organiser"] + "?preview"):
-        page = visit(base + link)
+        page.goto(base + link)
         assert page.evaluate("[document.documentElement.lang, document.dir]") == ["ar", "rtl"]
         page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
         page.evaluate("document.querySelectorAll('li, code, [lang=en]').forEach(e => e.remove())")

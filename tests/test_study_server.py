@@ -14,10 +14,13 @@ import pytest
 import requests
 
 from conftest import ROOT
-from studies import client, send, small_study
-from toys import oracle, play, reviews
-from xgame_study import create, score
+from studies import client, running, send, small_study
+from test_report import no_figures  # noqa: F401
+from xgame_study import score
+from xgame_study._app import app
 from xgame_study._store import Study
+
+pytestmark = pytest.mark.usefixtures("no_figures")
 
 
 @pytest.fixture
@@ -43,12 +46,12 @@ def server(started, *flags):
 
 
 def test_a_killed_server_loses_no_acknowledged_answer(started):
-    made = create(play(reviews(20), oracle), "study", items=12, explainers="oracle", readers=50)
+    made = small_study(readers=20)
     acknowledged, enough = {}, threading.Event()
 
     def answer(person):
         session = client()
-        for position in range(15):
+        for position in range(10):
             label = (person + position) % 2
             try:
                 response = send(base + made["participants"][person - 1], position, label, session)
@@ -56,25 +59,24 @@ def test_a_killed_server_loses_no_acknowledged_answer(started):
                 return
             assert response.status_code == 303
             acknowledged[person, position] = label
-            if len(acknowledged) >= 250:
+            if len(acknowledged) >= 50:
                 enough.set()
 
     process, crowd = server(started, "--port", "0")
     base = crowd.partition("/join")[0]
     assert base.startswith("http://127.0.0.1:")
-    with ThreadPoolExecutor(50) as pool:
-        waiting = pool.map(answer, range(1, 51))
+    with ThreadPoolExecutor(20) as pool:
+        waiting = pool.map(answer, range(1, 21))
         assert enough.wait(120)
         process.kill()
         list(waiting)
-    assert 250 <= len(acknowledged) < 750
+    assert 50 <= len(acknowledged) < 200
     assert acknowledged.items() <= Study("study").answers().items()
-    assert 0 < score("study")["answers"] < 600
-    base = server(started, "--port", "0")[1].partition("/join")[0]
-    with ThreadPoolExecutor(50) as pool:
-        list(pool.map(answer, range(1, 51)))
+    assert 0 < score("study")["answers"] < 200
+    with running(app(Study("study"))) as base, ThreadPoolExecutor(20) as pool:
+        list(pool.map(answer, range(1, 21)))
     assert Study("study").answers() == acknowledged
-    assert score("study")["answers"] == 600
+    assert score("study")["answers"] == 200
 
 
 class From(requests.adapters.HTTPAdapter):

@@ -7,6 +7,7 @@ import re
 import shutil
 import subprocess
 import textwrap
+import zipfile
 from itertools import chain
 from pathlib import Path
 
@@ -14,8 +15,11 @@ import openpyxl
 import pytest
 
 from studies import MARKUP, change_plan, right, small_study, trials
+from test_report import no_figures  # noqa: F401
 from xgame_study import configure, create, export_sheets, free, import_sheets, score
 from xgame_study._store import Study
+
+pytestmark = pytest.mark.usefixtures("no_figures")
 
 
 def read(path):
@@ -115,6 +119,9 @@ def test_a_sheet_that_may_have_lost_an_answer_is_refused(cli):
     Path("back.png").write_bytes(bytes(range(256)) * 9)
     for name in ("back.xlsx", "back.png", "absent.csv", "sheets"):
         assert name in cli("study", "import", "study", name, code=1).stderr
+    with zipfile.ZipFile("back.ods", "w") as archive:  # The first entry of every such file.
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+    assert "OpenDocument" in cli("study", "import", "study", "back.ods", code=1).stderr
     assert Study("study").answers() == {}
     write("back.csv", [[*above[-1], "notes"], *([*row, "hard"] for row in rest)])
     assert (
@@ -241,28 +248,25 @@ def test_phrases_stay_whole_and_a_workbook_holds_only_text(cli):
 
 @pytest.mark.skipif(not shutil.which("soffice"), reason="needs LibreOffice (soffice) on the PATH")
 def test_sheets_that_libreoffice_has_opened_and_saved(cli):
-    def save(kind, folder, *files, separator=44):
+    def save(kind, *files):
         profile = f"-env:UserInstallation={Path('profile').resolve().as_uri()}"
-        opening = [f"--infilter=CSV:{separator},34,76"] * str(files[0]).endswith(".csv")
+        opening = ["--infilter=CSV:44,34,76"] * files[0].endswith(".csv")
         command = ["soffice", profile, "--headless", *opening, "--convert-to", kind]
-        subprocess.run([*command, "--outdir", folder, *files], check=True, timeout=200)
+        subprocess.run([*command, "--outdir", "back", *files], check=True, timeout=200)
 
     small_study(["0", "1"], '=HYPERLINK("x") 很好, "é"', checks=1, readers=4)
     export_sheets("study", "sheets")
-    for person in (1, 2, 3):
-        write(f"{person}.csv", chain(*filled(person, ["0", "1.0"])))
+    for person, separator in ((1, ","), (2, ","), (3, ";")):  # All are opened with commas.
+        write(f"{person}.csv", chain(*filled(person, ["0", "1.0"])), delimiter=separator)
     book = openpyxl.load_workbook(export_sheets("study", "books", xlsx=True)[3])
     for row, trial in zip(list(book.active)[-11:], trials(4), strict=True):
         row[-1].value = right(trial)
     book.save("4.xlsx")
     semicolons = "csv:Text - txt - csv (StarCalc):59,34,1"  # In the code page of Windows.
-    save("xlsx", "back", "1.csv")
-    save(semicolons, "back", "2.csv")
-    save("xlsx", "back", "4.xlsx")
-    save("xlsx", "bad", "3.csv", separator=59)
-    save("ods", "bad", "3.csv")
-    assert "in one cell" in cli("study", "import", "study", "bad/3.xlsx", code=1).stderr
-    assert "OpenDocument" in cli("study", "import", "study", "bad/3.ods", code=1).stderr
+    save("xlsx", "1.csv", "3.csv")
+    save(semicolons, "2.csv")
+    save("xlsx", "4.xlsx")
+    assert "in one cell" in cli("study", "import", "study", "back/3.xlsx", code=1).stderr
     import_sheets("study", ["back/1.xlsx", "back/2.csv", "back/4.xlsx"])
     assert Study("study").answers() == expected(1) | expected(2) | expected(4)
     for name in ("back/1.xlsx", "back/4.xlsx"):
