@@ -1,6 +1,7 @@
 """Planning a study, and refusing what cannot be one."""
 
 import json
+import re
 import sqlite3
 from collections import Counter
 from pathlib import Path
@@ -9,10 +10,13 @@ import numpy as np
 import pytest
 
 from studies import small_study, ten_items, trials
-from toys import BAD, FILLER, GOOD, oracle, play, reviews
+from test_report import no_figures, play  # noqa: F401
+from toys import BAD, FILLER, GOOD, oracle, reviews
 from xgame import Document, UsageError, XgameError
-from xgame_study import add_readers, create
+from xgame_study import add_readers, create, score
 from xgame_study._store import FORMAT, Study
+
+pytestmark = pytest.mark.usefixtures("no_figures")
 
 
 def test_the_plan_also_with_added_readers():
@@ -92,6 +96,28 @@ def test_a_share_of_the_sentences(cli):
     # Each sentence has four words and a full stop.
     assert (row["k"], row["mean_units"], row["mean_words"]) == (0.9, 2, 10)
     assert cli("study", "score", "study").stdout.split("\n")[1].split()[2:4] == ["2.0", "10.0"]
+    cells = study_table()
+    assert (cells["Mean k"], cells["Mean words"]) == ("2.0", "10.0")
+
+
+def study_table():
+    """The first row of the study's table in the run's report, by heading."""
+    page = Path("run/report.html").read_text("utf-8")
+    table = page.partition('<table class="study">')[2].partition("</table>")[0]
+    heads = re.findall('<th scope="col">(.*?)</th>', table)
+    return dict(zip(heads[1:], re.findall("<td>(.*?)</td>", table), strict=False))
+
+
+def test_the_report_loses_the_answers_of_a_sole_participant_who_then_fails_a_check():
+    small_study(checks=1)
+    study, kinds = Study("study"), [trial["kind"] for trial in trials(1)]
+    study.record([(1, kinds.index("item"), 0)])
+    score("study")
+    assert study_table()["Items"] == "1"
+    check = kinds.index("check")
+    study.record([(1, check, 1 - trials(1)[check]["demand"])])
+    score("study")
+    assert study_table()["Items"] == "0"
 
 
 def test_a_huge_study_is_refused(cli):
@@ -129,7 +155,7 @@ def test_bad_requests(cli):
 
 def test_a_run_without_csr_or_of_another_task_is_refused(cli):
     with pytest.raises(XgameError, match="csr in --metric"):
-        create(play(metric="fidelity"), "study")
+        create(play(reviews(10), metric="fidelity:copies=8"), "study")
     ten_items()
     summary = Path("run/run.json")
     summary.write_text(json.dumps(json.loads(summary.read_text()) | {"task": "tagging"}))

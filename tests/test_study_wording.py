@@ -6,8 +6,11 @@ from pathlib import Path
 import pytest
 
 from studies import MARKUP, small_study, ten_items
+from test_report import no_figures  # noqa: F401
 from xgame_study import create
 from xgame_study._wording import Wording, keys
+
+pytestmark = pytest.mark.usefixtures("no_figures")
 
 
 @pytest.mark.parametrize(
@@ -106,4 +109,4 @@ def test_a_preview_makes_no_study(cli):
     assert [path.name for path in Path("study").iterdir()] == ["preview.html"]
     cli(*making)
     Path("study/preview.html").write_text("Mine")
-    assert "is no preview" in cli(*making, "--preview", code=1).stderr
+    assert "is not a preview" in cli(*making, "--preview", code=1).stderr

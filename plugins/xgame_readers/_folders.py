@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from xgame import Columns, UsageError, XgameError, notice
-from xgame.readers import find_reader
+from xgame.readers import excerpt, find_reader
 from xgame_readers import _limits as limits
 from xgame_readers._conll import SUFFIXES
 from xgame_readers._files import TextFile
@@ -13,13 +13,15 @@ from xgame_readers._tables import Row, Table
 from xgame_readers._vocabulary import SPLITS, key, split_named
 
 _TABLES = {".csv", ".tsv", ".tab", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx"}
-_PACKED = {".gz", ".bz2", ".xz", ".zst"}
-_NOT_DATA = re.compile(r"(?i)[._~]|(readme|licen[cs]e|thumbs|desktop|dataset_infos?)\b")
+_COMPRESSED = {".gz", ".bz2", ".xz", ".zst"}
+_METADATA = re.compile(
+    r"(?i)(readme|licen[cs]e)([-.][a-z]+)*|thumbs\.db|desktop\.ini|dataset_infos?\.json"
+)
 
 
 def suffix_of(path: Path) -> str:
     """The extension that tells the format, in lower case."""
-    return (Path(path.stem) if path.suffix.lower() in _PACKED else path).suffix.lower()
+    return (Path(path.stem) if path.suffix.lower() in _COMPRESSED else path).suffix.lower()
 
 
 def is_foreign(path: Path) -> bool:
@@ -28,9 +30,14 @@ def is_foreign(path: Path) -> bool:
     return reader is not None and not str(reader.entry.target).startswith("xgame_readers.")
 
 
+def _is_data(path: Path) -> bool:
+    hidden = path.name.startswith((".", "_", "~"))
+    return not (hidden or (_METADATA.fullmatch(path.name) and path.is_file()))
+
+
 def _children(folder: Path) -> list[Path]:
     try:
-        return sorted(path for path in folder.iterdir() if not _NOT_DATA.match(path.name))
+        return sorted(filter(_is_data, folder.iterdir()))
     except OSError as error:
         raise XgameError(f"Cannot read {folder}: {error.strerror}. Check the folder.") from error
 
@@ -45,7 +52,23 @@ def split_paths(folder: Path) -> dict[str, list[Path]]:
             found.setdefault(split, []).append(path)
     if not found and (folder / "data").is_dir():
         return split_paths(folder / "data")
+    if len(found) == 1:
+        ((split, paths),) = found.items()
+        _warn_of_unread(split, paths)
     return {split: _one_split(split, paths) for split, paths in found.items()}
+
+
+def _warn_of_unread(split: str, paths: Sequence[Path]) -> None:
+    """A class such as "development", or a text such as "test-drive.txt", looks like a split."""
+    folder, kind = paths[0].parent, (paths[0].is_dir(), paths[0].suffix)
+    unread = [
+        p.name for p in _children(folder) if p not in paths and (p.is_dir(), p.suffix) == kind
+    ]
+    if unread:
+        notice(
+            f"{paths[0]} is read as the {split} split, and {excerpt(', '.join(unread))} beside it "
+            f"is not read. If {paths[0].name} is a class or a single text, rename it."
+        )
 
 
 def _one_split(split: str, paths: list[Path]) -> list[Path]:
@@ -83,7 +106,7 @@ def read_documents(folder: Path, encoding: str | None) -> Table:
     """A file per document. Where there are subfolders, their names are the labels."""
     classes = [path for path in _children(folder) if path.is_dir()]
 
-    told: set[str] = set()
+    reported: set[str] = set()
 
     def files(part: Path) -> Iterator[Path]:
         for path in _children(part):
@@ -98,9 +121,9 @@ def read_documents(folder: Path, encoding: str | None) -> Table:
         paths = (path for part in classes or [folder] for path in files(part))
         for number, path in enumerate(paths, 1):
             file = TextFile.of(path, encoding)
-            if file.guessed and file.shown not in told:
-                told.add(file.shown)
-                notice(f"{file.notes[0]} Other files of {folder} may be so too.")
+            if file.guessed and file.shown not in reported:
+                reported.add(file.shown)
+                notice(f"{file.notes[0]} The same may apply to other files in {folder}.")
             text = file.head(limits.TEXT + 1)
             if len(text) > limits.TEXT:
                 raise limits.too_long(str(path), "the text", limits.TEXT)

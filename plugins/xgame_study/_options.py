@@ -1,18 +1,17 @@
-"""The settings that can change while a study runs: their checks, and a person's ending."""
+"""The settings that can change while a study runs: their validation, and the completion code."""
 
 import re
 from dataclasses import replace
 from urllib.parse import parse_qs, urlsplit
 
 from xgame import UsageError
-from xgame_study._sizes import check_range
 from xgame_study._store import Folder, Person, Record, Settings
 from xgame_study._wording import Wording, read_wording, warn_of_bare_labels, warn_of_english
 
 
 def check_url(flag: str, url: str) -> None:
     if not re.fullmatch(r"(?=[!-~]+$)https?://[\w.:-]+(/[^\"'<>\\]*|\?[^\"'<>\\]*)?", url):
-        raise UsageError(f"{flag} must be a whole address, from https:// on, but it is {url!r}.")
+        raise UsageError(f"{flag} must be a full http:// or https:// URL, but it is {url!r}.")
 
 
 def changes(
@@ -29,7 +28,6 @@ def changes(
         if value and name.endswith("_url"):
             check_url(f"--{name.replace('_', '-')}", value)
     if idle is not None:
-        check_range("idle", idle)
         found["idle"] = float(idle)
     if wording is not None or question:
         given = (now.wording or {}) if wording is None else read_wording(wording, plan)

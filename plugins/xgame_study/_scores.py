@@ -16,8 +16,8 @@ from xgame import XgameError, notice, split_words
 from xgame.toolkit import share_interval, write_file
 from xgame_report import export, percent
 from xgame_study._joining import id_key
-from xgame_study._status import table
 from xgame_study._store import Folder, Person, Record, Study
+from xgame_study._text_table import table
 
 _FORMAT = 1
 """Of the score, which the run's report reads."""
@@ -54,7 +54,7 @@ def score(folder: Folder, keep_failed: bool = False) -> Record:
         "left_out": sorted(left_out),
         "results": results,
     }
-    if found["answers"]:
+    if found["answers"] or left_out:  # An earlier table may hold the answers now left out.
         _add_to_report(study.plan, found)
     return found
 
@@ -113,7 +113,9 @@ def _kappa(pairs: Sequence[tuple[str, str]]) -> float | None:
 
 def _add_to_report(plan: Record, found: Record) -> None:
     try:
-        run = xgame.load(plan["run"] or "")
+        if plan["run"] is None:
+            raise XgameError("The run was not saved.")
+        run = xgame.load(plan["run"])
         if any(run.to_dict()[part] != value for part, value in plan["identity"].items()):
             raise XgameError(f"{plan['run']} now holds another run.")
         write_file(Path(plan["run"], f"study-{plan['id']}.json"), json.dumps(found, indent=1))
@@ -147,7 +149,9 @@ def as_text(found: Record) -> str:
         "layperson.",
     ]
     if found["unit"] != "word":
-        lines.append(f"k counts {found['unit']}s. Longer messages can lift CSR: compare the words.")
+        lines.append(
+            f"k counts {found['unit']}s. Longer messages can raise CSR: compare the words."
+        )
     if found["left_out"]:
         lines.append(
             "Participants left out for a failed attention check: "
