@@ -148,10 +148,9 @@ def parameters(thing: Any) -> list[inspect.Parameter] | None:
         return None
     if made and issubclass(thing, Exception | dict):
         return None
-    if not (made or inspect.isfunction(thing) or inspect.ismethod(thing)) or thing.__name__ in (
-        "apply",
-        "decorator",
-    ):
+    if not (made or inspect.isfunction(thing) or inspect.ismethod(thing)):
+        return None
+    if thing.__qualname__.endswith(("<locals>.apply", "<locals>.decorator")):  # Shared flags.
         return None
     return [p for p in inspect.signature(thing).parameters.values() if p.name != "self"]
 

@@ -4,7 +4,7 @@
 
 Each argument is a folder with train and test splits of English texts labelled by sentiment. The
 models are DistilBERT, fine-tuned on SST-2, and a BiLSTM that is trained here on the first folder.
-After an interruption, the same command goes on from there.
+After an interruption, run it again to resume.
 """
 
 import sys

@@ -1,6 +1,8 @@
 import gc
+import multiprocessing
 import os
 import re
+import runpy
 import shutil
 from pathlib import Path
 from urllib.parse import urljoin
@@ -36,6 +38,37 @@ def in_empty_folder(tmp_path, monkeypatch, tmp_path_factory):
     monkeypatch.delenv("XGAME_DEBUG", raising=False)
     monkeypatch.setenv("XGAME_CACHE", str(tmp_path_factory.mktemp("cache")))
     gc.freeze()  # Otherwise each collection walks all of torch's objects.
+
+
+@pytest.fixture(autouse=True)
+def figures_on_request(request, monkeypatch):
+    """Figures take nearly all of the time to write a report, so a test must ask for them."""
+    if not any(map(request.node.get_closest_marker, ("figures", "download"))):
+        none = {"figures": [], "curves": {}}
+        monkeypatch.setattr("xgame_report._report._drawings", lambda _: none)
+
+
+@pytest.fixture
+def script(monkeypatch):
+    """Runs a script of the repository in this process, which spares its imports."""
+
+    def run(path, *arguments):
+        monkeypatch.syspath_prepend((ROOT / path).parent)
+        runpy.run_path(str(ROOT / path))["main"].main(arguments, standalone_mode=False)
+
+    return run
+
+
+def forked(work, *arguments):
+    """A started process. A fork spares the imports, which take longer than most work here."""
+    process = multiprocessing.get_context("fork").Process(target=work, args=arguments)
+    process.start()
+    return process
+
+
+def exit_code(process):
+    process.join()
+    return process.exitcode
 
 
 @pytest.fixture(scope="session")

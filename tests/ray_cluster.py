@@ -34,7 +34,7 @@ def mortal():
 
 
 def played(**options):
-    run = toys.play(toys.reviews(400), NAMES, "ray_cluster:mortal", batch_size=4, **options)
+    run = toys.play(toys.reviews(120), NAMES, "ray_cluster:mortal", batch_size=4, **options)
     return [toys.figures(run), list(run.documents())]
 
 

@@ -1,7 +1,5 @@
 import json
 import math
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +11,6 @@ from scipy.spatial.distance import cityblock, jensenshannon
 
 import tiny
 import xgame
-from conftest import ROOT
 from toys import Keywords, play, reviews
 from xgame import Document, UsageError, XgameError
 from xgame_attention import _experiments, diagnose
@@ -269,13 +266,13 @@ def test_retraining(glove, few_steps):
     assert {path: path.stat().st_mtime_ns for path in written} == written
 
 
-def test_the_reproduction_command(glove):
+def test_the_reproduction_command(glove, script, few_steps):
     Path("data/sst2").mkdir(parents=True)
     for name, documents in splits().items():
         rows = [json.dumps({"text": each.text, "label": each.label}) for each in documents]
         Path(f"data/sst2/{name}.jsonl").write_text("\n".join(rows))
-    command = [sys.executable, ROOT / "examples/attention/reproduce.py", "data", "work"]
-    subprocess.run([*command, "--vectors", glove, "--dataset", "sst2", "--epochs", "1"], check=True)
+    command = ["examples/attention/reproduce.py", "data", "work"]
+    script(*command, "--vectors", glove, "--dataset", "sst2", "--epochs", "1")
     assert Path("work/table.md").read_text().count("| SST |") == 3
 
 

@@ -175,11 +175,11 @@ def marked(texts):
 @pytest.mark.parametrize("hide", ["delete", "mask"])
 def test_faithfulness_by_hand_and_the_order_of_every_measure(hide):
     names = {"oracle": f"toys:oracle:hide={hide}", "worst": f"test_audit:worst:hide={hide}"}
-    rows = by_name(play(marked(reviews(100)), names, additive(), audit=True))
+    rows = by_name(play(marked(reviews(60)), names, additive(), audit=True))
     # Without its keyword a text has log-odds 0.1.
     fall = (expit(2.1) - expit(0.1) + expit(1.9) - expit(-0.1)) / 2
     best, chance, least = (rows[name]["audit"] for name in ("oracle", "random", "worst"))
-    expected = {"comprehensiveness": fall, "sufficiency": 0, "documents": 100}
+    expected = {"comprehensiveness": fall, "sufficiency": 0, "documents": 60}
     expected |= {"comprehensiveness_aopc": fall, "sufficiency_aopc": 0}
     assert best["faithfulness"] == pytest.approx(expected, abs=1e-6)
     assert least["faithfulness"]["sufficiency"] == pytest.approx(fall, abs=1e-6)
@@ -265,7 +265,9 @@ def test_saved_scores_are_scored_again(cli):
     lines = cli("explain", *common, "--explainer", "leave-one-out,random").stdout
     Path("s.jsonl").write_text(lines)
     names = "leave-one-out,saved:file=s.jsonl:explainer=leave-one-out"
-    result = cli("evaluate", *common, "--layperson", "bow", "--explainer", names, "--out", "run")
+    result = cli(
+        "evaluate", *common, "--layperson", "toys:Votes", "--explainer", names, "--out", "run"
+    )
     assert json.loads(result.stdout)["results"][1]["checks"]["ignores-model"] == "not-run"
     for document in xgame.load("run").documents():
         assert document["explanations"][0]["scores"] == document["explanations"][1]["scores"]

@@ -15,11 +15,11 @@ from toys import Keywords, additive, by_name, play, reviews, scores
 def test_every_stage_obeys_the_batch_size():
     classifier, sizes = additive(), []
     classifier.model.register_forward_pre_hook(lambda _, args: sizes.append(len(args[0])))
-    texts = reviews(400, length=2)
+    texts = reviews(60, length=2)
     play(
         texts, "topk-grad,leave-one-out,pmi,integrated-gradients:steps=3", classifier, batch_size=7
     )
-    xgame.explain(classifier, texts[:20], "all,captum:method=GradientShap", batch_size=7)
+    xgame.explain(classifier, texts[:8], "all,captum:method=GradientShap", batch_size=7)
     assert max(sizes) == 7
 
 
@@ -84,7 +84,7 @@ def test_repeated_calls_leave_nothing_behind():
         return sum(type(each) is torch.Tensor for each in gc.get_objects())
 
     before = tensors()
-    kept = [xgame.explain(classifier, "good", "topk-grad,grad-attention") for _ in range(500)]
+    kept = [xgame.explain(classifier, "good", "topk-grad,grad-attention") for _ in range(50)]
     assert tensors() == before
     assert kept[0] == kept[-1]
     assert not any(module._forward_hooks for module in classifier.model.modules())

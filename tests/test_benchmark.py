@@ -54,7 +54,14 @@ def test_a_run_keeps_its_name_and_may_be_renamed(cli):
     assert play(reviews(30), metric="flips", out="run").to_dict()["name"] is None
     play(reviews(30), metric="flips", out="run", name=" Second  try ")
     assert xgame.load("run").to_dict()["name"] == "Second try"
-    flags = "--classifier", "toys:Keywords", "--explainer", "toys:oracle", "--layperson", "bow"
+    flags = (
+        "--classifier",
+        "toys:Keywords",
+        "--explainer",
+        "toys:oracle",
+        "--layperson",
+        "toys:Votes",
+    )
     shown = cli("evaluate", *flags, "--metric", "flips", "--limit", 30, "--name", "Mine", "--json")
     assert json.loads(shown.stdout)["name"] == "Mine"
     with pytest.raises(xgame.UsageError, match="--name takes"):

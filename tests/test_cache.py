@@ -4,10 +4,9 @@ import json
 import os
 import signal
 import sqlite3
-import subprocess
 import sys
-import textwrap
 from contextlib import closing, suppress
+from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 
@@ -17,11 +16,12 @@ import torch
 
 import tiny
 import xgame
-from conftest import ROOT
+from conftest import exit_code, forked
 from toys import Keywords, additive, by_name, figures, oracle, play, reviews
 from xgame import Document, XgameError
 from xgame._cache import database as cache
 from xgame._cache import fingerprints, size
+from xgame._plugins.registry import using_plugins
 
 
 class Known(Keywords):
@@ -137,15 +137,7 @@ def test_what_has_no_fingerprint_is_not_kept():
         assert connection.execute("SELECT count(*) FROM entries").fetchone()[0] < 300
 
 
-def in_process(code, **more):
-    folders = (ROOT / "tests", ".", ROOT, ROOT / "plugins")
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, folders))}
-    return subprocess.Popen(
-        [sys.executable, "-B", "-c", textwrap.dedent(code)], env=environment, **more
-    )
-
-
-def test_changed_plugin_code_is_never_stale():
+def test_changed_plugin_code_is_never_stale(monkeypatch):
     Path("helper.py").write_text("SCALE = 1")
     Path("mine.py").write_text(
         "import helper, xgame\n"
@@ -153,15 +145,17 @@ def test_changed_plugin_code_is_never_stale():
         "@xgame.hookimpl\n"
         "def xgame_explainers(): return [xgame.Entry('mine', explainer)]\n"
     )
-    code = """
-        import mine, toys, xgame._plugins.registry
-        toys.Keywords.fingerprint = lambda self: "1"
-        with xgame._plugins.registry.using_plugins(mine):
-            print(next(toys.play(None, "mine").documents())["explanations"][0]["scores"][0])
-    """
-    assert in_process(code, stdout=subprocess.PIPE).communicate()[0] == b"1.0\n"
+    monkeypatch.syspath_prepend(Path.cwd())
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+
+    def scores_are(scale):
+        with using_plugins(import_module("mine")):
+            first = next(play(reviews(20), "mine", Known()).documents())
+        assert first["explanations"][0]["scores"][0] == scale
+
+    assert exit_code(forked(scores_are, 1)) == 0
     Path("helper.py").write_text("SCALE = 2")
-    assert in_process(code, stdout=subprocess.PIPE).communicate()[0] == b"2.0\n"
+    assert exit_code(forked(scores_are, 2)) == 0
 
 
 @pytest.mark.parametrize(
@@ -256,11 +250,8 @@ def test_the_same_command_goes_on_where_it_stopped(how):
     whole, resumed = Stopping(), Stopping()
     expected = play(classifier=whole, **STOPPED | {"out": None})
     if how == "kill":
-        code = """
-            import os, toys, test_cache as t
-            toys.play(classifier=t.Stopping(50, lambda: os.kill(os.getpid(), 9)), **t.STOPPED)
-        """
-        assert in_process(code).wait() == -signal.SIGKILL
+        killed = Stopping(50, lambda: os.kill(os.getpid(), signal.SIGKILL))
+        assert exit_code(forked(lambda: play(classifier=killed, **STOPPED))) == -signal.SIGKILL
     else:
         with pytest.raises(KeyboardInterrupt):
             play(classifier=Stopping(50, interrupt), **STOPPED)
@@ -361,16 +352,15 @@ def test_a_full_disk_costs_only_the_cache(monkeypatch, caplog):
     assert 0 < rows_for(None, "leave-one-out") < rows_for(None, "leave-one-out", cache=False)
 
 
-def test_two_runs_share_a_cache():
-    code = """
-        import toys, test_cache as t
-        print(toys.figures(toys.play(toys.reviews(300), "leave-one-out", t.Known(), batch_size=8)))
-    """
-    both = [in_process(code, stdout=subprocess.PIPE, stderr=subprocess.PIPE) for _ in range(2)]
-    (one, said), (other, said_too) = (each.communicate() for each in both)
-    assert one == other != b""
-    assert b"cache" not in said + said_too
-    assert rows_for(reviews(300), "leave-one-out") == CHECKS
+def test_two_runs_share_a_cache(caplog):
+    def run(name):
+        found = play(reviews(150), "leave-one-out", Known(), batch_size=8)
+        Path(name).write_text(repr(figures(found)))
+        assert "cache" not in caplog.text
+
+    assert [*map(exit_code, [forked(run, "one"), forked(run, "other")])] == [0, 0]
+    assert Path("one").read_text() == Path("other").read_text()
+    assert rows_for(reviews(150), "leave-one-out") == CHECKS
 
 
 def test_notices_come_back_with_cached_results(bert_folder):

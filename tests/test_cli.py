@@ -10,7 +10,7 @@ from xgame import XgameError
 from xgame.cli import main
 
 TOYS = ["--classifier", "toys:Keywords", "--explainer", "toys:oracle"]
-GAME = ["evaluate", *TOYS, "--layperson", "bow", "--data", "data.jsonl"]
+GAME = ["evaluate", *TOYS, "--layperson", "toys:Votes", "--data", "data.jsonl"]
 
 
 def write(name, texts):
@@ -63,7 +63,7 @@ def test_no_accuracy_without_labels():
 
 
 def test_the_sample_is_the_default_and_says_what_it_is(cli):
-    result = cli("evaluate", *TOYS, "--layperson", "bow", "--json")
+    result = cli("evaluate", *TOYS, "--layperson", "toys:Votes", "--json")
     assert json.loads(result.stdout)["data"]["documents"] == 500
     assert "model-written" in " ".join(json.loads(result.stdout)["notices"])
 

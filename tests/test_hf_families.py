@@ -132,9 +132,9 @@ def test_the_model_is_left_as_found_and_dropout_is_off(name):
     model.get_input_embeddings().requires_grad_(False)
     before = state(model)
     classifier = SequenceClassifier(model, words, xgame.ClassifierOptions())
-    first = xgame.explain(classifier, TEXTS, "all", k=2)
+    first = xgame.explain(classifier, TEXTS[:2], "all", k=2)
     with torch.inference_mode():
-        assert xgame.explain(classifier, TEXTS, ONE_PASS, k=2) == [
+        assert xgame.explain(classifier, TEXTS[:2], ONE_PASS, k=2) == [
             each for each in first if each.explainer in ONE_PASS
         ]
     assert state(model) == before

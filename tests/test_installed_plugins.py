@@ -59,6 +59,7 @@ def test_names_that_a_new_plugin_cannot_have(cli, name):
     assert [path.name for path in Path().rglob("*")] == ["taken"]
 
 
+@pytest.mark.download  # The default model and layperson.
 def test_the_tutorial_word_for_word(shell):
     page = (ROOT / "docs" / "plugins.md").read_text().partition("## Without a package")[0]
     printed = ""
@@ -77,6 +78,7 @@ def test_the_tutorial_word_for_word(shell):
     assert "With 5 words per document" in printed
 
 
+@pytest.mark.download
 def test_the_examples(shell):
     examples = ROOT / "examples"
     shell(f"pip install -q {examples}/my_model_plugin {examples}/explainer_plugin")

@@ -5,8 +5,6 @@ import os
 import shutil
 import subprocess
 import sys
-from collections import Counter, defaultdict
-from functools import partial
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -14,10 +12,9 @@ import pytest
 from click.testing import CliRunner
 from playwright.sync_api import expect
 
-import toys
 import xgame
 from test_tasks_and_metrics import ASPECTS, complaints
-from toys import Keywords, oracle, reviews
+from toys import Keywords, Votes, oracle, play, reviews
 from xgame import Document, XgameError
 from xgame.cli import main
 from xgame.toolkit import printable
@@ -25,33 +22,6 @@ from xgame_report import export
 
 MARKUP = "</script><img src=x onerror=alert(1)>{{7*7}}"
 FORMULA = "=1+1|\\input{x}$a_b%\x1b[31m"
-
-
-class Votes:
-    """A layperson that trains much faster than ``bow``. Each word votes for its classes."""
-
-    def fit(self, messages, predictions):
-        self.prior, self.counts = Counter(predictions), defaultdict(Counter)
-        for message, prediction in zip(messages, predictions, strict=True):
-            for word in message.words:
-                self.counts[word][prediction] += 1
-        return self
-
-    def predict(self, messages):
-        return [self.guess(message.words) for message in messages]
-
-    def guess(self, words):
-        seen = [self.counts[word] for word in words if word in self.counts]
-        return max(self.prior, key=lambda label: sum(c[label] ** 2 / c.total() for c in seen))
-
-
-play = partial(toys.play, layperson=Votes)
-
-
-@pytest.fixture
-def no_figures(monkeypatch):
-    """Reports without their figures, which take nearly all of the time to write one."""
-    monkeypatch.setattr("xgame_report._report._drawings", lambda _: {"figures": [], "curves": {}})
 
 
 class Hostile(Keywords):
@@ -133,7 +103,6 @@ def test_the_browser_filters_turns_pages_and_obeys_the_controls_after_back(folde
     expect(status).to_have_text("No document matches.")
 
 
-@pytest.mark.usefixtures("no_figures")
 def test_search_marks_its_hits_and_pairs_and_arabic_are_shown_rightly(visit):
     texts = reviews(30)
     texts[0] += " the film" * 400 + " It ISN’T so."
@@ -154,7 +123,6 @@ def test_search_marks_its_hits_and_pairs_and_arabic_are_shown_rightly(visit):
     assert chips.first.bounding_box()["x"] > chips.last.bounding_box()["x"]
 
 
-@pytest.mark.usefixtures("no_figures")
 def test_the_page_says_what_each_row_is_and_why_one_is_ranked_apart(visit):
     play(reviews(30), ["leave-one-out", "leave-one-out:rank=signed", oracle], k="20%", out="run")
     page = visit("run/report.html", width=320)
@@ -191,7 +159,6 @@ def test_a_phone_in_the_dark(folder, visit):
     assert ink == page.evaluate("getComputedStyle(document.body).color")
 
 
-@pytest.mark.usefixtures("no_figures")
 def test_runs_side_by_side_and_many_documents(folder, visit, cli):
     play(reviews(260, length=4), oracle, out="other")  # The page packs 250 to a chunk.
     own = Path("other/report.html").read_bytes()
@@ -305,7 +272,6 @@ def test_the_worked_example(both, visit):
     assert section.locator("td:not(.plot)").all_inner_texts()[:2] == expected
 
 
-@pytest.mark.usefixtures("no_figures")
 def test_the_cheaper_explainer_and_a_failure_at_another_k_are_marked(both, visit):
     def change(summary, rows):
         summary["conclusion"] |= {"recommended": "_mine", "cheaper": MARKUP}
@@ -352,7 +318,6 @@ def test_figures_of_other_metrics(both, folder, figure):
 
 
 @pytest.mark.parametrize("metric", ["fidelity", "comprehensiveness"])
-@pytest.mark.usefixtures("no_figures")
 def test_a_run_without_csr(metric, folder, visit, cli):
     run = play(reviews(30), "leave-one-out", metric=f"{metric}:documents=12", out="run")
     page = visit("run/report.html")
@@ -378,7 +343,6 @@ def test_a_run_without_csr(metric, folder, visit, cli):
 
 
 @pytest.mark.parametrize("metric", [None, "fidelity"])
-@pytest.mark.usefixtures("no_figures")
 def test_a_task_with_fidelity(metric, visit):
     options = {"metric": metric, "layperson": None if metric else Votes}
     run = xgame.evaluate(data=complaints(40), k=1, out="run", **options, **ASPECTS)
@@ -398,11 +362,10 @@ def test_the_report_is_utf8_in_any_locale(folder):
 
 
 GATED = ["evaluate", "--classifier", "toys:Keywords", "--data", "d.txt", "--json"]
-GATED += ["--layperson", "test_report:Votes", "--explainer", "toys:oracle,toys:reversed_oracle"]
+GATED += ["--layperson", "toys:Votes", "--explainer", "toys:oracle,toys:reversed_oracle"]
 
 
 @pytest.mark.parametrize(("limit", "code"), [("0.2", 0), ("20", 0), ("0.95", 3), ("95%", 3)])
-@pytest.mark.usefixtures("no_figures")
 def test_fail_under_gates_requested_explainers(limit, code, caplog):
     Path("d.txt").write_text("\n".join(reviews(40)))
     result = CliRunner().invoke(main, [*GATED, "--metric", "csr", "--fail-under", limit])
@@ -416,7 +379,6 @@ def test_fail_under_takes_only_a_share(limit, cli):
     assert "--fail-under" in cli(*GATED, "--fail-under", limit, code=2).stderr
 
 
-@pytest.mark.usefixtures("no_figures")
 def test_someone_elses_page_is_not_overwritten(cli, caplog):
     Path("run").mkdir()
     Path("run/report.html").write_text("mine")
@@ -426,7 +388,6 @@ def test_someone_elses_page_is_not_overwritten(cli, caplog):
     assert Path("run/report.html").read_text() == "mine"
 
 
-@pytest.mark.usefixtures("no_figures")
 def test_the_runs_own_dataset_is_kept(cli):
     Path("data.csv").write_text(mine := "\n".join(["text", *reviews(30)]))
     play("data.csv", out="run")
@@ -442,7 +403,6 @@ def three_runs():
     return play(reviews(30)), play(reviews(30), audit=True), play(reviews(32))
 
 
-@pytest.mark.usefixtures("no_figures")
 @pytest.mark.parametrize("suffix", ["html", "csv", "md", "tex", "svg", "pdf", "png"])
 def test_only_an_unedited_export_of_the_same_runs_is_replaced(suffix, three_runs):
     first, audited, other = three_runs

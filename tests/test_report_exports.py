@@ -11,9 +11,8 @@ from PIL import Image
 
 import xgame
 from paper import crowded_labels, latex_faults
-from test_report import Votes, play
 from test_tasks_and_metrics import ASPECTS, complaints
-from toys import Keywords, oracle, reviews
+from toys import Keywords, Votes, oracle, play, reviews
 from xgame import Document, UsageError
 from xgame_report import export, figure
 from xgame_report.wording import short_names

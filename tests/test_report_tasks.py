@@ -8,13 +8,10 @@ import pytest
 from playwright.sync_api import expect
 
 import xgame
-from test_report import Votes, no_figures, play  # noqa: F401
-from toys import reviews
+from toys import Votes, play, reviews
 from xgame import Document
 from xgame_benchmark import benchmark
 from xgame_report import export
-
-pytestmark = pytest.mark.usefixtures("no_figures")
 
 FIDELITY = "fidelity:documents=10:copies=16"
 

@@ -5,18 +5,20 @@ import gzip
 import json
 import os
 import shutil
-import subprocess
-import sys
+import time
 import weakref
 from concurrent.futures import ThreadPoolExecutor
+from multiprocessing import Barrier
 from pathlib import Path
 
 import pytest
 
 import release
 import xgame
+from conftest import exit_code, forked
 from toys import Keywords, additive, figures, oracle, play, reversed_oracle, reviews
 from xgame import XgameError
+from xgame._results.run import save_in_or_beside
 from xgame.toolkit import write_file
 
 DOCUMENTS = "documents.jsonl.gz"
@@ -86,27 +88,14 @@ def test_an_audit_may_be_added_but_is_never_dropped(caplog):
 
 def test_processes_that_save_into_one_folder_at_once_lose_nothing():
     """Each waits for the others before it saves, and is slow to move its files."""
-    code = """if True:
-        import os, sys, time, xgame
-        from xgame._results import run
-        replace, loaded = os.replace, xgame.load(sys.argv[1])
+    runs, replace, ready = [small(n / 100) for n in range(3)], os.replace, Barrier(3)
+
+    def save(run):
         os.replace = lambda *paths: (time.sleep(0.1), replace(*paths))
-        run.registry = lambda: type("NoWriters", (), {"names": lambda _: ()})
-        print(flush=True), input()
-        run.save_in_or_beside(loaded, run.Path("run"))
-    """
-    runs = [small(n / 100, out=f"made{n}") for n in range(3)]
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0, "cwd": Path.cwd()}
-    started = [
-        subprocess.Popen([sys.executable, "-c", code, f"made{n}"], **pipes) for n in range(3)
-    ]
-    for process in started:
-        process.stdout.readline()
-    for process in started:
-        process.stdin.write(b"\n")
-    for process in started:
-        process.communicate()
-        assert process.returncode == 0
+        ready.wait(60)
+        save_in_or_beside(run, Path("run"))
+
+    assert [*map(exit_code, [forked(save, run) for run in runs])] == [0, 0, 0]
     saved = [list(xgame.load(name).documents()) for name in ("run", "run-2", "run-3")]
     assert all(list(run.documents()) in saved for run in runs)
 

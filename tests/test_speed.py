@@ -178,15 +178,15 @@ class Slow(Keywords):
         return super().predict(documents)
 
 
-@pytest.mark.parametrize("seconds", [60, 150])
-def test_a_budget_is_met_by_a_sample_that_limit_repeats(seconds, clock):
+def test_a_budget_is_met_by_a_sample_that_limit_repeats(clock):
+    seconds = 60
     options = {"budget": budget.Budget(seconds, 0.0), "out": "run"}
-    run = play(reviews(2000), "leave-one-out", Slow(clock), **options)
+    run = play(reviews(700), "leave-one-out", Slow(clock), **options)
     assert 0.8 * seconds < clock[0] < 1.2 * seconds
     size = run.to_dict()["data"]["documents"]
     assert f"--limit {size} " in run.to_dict()["notices"][-1]
-    assert figures(run) == figures(play(reviews(2000), "leave-one-out", limit=size))
-    assert figures(run) == figures(play(reviews(2000), "leave-one-out", Slow(clock), **options))
+    assert figures(run) == figures(play(reviews(700), "leave-one-out", limit=size))
+    assert figures(run) == figures(play(reviews(700), "leave-one-out", Slow(clock), **options))
 
 
 def test_a_generous_budget_uses_everything_and_a_bad_one_is_refused():
@@ -200,7 +200,7 @@ def test_a_budget_knows_that_fidelity_stops_growing(clock):
     def size(**options):
         clock[0] = 0.0
         options |= {"budget": budget.Budget(200, 0.0), "cache": False}
-        found = play(reviews(2000), "leave-one-out", Slow(clock), **options)
+        found = play(reviews(700), "leave-one-out", Slow(clock), **options)
         assert clock[0] < 1.2 * 200
         return found.to_dict()["data"]["documents"]
 

@@ -10,13 +10,10 @@ import numpy as np
 import pytest
 
 from studies import small_study, ten_items, trials
-from test_report import no_figures, play  # noqa: F401
-from toys import BAD, FILLER, GOOD, oracle, reviews
+from toys import BAD, FILLER, GOOD, oracle, play, reviews
 from xgame import Document, UsageError, XgameError
 from xgame_study import add_readers, create, score
 from xgame_study._store import FORMAT, Study
-
-pytestmark = pytest.mark.usefixtures("no_figures")
 
 
 def test_the_plan_also_with_added_readers():

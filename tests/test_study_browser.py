@@ -23,12 +23,9 @@ from studies import (  # noqa: F401
     text_number,
     trials,
 )
-from test_report import no_figures  # noqa: F401
 from xgame_study import status
 from xgame_study._defaults import default_texts
 from xgame_study._store import Study
-
-pytestmark = pytest.mark.usefixtures("no_figures")
 
 LABELS = ["=bad", MARKUP]
 

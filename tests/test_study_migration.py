@@ -12,12 +12,9 @@ import pytest
 
 from conftest import ROOT
 from studies import client, send, serve  # noqa: F401
-from test_report import no_figures  # noqa: F401
 from xgame import XgameError
 from xgame_study import _schema, free, import_sheets, score, status
 from xgame_study._store import Study
-
-pytestmark = pytest.mark.usefixtures("no_figures")
 
 FILE = Path("study/study.sqlite")
 

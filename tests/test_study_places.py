@@ -7,15 +7,10 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import pytest
-
 import xgame_study
 from studies import client, right, send, serve, small_study, trials, wait_minutes  # noqa: F401
-from test_report import no_figures  # noqa: F401
 from xgame_study import score, status
 from xgame_study._store import Study
-
-pytestmark = pytest.mark.usefixtures("no_figures")
 
 
 def join(crowd, name, session=None, **form):

@@ -15,12 +15,9 @@ import requests
 
 from conftest import ROOT
 from studies import client, running, send, small_study
-from test_report import no_figures  # noqa: F401
 from xgame_study import score
 from xgame_study._app import app
 from xgame_study._store import Study
-
-pytestmark = pytest.mark.usefixtures("no_figures")
 
 
 @pytest.fixture

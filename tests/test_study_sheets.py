@@ -15,11 +15,8 @@ import openpyxl
 import pytest
 
 from studies import MARKUP, change_plan, right, small_study, trials
-from test_report import no_figures  # noqa: F401
 from xgame_study import configure, create, export_sheets, free, import_sheets, score
 from xgame_study._store import Study
-
-pytestmark = pytest.mark.usefixtures("no_figures")
 
 
 def read(path):

@@ -6,11 +6,8 @@ from pathlib import Path
 import pytest
 
 from studies import MARKUP, small_study, ten_items
-from test_report import no_figures  # noqa: F401
 from xgame_study import create
 from xgame_study._wording import Wording, keys
-
-pytestmark = pytest.mark.usefixtures("no_figures")
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,6 @@ import os
 import re
 import shutil
 import signal
-import subprocess
-import sys
 import time
 from pathlib import Path
 
@@ -16,7 +14,7 @@ import torch
 from tqdm import tqdm
 
 import xgame
-from conftest import ROOT
+from conftest import exit_code, forked
 from toys import BAD, FILLER, GOOD, by_name, reviews, scores
 from xgame import Document, UsageError, XgameError
 from xgame.testing import check_classifier, check_explainer
@@ -320,7 +318,7 @@ def test_the_command_and_the_remembered_dataset(cli, glove, monkeypatch):
     assert "differs in: seed" in cli(*command, "--seed", "1", code=1).stderr
     monkeypatch.chdir("model")
     summary = json.loads(
-        cli("evaluate", "--classifier", ".", "--layperson", "bow", "--json").stdout
+        cli("evaluate", "--classifier", ".", "--layperson", "toys:Votes", "--json").stdout
     )
     assert (summary["data"]["documents"], summary["classifier"]["accuracy"]) == (100, 1)
 
@@ -345,12 +343,11 @@ def test_bad_requests_write_nothing(model, data, message):
 def test_a_killed_training_goes_on_to_the_same_weights(glove):
     save_csv("data.csv", labelled(300))
     model = "hardkuma:epochs=5:batch=50"
-    command = [sys.executable, "-m", "xgame", "train", "--model", model, "--data", "data.csv"]
-    command += ["--text-column", "words", "--vectors", glove, "--out", "killed"]
-    with subprocess.Popen(command) as process:
-        while process.poll() is None and not Path("killed/checkpoint.safetensors").exists():
-            time.sleep(0.01)
-        process.send_signal(signal.SIGKILL)
+    process = forked(lambda: train(model, "data.csv", "killed", vectors=glove, text_column="words"))
+    while process.is_alive() and not Path("killed/checkpoint.safetensors").exists():
+        time.sleep(0.01)
+    process.kill()
+    assert exit_code(process) == -signal.SIGKILL
     with pytest.raises(XgameError, match="has not finished"):
         xgame.load_classifier("killed")
     for out in ("killed", "whole"):
@@ -390,7 +387,7 @@ def test_a_model_refuses_other_vectors_damaged_weights_and_a_newer_format(glove)
             xgame.load_classifier("model")
 
 
-def test_the_reproduction_runs_and_resumes(glove):
+def test_the_reproduction_runs_and_resumes(glove, script):
     for name, documents in splits(60, pairs=True).items():
         Path("data/snli").mkdir(parents=True, exist_ok=True)
         rows = [
@@ -398,9 +395,9 @@ def test_the_reproduction_runs_and_resumes(glove):
             for d in documents
         ]
         Path(f"data/snli/{name}.jsonl").write_text("\n".join(map(json.dumps, rows)))
-    command = [sys.executable, ROOT / "examples/paper/reproduce.py", "data", "work"]
+    command = ["examples/paper/reproduce.py", "data", "work"]
     command += ["--vectors", glove, "--dataset", "snli", "--most-epochs", "6"]
-    subprocess.run(command, check=True)
+    script(*command)
     tables = Path("work/tables.md").read_text()
     assert "| softmax | " in tables
     assert "not run" not in tables.partition("### Differences")[2].partition("###")[0]
@@ -410,7 +407,7 @@ def test_the_reproduction_runs_and_resumes(glove):
     assert "hypothesis alone" in tables
     assert "topk-attention" in Path("work/sweep.svg").read_text()
     written = {path: path.stat().st_mtime_ns for path in Path("work").rglob("*.json")}
-    subprocess.run(command, check=True)
+    script(*command)
     assert {path: path.stat().st_mtime_ns for path in Path("work").rglob("*.json")} == written
 
 

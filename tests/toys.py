@@ -1,5 +1,7 @@
 """Small classifiers whose deciding words are known, and texts for them."""
 
+from collections import Counter, defaultdict
+
 import numpy as np
 import torch
 
@@ -51,9 +53,27 @@ def reversed_oracle(words, prediction):
     return [1.0 if weight(word) == 0 else 0.0 for word in words]
 
 
+class Votes:
+    """A layperson that trains much faster than ``bow``. Each word votes for its classes."""
+
+    def fit(self, messages, predictions):
+        self.prior, self.counts = Counter(predictions), defaultdict(Counter)
+        for message, prediction in zip(messages, predictions, strict=True):
+            for word in message.words:
+                self.counts[word][prediction] += 1
+        return self
+
+    def predict(self, messages):
+        return [self.guess(message.words) for message in messages]
+
+    def guess(self, words):
+        seen = [self.counts[word] for word in words if word in self.counts]
+        return max(self.prior, key=lambda label: sum(c[label] ** 2 / c.total() for c in seen))
+
+
 def play(data=None, explainers=oracle, classifier=None, **options):
     data = reviews(100) if data is None else data
-    options = {"layperson": "bow", "k": 2, "metric": "csr"} | options
+    options = {"layperson": Votes, "k": 2, "metric": "csr"} | options
     return xgame.evaluate(classifier or Keywords(), data, explainers, **options)
 
 

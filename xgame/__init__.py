@@ -6,6 +6,6 @@ costs nothing and a plugin's entry module stays light.
 
 import lazy_loader
 
-__version__ = "0.1.1"
+__version__ = "0.2.0"
 
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -3,7 +3,7 @@
     python examples/attention/reproduce.py DATA WORK --vectors spacy:en_core_web_lg
 
 DATA holds the folders sst2, imdb, agnews, 20news_sports, snli and babi1 to babi3. The models, the
-reports and table.md go into WORK. The same command goes on where it stopped.
+reports and table.md go into WORK. Run it again to resume.
 """
 
 import json

@@ -3,7 +3,7 @@
     python examples/paper/joint_causes.py DATA WORK
 
 Run it after reproduce.py has trained IMDB's softmax model. It reads the last 40 words of each
-review, and scores the validation split. The same command goes on where it stopped.
+review, and scores the validation split. Run it again to resume.
 """
 
 import json

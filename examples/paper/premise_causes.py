@@ -2,8 +2,8 @@
 
     python examples/paper/premise_causes.py DATA WORK
 
-It scores the validation split, and reuses the SNLI models that reproduce.py has trained. The same
-command goes on where it stopped.
+It scores the validation split, and reuses the SNLI models that reproduce.py has trained. Run it
+again to resume.
 """
 
 import random

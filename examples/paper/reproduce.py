@@ -1,10 +1,10 @@
-"""Trains the classifiers of Treviso and Martins (2020), plays the game, and writes their tables.
+"""Trains the classifiers of Treviso and Martins (2020), explains them, and writes their tables.
 
     python examples/paper/reproduce.py DATA WORK --vectors spacy:en_core_web_lg
 
 DATA holds the folders sst2, imdb, agnews, yelp and snli, each with train, validation and test
-files. The models, the runs, tables.md and sweep.svg go into WORK. The same command goes on where
-it stopped, and several copies of it share the work. It needs the spacy and matplotlib packages.
+files. The models, the runs, tables.md and sweep.svg go into WORK. Run it again to resume after an
+interruption. Several copies share the work. It needs the spacy and matplotlib packages.
 """
 
 import json

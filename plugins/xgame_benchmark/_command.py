@@ -76,7 +76,7 @@ def benchmark(
         with redirect_stdout(sys.stderr):  # Keep a model's own printing out of the results.
             found = _grid.benchmark(classifier, data, seeds=map(int, seed.split(",")), **options)
     except KeyboardInterrupt:
-        notice("Stopped. The same command goes on from here.")
+        notice("Stopped. Run the same command again to resume.")
         raise
     summary = found.to_dict()
     if as_json:

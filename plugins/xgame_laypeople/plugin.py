@@ -10,8 +10,12 @@ def xgame_laypeople() -> list[Entry]:
         Entry(
             "vectors",
             "xgame_laypeople._vectors:Vectors",
-            "The same, with pretrained word vectors as a prior. Needs far fewer documents.",
+            "A linear model of the words and their pretrained vectors. It needs few documents.",
         ),
         Entry("llm:", "xgame_laypeople._language:LanguageModel", "A local instruction model."),
-        Entry("openai:", "xgame_laypeople._language:Server", "One behind a server, at :base_url=."),
+        Entry(
+            "openai:",
+            "xgame_laypeople._language:Server",
+            "A language model behind a server, at :base_url=.",
+        ),
     ]

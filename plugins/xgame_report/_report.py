@@ -22,11 +22,6 @@ from xgame_report._rows import CSR, FIDELITY, Record
 _STUDY_FORMAT = 1
 NAME = "report.html"
 _SENTENCES, _MOST_CELLS = 12, 900
-_LAYPEOPLE = {
-    "vectors": "A linear model of the words and their pretrained vectors.",
-    "openai": "A language model behind a server.",
-}
-"""Those whose registered lines refer to their neighbours in the list of plugins."""
 _CAPTIONS = {
     "csr-fidelity": (
         "CSR against fidelity",
@@ -126,7 +121,7 @@ def _layperson(summary: Record) -> str:
     """What the run's layperson is, as far as that is known."""
     name = (summary["settings"]["layperson"] or "").partition(":")[0]
     lines = {each["name"].rstrip(":"): each["help"] for each in list_plugins()["laypeople"]}
-    return (lines | _LAYPEOPLE).get(name, "")
+    return lines.get(name, "")
 
 
 def _documents(run: Run, summary: Record, ordered: Sequence[Record]) -> Record:

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from xgame_torch._patches import LOCK
 
-_LEAST_WEIGHTS, _LEAST_ROWS = 2**16, 16
+_LEAST_WEIGHTS, _LEAST_ROWS = 2**16, 8
 """Below these, a call of oneDNN costs more than it saves."""
 
 

@@ -54,7 +54,7 @@ def summarize(
         words = nouns[1], decisions.unit, "gradients" in model.offers
         conclusion = recommend(conclusion, results, by_metric[FIDELITY], eligible, *words)
     elif laypeople is None:
-        conclusion["headline"] = "No explainer is recommended, since that takes --metric fidelity."
+        conclusion["headline"] = "No explainer is recommended without --metric fidelity."
         conclusion["text"] = " ".join([conclusion["headline"], *conclusion["notes"]])
     if task and not task.has_answers:
         conclusion["notes"].append(f"There is no CSR for this {nouns[0]}: {task.why_no_csr}.")

@@ -64,7 +64,7 @@ def play(
             run = evaluate(k=ks, out=out or True, **options)
     except KeyboardInterrupt:
         if options["cache"]:
-            notice("Stopped. The same command goes on from here.")
+            notice("Stopped. Run the same command again to resume.")
         raise
     except Unsaved as error:
         shown(error.run)
