@@ -125,7 +125,7 @@ def test_a_check_that_cannot_run_says_so():
 
 def test_skewed_predictions_are_no_private_code_and_show_balanced_csr():
     texts = [text for i, text in enumerate(reviews(400)) if i % 2 or i % 12 == 0]
-    run = play(texts, "leave-one-out", k=1)
+    run = play(texts, "leave-one-out", k=1, layperson="bow")
     assert run.to_dict()["data"]["skewed"]
     assert run.results[0]["checks"] == PASSED
     assert by_name(run)["no-words"]["csr"] == pytest.approx(200 / 234)

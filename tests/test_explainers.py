@@ -272,12 +272,12 @@ def test_every_explainer_beats_random_where_the_deciding_words_are_known():
         "captum:method=NoiseTunnel:samples=4,captum:method=Occlusion:window=2,"
         "captum:method=ShapleyValueSampling:samples=2"
     )
-    run = play(reviews(70, length=12), names, (model, words))
+    run = play(reviews(150, length=16), names, (model, words), layperson="bow")
     assert [r["explainer"] for r in run.results if not (r["baseline"] or r["beats_random"])] == []
     for column, row in enumerate(row for row in run.results if not row["baseline"]):
         sent = [set(each["explanations"][column]["message"]) for each in run.documents()]
         found = np.mean([bool(each & {*GOOD, *BAD}) for each in sent])
-        assert found > 0.5, row["explainer"]  # Two random words hold it one time in seven.
+        assert found > 0.5, row["explainer"]  # Two random words hold it one time in nine.
 
 
 def test_all_means_those_that_apply_and_a_black_box_defaults_to_leave_one_out():

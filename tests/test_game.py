@@ -15,7 +15,7 @@ def truth(text):
 
 
 def test_oracle_beats_random_which_beats_the_reversed_oracle():
-    run = play(reviews(400), [oracle, reversed_oracle], k=5)
+    run = play(reviews(400), [oracle, reversed_oracle], k=5, layperson="bow")
     rows = by_name(run)
     assert rows["oracle"]["csr"] == 1
     assert rows["oracle"]["mean_words"] == 1  # Zeros are dropped.

@@ -17,6 +17,8 @@ from xgame._engine.csr import trained
 from xgame._engine.stored_guesses import Guesser
 from xgame_laypeople import BagOfWords, _embedding, _regression
 
+with_bow = partial(play, layperson="bow")
+
 
 @pytest.fixture
 def fits(monkeypatch):
@@ -27,19 +29,19 @@ def fits(monkeypatch):
 
 
 def test_the_same_run_trains_no_layperson_and_gives_the_same(fits):
-    first = play()
+    first = with_bow()
     assert fits
     fits.clear()
-    again = play()
+    again = with_bow()
     assert not fits
-    assert figures(again) == figures(first) == figures(play(cache=False))
+    assert figures(again) == figures(first) == figures(with_bow(cache=False))
     assert list(again.documents()) == list(first.documents())
 
 
 @pytest.mark.parametrize("change", [{"k": 3}, {"seed": 1}, {"data": reviews(101)}])
 def test_other_messages_get_other_guesses(change):
-    play()
-    assert figures(play(**change)) == figures(play(**change, cache=False))
+    with_bow()
+    assert figures(with_bow(**change)) == figures(with_bow(**change, cache=False))
 
 
 class Always:

@@ -43,14 +43,7 @@ def test_an_explainer_for_classifiers_serves_a_task_unedited():
 
 def test_a_task_gets_its_table_folds_and_report(cli, visit):
     Path("d.txt").write_text("\n".join(complaints(80)))
-    flags = [
-        "--task",
-        ASPECTS["task"],
-        "--classifier",
-        ASPECTS["classifier"],
-        "--layperson",
-        "toys:Votes",
-    ]
+    flags = ["--task", ASPECTS["task"], "--classifier", ASPECTS["classifier"], "--layperson", "bow"]
     found = json.loads(
         cli("evaluate", *flags, "--data", "d.txt", "-k", 1, "--out", "run", "--json").stdout
     )

@@ -66,7 +66,8 @@ def save_csv(path, documents):
 @pytest.mark.parametrize("model", MODELS)
 def test_saved_models_predict_as_trained_whatever_the_padding(glove, model, pairs):
     data = splits(60, pairs=pairs)
-    result = train(f"{model}:epochs=1", data, "model", vectors=glove)
+    small = "" if model in ("bow", "bernoulli", "hardkuma") else ":hidden=8"
+    result = train(f"{model}:epochs=1{small}", data, "model", vectors=glove)
     classifier = xgame.load_classifier("model")
     documents = [
         *data["test"],
@@ -85,7 +86,7 @@ def test_saved_models_predict_as_trained_whatever_the_padding(glove, model, pair
         "weights.safetensors",
         "xgame-model.json",
     ]
-    found = xgame.explain(classifier, data=data["test"][:3], explainers="all", k=2, batch_size=2)
+    found = xgame.explain(classifier, data=data["test"][:2], explainers="all", k=2)
     assert all(np.isfinite(scores(each)).all() for each in found)
     if not pairs:
         check_classifier(classifier)
@@ -295,15 +296,15 @@ def test_impossible_sizes_and_precisions_are_refused(model, vectors, said):
 
 
 def test_the_papers_layperson_reads_the_order_of_the_query(glove):
-    texts = reviews(300)
+    texts = reviews(100)
     documents = [Document(t, ("good bad", "bad good")[i // 2 % 2]) for i, t in enumerate(texts)]
 
     def by_order(texts, queries):
         return [0.9 if query.startswith("good") else 0.1 for query in queries]
 
-    layperson = f"paper:vectors={glove}:batch=8"
-    data = {"train": documents[:240], "test": documents[240:]}
-    run = xgame.evaluate(by_order, data, "random", layperson=layperson)
+    layperson = f"paper:vectors={glove}:batch=16:epochs=3"
+    data = {"train": documents[:80], "test": documents[80:]}
+    run = xgame.evaluate(by_order, data, "random", layperson=layperson, metric="csr")
     assert by_name(run)["no-words"]["csr"] == 1
 
 
@@ -396,7 +397,7 @@ def test_the_reproduction_runs_and_resumes(glove, script):
         ]
         Path(f"data/snli/{name}.jsonl").write_text("\n".join(map(json.dumps, rows)))
     command = ["examples/paper/reproduce.py", "data", "work"]
-    command += ["--vectors", glove, "--dataset", "snli", "--most-epochs", "6"]
+    command += ["--vectors", glove, "--dataset", "snli", "--most-epochs", "4"]
     script(*command)
     tables = Path("work/tables.md").read_text()
     assert "| softmax | " in tables

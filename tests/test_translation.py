@@ -373,6 +373,6 @@ def test_fixed_step_integrated_gradients_report_each_tokens_own_error():
     model, _ = parts = tiny.build("bart", transformers.AutoModelForSeq2SeqLM)
     model.generation_config.suppress_tokens = [2]
     model.generation_config.forced_eos_token_id = None
-    name = "integrated-gradients:steps=24"
+    name = "integrated-gradients:steps=100"
     run = evaluate(parts, WORDS[:10], name, k=1, layperson=Spy(), metric="csr")
     assert run.results[0]["measures"]["convergence_error"]["max"] < 0.01

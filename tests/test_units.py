@@ -101,7 +101,8 @@ def longest(words, prediction):
 
 
 def test_length_alone_does_not_beat_random():
-    run = play(stories(300), [oracle, longest], unit="sentence", k=1, metric="csr,fidelity")
+    options = {"unit": "sentence", "k": 1, "metric": "csr,fidelity", "layperson": "bow"}
+    run = play(stories(300), [oracle, longest], **options)
     rows = by_name(run)
     assert rows["longest"]["csr"] > rows["random"]["csr"] + 0.15
     assert rows["longest"]["random_csr_at_length"] == pytest.approx(

@@ -1,4 +1,4 @@
-"""The tables that the paper lacks: what the joint explainer, SNLI and Yelp's gates are worth."""
+"""The tables that the paper lacks: on the joint explainer, SNLI and Yelp's rationalizers."""
 
 import json
 from pathlib import Path
@@ -33,16 +33,16 @@ def joint_table(work: Path) -> str:
         fidelities = (row["metrics"]["fidelity"] for row in (joint, attention, chance))
         changed = joint["findings"]["encodes-label"].get("changed")
         columns[published.DATASETS[dataset]] = {
-            "Words sent, of k": f"{joint['mean_words']:.1f} of {k}",
+            "Mean words, of at most k": f"{joint['mean_words']:.1f} of {k}",
             "CSR, its own layperson": f"{100 * mean(hits):.1f}",
             "CSR, a fresh layperson": percent(joint["csr"], joint["csr_interval"]),
-            "CSR, less attention's": lead(run.comparisons, JOINT, ATTENTION, k),
+            "CSR minus attention's": lead(run.comparisons, JOINT, ATTENTION, k),
             "CSR, the neutral layperson": f"{100 * joint['neutral_csr']:.1f}",
             "CSR of a false prediction, its own layperson": f"{100 * own['false']:.1f}",
             "Fidelity: `joint` / attention / random": " / ".join(
                 f"{100 * each['value']:.1f}" for each in fidelities
             ),
-            "Fidelity, less attention's": lead(fidelity_leads(run), JOINT, ATTENTION, k),
+            "Fidelity minus attention's": lead(fidelity_leads(run), JOINT, ATTENTION, k),
             "Messages that change when the classes are renamed": (
                 "not run" if changed is None else f"{100 * changed:.0f}"
             ),
@@ -91,7 +91,12 @@ def highlights_table(work: Path) -> str:
         rows.append(
             [name, f"{row['mean_words']:.1f}", percent(row["csr"], row["csr_interval"]), gain]
         )
-    heads = [f"{len(documents):,} pairs", "Words", "Gold label guessed", "Lead of the highlights"]
+    heads = [
+        f"{len(documents):,} pairs",
+        "Words",
+        "Gold label guessed",
+        "Highlights minus this row",
+    ]
     return table("SNLI: human highlights", heads, rows)
 
 
@@ -100,11 +105,11 @@ def gates_table(work: Path) -> str:
     for model in GATED:
         for run in runs(work, "yelp", model)[:1]:
             documents = list(run.documents())
-            taught = [each["label"] for each in documents if each["fold"] is None]
-            commonest = max(sorted(set(taught)), key=taught.count)
+            training = [each["label"] for each in documents if each["fold"] is None]
+            majority = max(sorted(set(training)), key=training.count)
             scored = [each for each in documents if each["fold"] is not None]
             right = [each["prediction"] == each["label"] for each in scored]
-            constant = [each["label"] == commonest for each in scored]
+            constant = [each["label"] == majority for each in scored]
             shares = [
                 len(each["picks"]) / len(document["words"])
                 for document in scored
@@ -118,7 +123,7 @@ def gates_table(work: Path) -> str:
             rows.append(
                 [model, *accuracies, gain, *(f"{100 * mean(x):.1f}" for x in gates), silent]
             )
-    heads = ["", "Accuracy", "Commonest class", "Gain", "Open gates", "Reviews with none open"]
+    heads = ["", "Accuracy", "Majority class", "Gain", "Open gates", "Reviews with none open"]
     heads += ["With all open", "CSR with no word"]
     return table("Yelp: the rationalizers", heads, rows) if rows else ""
 

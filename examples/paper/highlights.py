@@ -20,7 +20,7 @@ class AsManyRandom:
         return selections
 
 
-def play(splits: Mapping[str, Sequence[xgame.Document]], out: Path) -> None:
+def evaluate(splits: Mapping[str, Sequence[xgame.Document]], out: Path) -> None:
     """Cross-fits on the highlighted pairs of all splits. No neutral premise has highlights.
 
     Highlights stand for the gold label. So the classifier here is a table of the gold labels, which

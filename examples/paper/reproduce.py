@@ -44,7 +44,7 @@ Splits = dict[str, list[xgame.Document]]
 
 @dataclass
 class Job:
-    """One classifier, and every game that is played on it."""
+    """One classifier, and every evaluation of its explainers."""
 
     dataset: str
     setting: Setting
@@ -62,17 +62,21 @@ class Job:
         study_k = min(5, setting.k)
         if self.model in EXPLAINERS and "game" in parts:
             ks = {setting.k, study_k} if self.dataset == "imdb" else {setting.k}
-            self.play("game", EXPLAINERS[self.model], ks, self.sample, f"csr,{FIDELITY}")
+            self.evaluate_once("game", EXPLAINERS[self.model], ks, self.sample, f"csr,{FIDELITY}")
         if self.model != "softmax" or self.seed:
             return
         if "fidelity" in parts:
-            self.play("fidelity", "topk-attention,leave-one-out", setting.k, self.sample, FIDELITY)
+            self.evaluate_once(
+                "fidelity", "topk-attention,leave-one-out", setting.k, self.sample, FIDELITY
+            )
         if setting.sweep and "sweep" in parts:
-            self.play("sweep", "topk-attention,topk-grad", setting.sweep, self.sample, "csr")
+            self.evaluate_once(
+                "sweep", "topk-attention,topk-grad", setting.sweep, self.sample, "csr"
+            )
         if setting.joint and "joint" in parts:
-            self.play_joint(study_k)
+            self.evaluate_joint(study_k)
         if self.dataset == "snli" and "human" in parts:
-            highlights.play(self.splits, self.folder / "human")
+            highlights.evaluate(self.splits, self.folder / "human")
 
     def train(self) -> None:
         splits = self.splits
@@ -93,11 +97,11 @@ class Job:
     @cached_property
     def sample(self) -> Splits:
         """The test split, and what the laypeople learn from."""
-        own, size = self.splits["train"], self.setting.lessons
-        lessons = random.Random(self.seed).sample(own, size) if size and size < len(own) else own
-        return {"train": lessons, "test": self.splits["test"]}
+        own, size = self.splits["train"], self.setting.layperson_documents
+        some = random.Random(self.seed).sample(own, size) if size and size < len(own) else own
+        return {"train": some, "test": self.splits["test"]}
 
-    def play(
+    def evaluate_once(
         self, name: str, explainers: str, k: int | Iterable[int], data: Splits, metric: str
     ) -> None:
         if not (self.folder / name / "run.json").exists():
@@ -109,7 +113,7 @@ class Job:
             options["layperson"] = "bow"
         return xgame.evaluate(self.folder / "model", data, explainers, **options)
 
-    def play_joint(self, k: int) -> None:
+    def evaluate_joint(self, k: int) -> None:
         """Against a fresh layperson, and against its own as in the paper."""
         path = self.folder / "co-trained.json"
         if path.exists():
@@ -159,7 +163,8 @@ def main(
     tables_only: bool,
 ) -> None:
     for dataset in () if tables_only else datasets or SETTINGS:
-        setting = replace(SETTINGS[dataset], lessons=lessons or SETTINGS[dataset].lessons)
+        setting = SETTINGS[dataset]
+        setting = replace(setting, layperson_documents=lessons or setting.layperson_documents)
         splits = setting.read(data / dataset, limit)
         for seed in range(seeds):
             for model in (m for m in models or MODELS if m != "hypothesis" or dataset == "snli"):

@@ -30,7 +30,7 @@ class Setting:
     classes: tuple[str, ...] | None = None
     longest: int | None = None
     """Texts of more words are left out of every split."""
-    lessons: int | None = None
+    layperson_documents: int | None = None
     """The laypeople of Table 3 and of the sweep learn from a sample this large."""
 
     def read(self, source: Path, limit: int | None = None) -> dict[str, list[xgame.Document]]:
@@ -78,7 +78,7 @@ SETTINGS = {
         plain={"batch": 16, "epochs": 2},
         gated={"lr": 1e-3, "epochs": 2},
         classes=("World", "Business"),
-        lessons=5000,
+        layperson_documents=5000,
     ),
     "snli": Setting(
         k=4,
@@ -90,7 +90,7 @@ SETTINGS = {
         briefer={"patience": 2},
         joint={"epochs": 3},
         sweep=(1, 2, 4),
-        lessons=8000,
+        layperson_documents=8000,
     ),
     "yelp": Setting(
         k=10,
@@ -111,6 +111,6 @@ SETTINGS = {
         joint={"epochs": 4},
         sweep=(1, 3, 5, 10),
         longest=200,
-        lessons=4000,
+        layperson_documents=4000,
     ),
 }

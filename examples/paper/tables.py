@@ -90,7 +90,7 @@ def main_tables(work: Path, datasets: list[str], ks: Mapping[str, int]) -> str:
     def accuracy(model: str, dataset: str) -> list[float]:
         return [100 * card["accuracy"]["test"] for card in cards(model, dataset)]
 
-    def played(key: str, scale: int = 100) -> Ours:
+    def from_results(key: str, scale: int = 100) -> Ours:
         def values(name: str, dataset: str) -> list[float]:
             model, explainer = published.ROWS[name]
             found = runs(work, dataset, model)
@@ -108,13 +108,20 @@ def main_tables(work: Path, datasets: list[str], ks: Mapping[str, int]) -> str:
     ]
     return (
         beside("Classifier accuracy (Table 2)", published.ACCURACY, datasets, accuracy)
-        + beside("CSR (Table 3)", published.CSR, datasets, played("csr"))
+        + beside("CSR (Table 3)", published.CSR, datasets, from_results("csr"))
         + fidelity_table(work, datasets, ks)
         + beside(
-            "ACC_L (Table 3)", published.LAYPERSON_ACCURACY, datasets, played("layperson_accuracy")
+            "ACC_L (Table 3)",
+            published.LAYPERSON_ACCURACY,
+            datasets,
+            from_results("layperson_accuracy"),
         )
-        + beside("Average k", published.WORDS, datasets, played("mean_words", 1))
-        + table("The epoch that was kept", ["", *map(published.DATASETS.get, datasets)], effort)
+        + beside("Average k", published.WORDS, datasets, from_results("mean_words", 1))
+        + table(
+            "The best epoch on the validation split",
+            ["", *map(published.DATASETS.get, datasets)],
+            effort,
+        )
     )
 
 
@@ -126,7 +133,7 @@ def order_table(work: Path, datasets: list[str], ks: Mapping[str, int]) -> str:
     asked += [("Fidelity", "fidelity", "topk-attention", "leave-one-out")]
     rows = []
     for metric, part, a, b in asked:
-        rows.append([f"{metric}: `{a}` less `{b}`"])
+        rows.append([f"{metric}: `{a}` minus `{b}`"])
         for dataset in datasets:
             found = runs(work, dataset, "softmax", part)[:1]
             pairs = [
@@ -140,7 +147,7 @@ def order_table(work: Path, datasets: list[str], ks: Mapping[str, int]) -> str:
 
 
 def study_figures(work: Path, dataset: str, name: str, k: int) -> tuple[float, float, float] | None:
-    """Mean k, CSR_L and ACC_L on the test split; for SNLI, less the neutral pairs."""
+    """Mean k, CSR_L and ACC_L on the test split; for SNLI, without the neutral pairs."""
     model, explainer = published.ROWS.get(name, ("softmax", "joint"))
     found = runs(work, dataset, model, "game" if name in published.ROWS else explainer)
     own = work / dataset / "seed0" / "softmax" / "co-trained.json"

@@ -224,7 +224,7 @@ class Transformer(ModuleClassifier):
     def steering(
         self, tokens: Sequence[Tokens], layer: int = -1, heads: Sequence[int] | None = None
     ) -> Steering | None:
-        """None without gradients, a single read token, or use of the attention interface."""
+        """None unless it has gradients, one classification token and the attention interface."""
         if not {"attention-maps", "gradients"} <= set(self.offers) or self._reads == "all":
             return None
         if not (modules := attention_modules(self, self.tokenize(PROBES)[0])):

@@ -14,7 +14,7 @@ from xgame_torch._patches import LOCK
 class Steering:
     """What ``classifier.steering(tokens, layer, heads)`` returns, unless it cannot.
 
-    It concerns the attention that the token which the head reads pays in one layer.
+    It is one layer's attention from the classification token, such as ``[CLS]``.
     """
 
     weights: Tensor

@@ -175,7 +175,7 @@ def _enough(documents: Sequence[Document], where: str, alike: Mapping[str, str])
         grouped = f", only {distinct} of them in distinct groups or with distinct texts"
         raise TooFew(
             f"Too few documents. {where} has {len(documents)}"
-            f"{grouped if distinct < len(documents) else ''}, and the game needs at least "
+            f"{grouped if distinct < len(documents) else ''}, and an evaluation needs at least "
             f"{FEWEST}; a few hundred give a useful answer. Add data, or raise --limit."
         )
 

@@ -216,7 +216,7 @@ class Batch:
         return self._recorded("layer-attributions", "layer-statistics")
 
     def readers(self) -> Arrays:
-        """``[tokens]`` weights that mark the token, or tokens, that the head reads.
+        """``[tokens]`` weights that mark the classification head's input, such as ``[CLS]``.
 
         Needs "attention-maps".
         """
