@@ -1,7 +1,7 @@
 """What a release promises. To record it in tests/releases: PYTHONPATH=docs python tests/release.py
 
-That folder gets a list of the public surface, and a small stored run, model and study. Their texts
-and answers are made up by this file.
+That folder gets a list of the public surface, and a small example of each stored format. Their
+texts and answers are made up by this file.
 """
 
 import dataclasses
@@ -19,6 +19,7 @@ from click.testing import CliRunner
 
 import generate
 import xgame
+from test_report_tasks import contexts, tagged
 from test_translation import sentences
 from toys import VOCABULARY, Keywords, reviews, weight
 from xgame._base.options import ClassifierOptions, DataOptions
@@ -32,7 +33,9 @@ from xgame_translation._layperson import Paper
 from xgame_translation._recurrent import Seq2Seq
 
 RELEASES = Path(__file__).parent / "releases"
-STORED = ("data.jsonl", "vectors.txt", "model", "run", "study", "translation")
+STORED = ("data.jsonl", "vectors.txt", "model", "run", "study", "translation", "attention")
+STORED += ("benchmark", "shortcuts", "distilled.json", "distilled-scores.json")
+FIDELITY = ("--metric", "fidelity:documents=10:copies=16")
 MODEL = "average:attention=entmax:epochs=4:lr=0.01"
 
 
@@ -76,14 +79,56 @@ def use_everything():
             *("--explainer", "test_translation:Alignment", "--layperson", "test_translation:Spy"),
             *("-k", "1", "--out", "translation"),
         ),
+        "distill": call(
+            *("distill", *model, "--limit", "30", "--copies", "16", "--explainer", "topk-grad"),
+            *("-k", "2", "--out", "distilled.json"),
+        ),
+        "benchmark": call(
+            *("benchmark", *model, *data, "--explainer", "topk-grad", "-k", "2", *FIDELITY),
+            *("--seeds", "0,1", "--limit", "12", "--out", "benchmark"),
+        ),
+        "shortcuts": call(
+            *("shortcuts", *model, *data, "--against", "toys:Keywords", "--top", "2"),
+            *("--insertions", "20", "--out", "shortcuts"),
+        ),
+        "cache": call("cache"),
+        **_other_tasks(),
     }
+    Path("distilled-scores.json").write_text(json.dumps(distilled_scores()))
     study = Study("study")
     places = [(person, at) for person in study.people for at in range(9)]
     study.record((person, at, (person // 3 + at) % 2) for person, at in places)
     found["study score"] = call("study", "score", "study")
+    found["study status"] = call("study", "status", "study")
     return found | {
         f"{name} documents": list(xgame.load(name).documents()) for name in ("run", "translation")
     }
+
+
+def distilled_scores():
+    (found,) = xgame.explain(
+        "model", "a good film with a dull end", "distilled:file=distilled.json"
+    )
+    return [word["score"] for word in found.words]
+
+
+def _other_tasks():
+    Path("entities.json").write_text(json.dumps([{"text": text} for text in tagged()[:18]]))
+    pairs = (json.dumps({"text": each.text, "query": each.query}) for each in contexts())
+    Path("pairs.jsonl").write_text("\n".join(pairs))
+    found = {}
+    for task, function, data, unit in [
+        ("regression", "scorer", "pairs.jsonl", "word"),
+        ("tagging", "tagger", "entities.json", "word"),
+        ("answering", "answerer", "pairs.jsonl", "word"),
+        ("generation", "writer", "pairs.jsonl", "sentence"),
+    ]:
+        flags = ["--task", task, "--classifier", f"test_report_tasks:{function}", "--unit", unit]
+        found[f"evaluate {task}"] = call(
+            "evaluate", *flags, "--data", data, "-k", "1", *FIDELITY, "--out", task
+        )
+        found[f"{task} documents"] = list(xgame.load(task).documents())
+    return found
 
 
 def _keys(value, path):
@@ -187,7 +232,8 @@ def record(folder):
 
 
 def _left_out(folder, names):
-    return [n for n in names if n == "report.html" or (folder == "." and n not in STORED)]
+    drawn = ("report.html", "figure.pdf")
+    return [n for n in names if n in drawn or (folder == "." and n not in STORED)]
 
 
 if __name__ == "__main__":

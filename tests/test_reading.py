@@ -473,3 +473,12 @@ def test_terminal_escapes_in_a_file_stay_text(cli):
     output = cli("data", save(content, "\x1b.csv")).stdout
     assert "\x1b" not in output
     assert "\\x1b[2J" in output
+
+
+def test_lines_that_only_look_like_two_columns_are_told_the_way_out():
+    lines = [f"All in all and on the whole, the film of week {n} was good." for n in range(20)]
+    Path("lines.txt").write_text("\n".join(lines))
+    with pytest.raises(xgame.UsageError, match="If each line is one text, set --separator none"):
+        xgame.read_data("lines.txt")
+    (split,) = xgame.read_data("lines.txt", separator="none").splits.values()
+    assert [each.text for each in split.documents] == lines

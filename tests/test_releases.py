@@ -17,6 +17,7 @@ from safetensors.numpy import save_file
 import generate
 import release
 import xgame
+import xgame_benchmark
 from conftest import ROOT
 
 RELEASES = sorted(release.RELEASES.iterdir())
@@ -25,6 +26,12 @@ RELEASES = sorted(release.RELEASES.iterdir())
 @pytest.fixture(params=RELEASES, ids=lambda folder: folder.name)
 def stored(request, in_empty_folder):
     shutil.copytree(request.param, ".", dirs_exist_ok=True)
+
+
+def having(name):
+    """For a format that not every release has."""
+    folders = [folder for folder in RELEASES if (folder / name).exists()]
+    return pytest.mark.parametrize("stored", folders, indirect=True, ids=lambda each: each.name)
 
 
 def test_no_public_name_argument_flag_route_or_json_key_has_gone():
@@ -72,6 +79,22 @@ def test_a_stored_study_keeps_its_answers(stored):
     for old, new in zip(then["results"], now["results"], strict=True):
         for key, value in old.items():
             assert new[key] == pytest.approx(value)
+
+
+@having("distilled.json")
+def test_a_stored_distilled_explainer_scores_as_it_did(stored):
+    then = json.loads(Path("distilled-scores.json").read_text())
+    assert any(then)
+    assert release.distilled_scores() == pytest.approx(then, abs=1e-4)
+
+
+@having("benchmark")
+def test_a_stored_benchmark_opens_whole(stored):
+    written = json.loads(Path("benchmark/benchmark.json").read_text())
+    found = xgame_benchmark.load("benchmark")
+    assert found.to_dict()["table"] == written["table"]
+    assert [run.to_dict()["settings"]["seed"] for run in found.runs] == [0, 1]
+    assert f"{100 * written['table'][0]['mean']:.1f}" in found.export("again.md").read_text()
 
 
 def test_a_newer_format_asks_for_an_upgrade(stored, cli, caplog):

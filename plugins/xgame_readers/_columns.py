@@ -182,6 +182,8 @@ class Detector:
             hint = ""
             if role == "text":
                 hint = " Name several to join them, or the second of a pair with --query-column."
+                if "separator" in self._table.options and not any(each.key for each in found):
+                    hint += " If each line is one text, set --separator none."
             raise UsageError(
                 f"In {self._table.name}, {' and '.join(shown(each.column) for each in found[:5])} "
                 f"are equally likely to be the {role}. Name it with {flag}.{hint}"
