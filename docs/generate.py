@@ -132,7 +132,7 @@ def members(kind: type) -> dict[str, Any]:
     """A class's public methods, properties and attributes by name, those of our bases too."""
     found = {}
     for base in reversed([each for each in kind.__mro__ if each.__module__.startswith("xgame")]):
-        found |= dict.fromkeys(vars(base).get("__annotations__", ()))
+        found |= dict.fromkeys(inspect.get_annotations(base))
         if "__init__" in vars(base) and vars(base)["__init__"].__module__ == base.__module__:
             source = "" if dataclasses.is_dataclass(base) else inspect.getsource(base.__init__)
             targets = re.findall(r"(?m)^ +(self\.[\w., ]+)(?:: [^=]+)? = ", source)
