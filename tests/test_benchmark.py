@@ -183,6 +183,19 @@ def test_the_table_holds_the_means_of_the_runs(grid):
     assert len(grid.documents_frame().drop_duplicates(["classifier", "data", "seed"])) == 8
 
 
+def test_a_pooled_interval_of_fidelity_ends_at_100_percent():
+    def two_words(texts):
+        """The second word matters in one text, so that fidelity is just short of 100%."""
+        odds = [2 * ("good" in text) + 2 * ("rare" in text) + 0.1 for text in texts]
+        return [1 / (1 + np.exp(-each)) for each in odds]
+
+    texts = [f"good {'rare' if n == 0 else 'film'} {n} of {n * n}" for n in range(12)]
+    options = {"k": 1, "metric": "fidelity:documents=12", "seeds": [0, 1]}
+    found = benchmark({"A": two_words}, {"d": texts}, "leave-one-out", **options).results_frame()
+    row = found.set_index(["explainer", "metric"]).loc["leave-one-out", "fidelity"]
+    assert row.low < row["mean"] < row.high == 1
+
+
 def test_ranks_mark_ties_and_keep_csr_within_a_classifier(grid):
     ranks = grid.ranks_frame()
     overall = ranks[ranks.classifier.isna()]

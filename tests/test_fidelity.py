@@ -318,6 +318,7 @@ def test_the_example_is_what_the_model_gives():
     assert found["guess"] == found["answer"]
     assert found["probability"] == pytest.approx(expit(2 + sign * 0.1))
     assert found["probability_without"] == pytest.approx(expit(sign * 0.1))
+    assert found["probability_random"] == pytest.approx(found["probability"])
 
 
 def test_a_task_without_answers_gets_fidelity_alone():

@@ -216,7 +216,7 @@ def test_conclusions_name_ties_and_failures():
     blind.unwatched = True
     none = play(explainers=blind).conclusion
     assert none["best"] == []
-    assert "no ranked explainer is significantly better than random" in none["text"]
+    assert "no ranked explainer has a significantly higher CSR than random" in none["text"]
 
 
 def test_csr_and_accuracy_can_be_recounted_from_the_stored_table(tmp_path):

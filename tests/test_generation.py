@@ -341,7 +341,8 @@ def test_the_commands(llama, cli, tmp_path):
     shown = cli("explain", *asked, "--task", "generation").stdout
     assert f"Answer: {line['target']['text']}" in shown
     assert "sources:" in shown
-    assert f"1. ({line['top'][0]['score']:+.3g}) {line['top'][0]['text']}" in shown
+    score, text = (line["top"][0][key] for key in ("score", "text"))
+    assert f"1. ({score:+.3g}{', against' * (score < 0)}) {text}" in shown
     texts = toys.reviews(36, length=3)
     rows = ({"text": "\n".join(texts[n::12]), "query": QUESTION} for n in range(12))
     (tmp_path / "data.jsonl").write_text("\n".join(map(json.dumps, rows)))

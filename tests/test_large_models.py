@@ -169,7 +169,7 @@ def test_a_model_that_does_not_fit_is_offloaded(kind, precision, monkeypatch, ca
     np.testing.assert_allclose(found, expected, atol=1e-3 * abs(expected).max())
     if kind == "bert":
         findings = play(reviews(30), "topk-grad", source, audit=True).results[0]["findings"]
-        assert "offloaded weights has no untrained twin" in str(findings["ignores-model"])
+        assert "offloaded model cannot be shuffled" in str(findings["ignores-model"])
 
 
 @pytest.mark.parametrize("share", [None, 0, 1])

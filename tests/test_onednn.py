@@ -44,6 +44,25 @@ def test_it_equals_the_product_in_double_precision(stored, bias, view):
     assert "forward" not in vars(layer)
 
 
+@pytest.mark.parametrize(
+    "bias", [torch.arange(600.0)[::2], torch.ones(1).expand(300), torch.ones(1), torch.ones(1, 300)]
+)
+def test_a_strided_or_broadcast_bias_gives_torchs_result(bias):
+    inputs, weight = torch.randn(20, 256), torch.randn(300, 256)
+    with torch.no_grad():
+        found = _onednn.linear(inputs, weight, bias)
+    torch.testing.assert_close(found, nn.functional.linear(inputs, weight, bias))
+
+
+def test_few_shapes_are_compiled_for_little_padding():
+    counts = range(8, 4097)
+    rounded = [_onednn._rounded_up(count) for count in counts]
+    assert len(set(rounded)) <= 56
+    assert all(
+        0 <= more - count < max(8, count / 8) for count, more in zip(counts, rounded, strict=True)
+    )
+
+
 def test_gradients_autocast_and_torchs_switch_keep_the_plain_layer(monkeypatch):
     layer, inputs = nn.Linear(256, 256), torch.randn(20, 256)
     with torch.no_grad(), onednn_layers(layer), Counting() as seen:

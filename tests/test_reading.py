@@ -357,7 +357,8 @@ def test_classes_and_texts_that_are_named_like_metadata_are_read():
     classes = ["desktop", "license", "thumbs-up"]
     for label in classes:
         save("a text", f"set/{label}/{label}-1.txt")
-    for name in ("desktop.ini", "Thumbs.db", "README.md", "LICENSE"):
+    names = ["desktop.ini", "Thumbs.db", "README.md", "README (1).md", "readme.v2.txt"]
+    for name in (*names, "LICENSE", "LICENSE-2.0.txt"):
         save("no text", f"set/desktop/{name}")
     assert rows("set") == [("a text", label) for label in classes]
 

@@ -117,7 +117,7 @@ def encodes_label(trial: Trial) -> Finding:
 
 
 def ignores_model(trial: Trial) -> Finding:
-    """Fails where it never consulted the classifier, or says the same of an untrained twin."""
+    """Fails where it never consulted the classifier, or picks alike with shuffled weights."""
     if unfit := _unfit(trial):
         return unfit
     if "classifier" not in trial.used:
@@ -131,7 +131,7 @@ def ignores_model(trial: Trial) -> Finding:
     if not trial.thorough:
         return Finding(True, consulted)
     if not hasattr(classifier, "twin"):
-        return Finding(True, f"{consulted} A black box has no untrained twin to try it on.")
+        return Finding(True, f"{consulted} A black box has no weights to shuffle.")
     places = sample(trial)
     try:
         twin = trial.shared("twin", lambda: _twin(classifier, trial.seed))
@@ -141,9 +141,11 @@ def ignores_model(trial: Trial) -> Finding:
     lengths = [len(trial.spans[place]) for place in places]
     shared = overlap([trial.picks[place] for place in places], after, lengths)
     if shared is None:
-        return Finding(True, f"{consulted} The texts are too short to try an untrained twin.")
+        return Finding(
+            True, f"{consulted} The texts are too short for a test with shuffled weights."
+        )
     figures = {"twin_overlap": shared, "documents": len(places)}
-    text = f"On an untrained twin it keeps {max(0, shared):.0%} of its words, beyond chance."
+    text = f"With shuffled weights it keeps {max(0, shared):.0%} of its words, beyond chance."
     if shared > SAME_WORDS and (holding := _holding(trial)):
         return holding
     if shared > SAME_WORDS and hasattr(trial.explainer, "fit"):

@@ -50,6 +50,7 @@ class Seeds:
                     found.setdefault(key, []).append((row, sample))
         for (explainer, k, metric), pairs in found.items():
             rows, samples = [row for row, _ in pairs], [sample for _, sample in pairs]
+            low, high = _pooling.interval(samples)
             yield {
                 "classifier": self.classifier,
                 "data": self.data,
@@ -57,7 +58,7 @@ class Seeds:
                 "k": k,
                 "metric": metric,
                 "mean": float(np.mean([each.mean for each in samples])),
-                "interval": _pooling.interval(samples),
+                "interval": [low, min(high, 1.0) if metric == "fidelity" else high],
                 "seeds": len(samples),
                 "documents": len(np.unique(np.concatenate([each.groups for each in samples]))),
                 "baseline": rows[0]["baseline"],

@@ -15,8 +15,9 @@ from xgame_readers._vocabulary import SPLITS, key, split_named
 _TABLES = {".csv", ".tsv", ".tab", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx"}
 _COMPRESSED = {".gz", ".bz2", ".xz", ".zst"}
 _METADATA = re.compile(
-    r"(?i)(readme|licen[cs]e)([-.][a-z]+)*|thumbs\.db|desktop\.ini|dataset_infos?\.json"
+    r"(?i)(readme|licen[cs]e)\b(?!-\d+\.txt$).*|thumbs\.db|desktop\.ini|dataset_infos?\.json"
 )
+"""A name such as license-1.txt is a numbered text of the class "license"."""
 
 
 def suffix_of(path: Path) -> str:

@@ -36,7 +36,8 @@ def _suits(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> bool:
             and (each.layout == torch.strided and not each.is_nested)
             for each in tensors
         )
-        and weight.is_contiguous()
+        and all(each.is_contiguous() for each in tensors[1:])
+        and (bias is None or bias.shape == weight.shape[:1])
         and inputs.shape[-1] == weight.shape[1]
         and inputs.shape[:-1].numel() >= _LEAST_ROWS
         and weight.numel() >= _LEAST_WEIGHTS
@@ -47,8 +48,16 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """As ``torch.nn.functional.linear``."""
     if not _suits(input, weight, bias):
         return nn.functional.linear(input, weight, bias)
-    output: Tensor = torch.ops.mkldnn._linear_pointwise(input, weight, bias, "none", [], "")
-    return output
+    count = input.shape[:-1].numel()
+    rows = nn.functional.pad(input.reshape(count, -1), (0, 0, 0, _rounded_up(count) - count))
+    output: Tensor = torch.ops.mkldnn._linear_pointwise(rows, weight, bias, "none", [], "")
+    return output[:count].view(*input.shape[:-1], -1)
+
+
+def _rounded_up(count: int) -> int:
+    """oneDNN keeps about a megabyte of code for each shape, so it gets only a few shapes."""
+    step = max(_LEAST_ROWS, 1 << count.bit_length() >> 4)
+    return -(-count // step) * step
 
 
 def _forward(layer: nn.Linear, input: Tensor) -> Tensor:

@@ -43,7 +43,7 @@ def twin_of(owner: T, model: nn.Module, seed: int) -> T:
     the embeddings. Quantised weights stay as they are, and are not copied.
     """
     if is_offloaded(model):
-        raise UsageError("A model with offloaded weights has no untrained twin.")
+        raise UsageError("The weights of an offloaded model cannot be shuffled.")
     generator = torch.Generator().manual_seed(seed)
     made: dict[Any, nn.Parameter] = {}
     with LOCK:

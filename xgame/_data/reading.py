@@ -88,6 +88,15 @@ def find_reader(source: Any) -> Registered | None:
     return next((r for r in readers if r.entry.accepts and r.entry.accepts(source)), None)
 
 
+def announce(dataset: Dataset, given: Any) -> None:
+    """Say how the data was read. In a list of documents, there were no columns to find."""
+    if isinstance(given, list) and all(isinstance(each, Document) for each in given):
+        for note in dataset.notes:
+            notice(note)
+    else:
+        dataset.announce()
+
+
 def open_source(source: Any, options: DataOptions) -> Source:
     """What the source's reader makes of it, before any document is counted or sampled."""
     if isinstance(source, str | os.PathLike):

@@ -3,13 +3,15 @@
 import numpy as np
 from scipy.special import expit
 
-from xgame._base.protocols import RANDOM, Record
+from xgame._base.protocols import Record
 from xgame._base.units import K
 from xgame._engine.metrics import Measured
 from xgame._engine.trials import TrialContext
 from xgame._results.types import target_of
 
 _SHORT = 60
+_DRAWS = 9
+"""The random words are the median of so many draws, since one is often untypical."""
 
 
 def example(context: TrialContext, fidelity: Measured, name: str, k: K) -> Record:
@@ -21,11 +23,14 @@ def example(context: TrialContext, fidelity: Measured, name: str, k: K) -> Recor
         (i for i in values if len(inputs[i].word_spans) <= longest), key=values.__getitem__
     )
     source = inputs[index := short[len(short) // 2]]
-    own = row.picks(index) or []
-    picks = [sorted(own), (rows[RANDOM, k].picks(index) or [])[: len(own)]]
-    masks = [np.isin(range(len(source.spans)), each) for each in ([], *picks)]
+    picks, generator = sorted(row.picks(index) or []), np.random.default_rng(0)
+    drawn = [
+        generator.permutation(np.flatnonzero(source.sizes))[: len(picks)] for _ in range(_DRAWS)
+    ]
+    masks = [np.isin(range(len(source.spans)), each) for each in ([], picks, *drawn)]
     batch = context.batch([index])
     scores = batch.log_odds_without([masks])[0]
+    scores = np.append(scores[:2], np.median(scores[2:]))
     whole, without, random = expit(scores).tolist() if batch.offers("log-odds") else [None] * 3
     message = row.message(index)
     return {
@@ -33,7 +38,7 @@ def example(context: TrialContext, fidelity: Measured, name: str, k: K) -> Recor
         "k": k,
         "text": source.document.text,
         "query": source.document.query,
-        "words": source.spans[picks[0]].tolist(),
+        "words": source.spans[picks].tolist(),
         "message": list(message.units or message.words if message else ()),
         "answer": context.decisions.answers[index],
         "target": target_of(context.decisions.made[index]),

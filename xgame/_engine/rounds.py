@@ -153,7 +153,9 @@ def measure(
     return context, measured
 
 
-def announce(metric: MetricConfig, runtime: Runtime, layout: Layout, k: K, unit: str) -> None:
+def announce(
+    metric: MetricConfig, runtime: Runtime, layout: Layout, k: K, unit: str, beside_csr: bool
+) -> None:
     """Before any work: say what its rounds will cost, where that matters."""
     model, sample = runtime.model, sample_of(layout, k, max(metric.abilities.rounds), unit)
     if not (metric.abilities.copies_at and sample):
@@ -163,7 +165,8 @@ def announce(metric: MetricConfig, runtime: Runtime, layout: Layout, k: K, unit:
     counts = [metric.abilities.copies_at(count_of(max(runtime.ks), n)) for n in lengths]
     copies = round(float(np.mean(counts)))
     sizes = sorted({min(len(documents), metric.abilities.rounds[end]) for end in (0, -1)})
-    instead = "Results in the cache are reused. To leave it out, use --metric csr."
+    instead = "Results in the cache cost nothing."
+    instead += " To leave it out, use --metric csr." * beside_csr
     if not model.white_box:
         calls = " to ".join(f"{size * copies:,}" for size in sizes)
         remark(

@@ -11,7 +11,7 @@ from xgame._base.feedback import progress
 from xgame._base.options import Keywords, Usual, sort_options
 from xgame._base.protocols import Classifier
 from xgame._data.dataset import Dataset, choose_splits
-from xgame._data.reading import default_source, read
+from xgame._data.reading import announce, default_source, read
 from xgame._model.agreement import checked_inputs
 from xgame._model.batch import Batch, CallContext
 from xgame._model.loading import in_pair_order, load_model
@@ -42,7 +42,7 @@ class Experiment:
                 raise UsageError("Name the documents with --data.")
             data = default_source(self._load().dataset)
         self.dataset: Dataset = read(data, reading, lambda: self._load().labels)
-        self.dataset.announce()
+        announce(self.dataset, data)
         self.seed: int = reading.seed
         self.limit: int | None = reading.limit
         self.label_map: dict[str, str] = reading.mapped_labels()

@@ -138,8 +138,8 @@ class _Verdict:
             return "No explainer can be ranked here."
         if not best:
             return (
-                f"{opening}, no ranked explainer is significantly better than random: the "
-                f"layperson recovers {_csr(ranked[0]):.1%} of the decisions from "
+                f"{opening}, no ranked explainer has a significantly higher CSR than random: "
+                f"the layperson recovers {_csr(ranked[0]):.1%} of the decisions from "
                 f"{ranked[0]['explainer']}, and {chance}."
             )
         if len(best) > 1:

@@ -55,15 +55,18 @@ def _lines(view: Record, whole: bool) -> list[Text]:
     if view["units"] == view["words"]:
         top = " ".join(word["text"] for word in view["top"]) or "(empty)"
         return [_coloured(view), plain(f"{_picks_noun(view)}: {top}", "dim")]
-    picks = [
-        plain(f"{number}. ({unit['score']:+.3g}) {' '.join(unit['text'].split())}")
-        for number, unit in enumerate(view["top"], 1)
-    ] or [plain("(empty)", "dim")]
+    picks = [_pick(number, unit) for number, unit in enumerate(view["top"], 1)]
+    picks = picks or [plain("(empty)", "dim")]
     if not whole:
         return picks
     if _picks_noun(view) == "sources":  # Next to the answer, and not below a long context.
         return [plain("sources:", "dim"), *picks, plain("context:", "dim"), _coloured(view)]
     return [_coloured(view), *picks]
+
+
+def _pick(number: int, unit: Record) -> Text:
+    score = f"{unit['score']:+.3g}" + ", against" * (unit["score"] < 0)
+    return plain(f"{number}. ({score}) {' '.join(unit['text'].split())}")
 
 
 def _picks_noun(record: Record) -> str:

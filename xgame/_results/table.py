@@ -68,7 +68,8 @@ def results(summary: Record) -> RenderableType:
             baselines,
         ]
     elif tables:
-        legend += [beats, f"{checks} One of them, private-code, runs only with CSR."]
+        with_csr_only = " The check private-code runs only with CSR."
+        legend += [beats, checks + with_csr_only * (summary["task"] == "classification")]
     if unit != WORD:
         legend.append(f"k counts {unit}s, which are picked and hidden whole.")
         legend += [f"Random CSR: from random {unit}s, cut to that row's lengths."] * with_csr

@@ -11,7 +11,7 @@ from xgame._base.options import DEFAULT_K, DataOptions, Keywords, sort_options
 from xgame._base.protocols import OF_DATA
 from xgame._base.units import WORD, parse_ks
 from xgame._data.dataset import FEWEST, Columns, choose_splits
-from xgame._data.reading import read
+from xgame._data.reading import announce, read
 from xgame._explain.explainers import (
     FOR_BLACK_BOXES,
     ExplainerConfig,
@@ -157,7 +157,6 @@ def _documents(
         return [documents], {"training-data"} if len(documents) >= FEWEST else set(), None
     given = data if text is None else text
     dataset = read(given, options)
-    if not (isinstance(given, list) and all(isinstance(each, Document) for each in given)):
-        dataset.announce()
+    announce(dataset, given)
     names = choose_splits(list(dataset.splits))
     return [dataset.splits[name].documents for name in names], dataset._offers, dataset.columns
