@@ -23,9 +23,11 @@ class ContextCite:
     """
 
     samples: int = 64
+    """The number of perturbed copies."""
     keep: float = 0.5
     """The chance that a copy keeps a unit."""
     alpha: float = 0.01
+    """The Lasso's penalty."""
 
     needs = ("scores",)
     by_unit = reliable_signs = True
