@@ -4,7 +4,7 @@
 
 DATA holds the folders sst2, imdb, agnews, yelp and snli, each with train, validation and test
 files. The models, the runs, tables.md and sweep.svg go into WORK. Run it again to resume after an
-interruption. Several copies share the work. It needs the spacy and matplotlib packages.
+interruption. Several copies share the work. It needs the spacy package.
 """
 
 import json

@@ -202,7 +202,8 @@ def draw_sweeps(work: Path, datasets: list[str]) -> str:
             low, high = ([100 * row["csr_interval"][end] for row in rows] for end in (0, 1))
             axes.fill_between(ticks, low, high, color=colour, alpha=0.15, linewidth=0)
         axes.set(xlabel="words in the message (k)", ylabel="CSR %")
-        axes.legend(frameon=False, loc="lower right")
+    for axes in figure.axes[:1]:
+        figure.legend(handles=axes.lines, frameon=False, loc="outside upper center", ncols=3)
     with matplotlib.rc_context({"svg.hashsalt": "", "svg.fonttype": "none"}):
         figure.savefig(work / "sweep.svg", metadata={"Date": None})
     return "### CSR against k, with 95% intervals\n\n![CSR against k](sweep.svg)\n"
