@@ -57,13 +57,45 @@ def test_a_strided_or_broadcast_bias_gives_torchs_result(bias):
 def test_few_shapes_are_compiled_for_little_padding():
     counts = range(8, 4097)
     rounded = [_onednn._rounded_up(count) for count in counts]
-    assert len(set(rounded)) <= 56
+    assert len(set(rounded)) <= 64
     assert all(
         0 <= more - count < max(8, count / 8) for count, more in zip(counts, rounded, strict=True)
     )
 
 
-def test_gradients_autocast_and_torchs_switch_keep_the_plain_layer(monkeypatch):
+def batched(f, x):
+    output = f(x)[0, :3]
+    return torch.autograd.grad(output, x, torch.eye(3), is_grads_batched=True)[0]
+
+
+def second(f, x):
+    (gradient,) = torch.autograd.grad(f(x).sum(), x, create_graph=True)
+    return torch.autograd.grad(gradient.square().sum(), x)[0]
+
+
+@pytest.mark.parametrize(
+    "derivative",
+    [
+        lambda f, x: torch.autograd.grad(f(x).sum(), x)[0],
+        batched,
+        second,
+        lambda f, x: torch.func.jvp(f, (x,), (x.flip(0),))[1],
+        lambda f, x: torch.func.jacrev(lambda x: f(x)[0, :3])(x),
+        lambda f, x: torch.vmap(f)(torch.stack([x, -x])),
+    ],
+)
+def test_derivatives_of_a_frozen_network_equal_torchs(derivative):
+    torch.manual_seed(0)
+    layers = nn.Linear(256, 300), nn.ELU(inplace=True), nn.Linear(300, 256, False), nn.Tanh()
+    network = nn.Sequential(*layers).requires_grad_(False)
+    inputs = torch.randn(21, 256, requires_grad=True)
+    with onednn_layers(network):
+        found = derivative(network, inputs)
+    assert found.abs().max() > 0.01
+    torch.testing.assert_close(found, derivative(network, inputs), atol=1e-5, rtol=1e-4)
+
+
+def test_trained_weights_autocast_and_torchs_switch_keep_the_plain_layer(monkeypatch):
     layer, inputs = nn.Linear(256, 256), torch.randn(20, 256)
     with torch.no_grad(), onednn_layers(layer), Counting() as seen:
         with torch.enable_grad():
@@ -77,12 +109,13 @@ def test_gradients_autocast_and_torchs_switch_keep_the_plain_layer(monkeypatch):
     assert seen.calls == 0
 
 
-def test_leave_one_out_is_the_same_without_it(monkeypatch):
+@pytest.mark.parametrize("name", ["leave-one-out", "topk-grad", "attention-knockout"])
+def test_scores_are_the_same_without_it(name, monkeypatch):
     model, text = tiny.build("bert", hidden_size=256), "the film is good and the plot is not bad"
     with Counting() as seen:
-        (found,) = xgame.explain(model, text, "leave-one-out")
+        (found,) = xgame.explain(model, text, name)
     monkeypatch.setattr(_onednn, "mkl_on_amd", lambda: False)
-    (expected,) = xgame.explain(model, text, "leave-one-out")
+    (expected,) = xgame.explain(model, text, name)
     assert seen.calls
     scores = ([word["score"] for word in each.words] for each in (found, expected))
     assert next(scores) == pytest.approx(next(scores), abs=1e-3)

@@ -6,6 +6,7 @@ The results differ by rounding alone. ``torch.backends.mkldnn.enabled = False`` 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache, partial
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -18,8 +19,8 @@ _LEAST_WEIGHTS, _LEAST_ROWS = 2**16, 8
 
 @cache
 def mkl_on_amd() -> bool:
-    name = getattr(torch.cpu, "get_capabilities", dict)().get("cpu_name", "")  # Not in old torch.
-    return "AMD" in name and all(
+    found: Any = getattr(torch.cpu, "get_capabilities", dict)()  # Not in old torch.
+    return "AMD" in found.get("cpu_name", "") and all(
         library.is_available() for library in (torch.backends.mkl, torch.backends.mkldnn)
     )
 
@@ -29,7 +30,8 @@ def _suits(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> bool:
     return (
         mkl_on_amd()
         and bool(torch.backends.mkldnn.enabled)
-        and not (torch.is_grad_enabled() or torch.is_autocast_enabled("cpu"))
+        and not torch.is_autocast_enabled("cpu")
+        and not (torch.is_grad_enabled() and any(each.requires_grad for each in tensors[1:]))
         and all(
             type(each) in (Tensor, nn.Parameter)
             and (each.is_cpu and each.dtype == torch.float32)
@@ -50,13 +52,41 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
         return nn.functional.linear(input, weight, bias)
     count = input.shape[:-1].numel()
     rows = nn.functional.pad(input.reshape(count, -1), (0, 0, 0, _rounded_up(count) - count))
-    output: Tensor = torch.ops.mkldnn._linear_pointwise(rows, weight, bias, "none", [], "")
-    return output[:count].view(*input.shape[:-1], -1)
+    return _product(rows, weight, bias)[:count].view(*input.shape[:-1], -1)
+
+
+def _product(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    output: Tensor = _FrozenLinear.apply(rows, weight, bias)  # type: ignore[no-untyped-call]
+    return output
+
+
+class _FrozenLinear(torch.autograd.Function):
+    """Differentiable in its input. Its derivatives are linear layers too, so to any order."""
+
+    @staticmethod
+    def forward(rows: Tensor, weight: Tensor, bias: Tensor | None) -> Any:
+        return torch.ops.mkldnn._linear_pointwise(rows, weight, bias, "none", [], "")
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+        ctx.weight = inputs[1].detach()
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> Any:
+        return _product(gradients[0].contiguous(), ctx.weight.T), None, None
+
+    @staticmethod
+    def jvp(ctx: Any, *tangents: Tensor) -> Any:
+        return nn.functional.linear(tangents[0], ctx.weight)
+
+    @staticmethod
+    def vmap(info: Any, in_dims: Any, *args: Any) -> Any:
+        return torch.vmap(nn.functional.linear, in_dims[: len(args)])(*args), 0
 
 
 def _rounded_up(count: int) -> int:
     """oneDNN keeps about a megabyte of code for each shape, so it gets only a few shapes."""
-    step = max(_LEAST_ROWS, 1 << count.bit_length() >> 4)
+    step = min(max(_LEAST_ROWS, 1 << count.bit_length() >> 4), 128)
     return -(-count // step) * step
 
 
@@ -68,7 +98,7 @@ def _forward(layer: nn.Linear, input: Tensor) -> Tensor:
 def onednn_layers(model: nn.Module) -> Iterator[None]:
     """The model's plain linear layers call `linear`. One that a library has wrapped is left."""
     with LOCK, ExitStack() as stack:
-        for each in model.modules() if mkl_on_amd() and not torch.is_grad_enabled() else ():
+        for each in model.modules() if mkl_on_amd() else ():
             if type(each) is not nn.Linear or "forward" in vars(each):
                 continue
             if each.in_features * each.out_features >= _LEAST_WEIGHTS:

@@ -27,7 +27,7 @@ def example(context: TrialContext, fidelity: Measured, name: str, k: K) -> Recor
     drawn = [
         generator.permutation(np.flatnonzero(source.sizes))[: len(picks)] for _ in range(_DRAWS)
     ]
-    masks = [np.isin(range(len(source.spans)), each) for each in ([], picks, *drawn)]
+    masks = [np.isin(range(len(source.spans)), each) for each in ([], picks, *map(list, drawn))]
     batch = context.batch([index])
     scores = batch.log_odds_without([masks])[0]
     scores = np.append(scores[:2], np.median(scores[2:]))
