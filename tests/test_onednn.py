@@ -95,6 +95,12 @@ def test_derivatives_of_a_frozen_network_equal_torchs(derivative):
     torch.testing.assert_close(found, derivative(network, inputs), atol=1e-5, rtol=1e-4)
 
 
+def test_a_forward_derivative_in_the_weights_equals_torchs():
+    inputs, weight = torch.randn(20, 256), torch.randn(300, 256)
+    _, found = torch.func.jvp(lambda each: _onednn.linear(inputs, each), (weight,), (weight,))
+    torch.testing.assert_close(found, inputs @ weight.T)
+
+
 def test_trained_weights_autocast_and_torchs_switch_keep_the_plain_layer(monkeypatch):
     layer, inputs = nn.Linear(256, 256), torch.randn(20, 256)
     with torch.no_grad(), onednn_layers(layer), Counting() as seen:

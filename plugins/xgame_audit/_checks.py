@@ -149,7 +149,7 @@ def ignores_model(trial: Trial) -> Finding:
     if shared > SAME_WORDS and (holding := _holding(trial)):
         return holding
     if shared > SAME_WORDS and hasattr(trial.explainer, "fit"):
-        reason = "It may have learnt from the model, and was not fitted again to the twin."
+        reason = "It may have learnt from the model, and was not fitted again after the shuffle."
         return Finding(None, f"{text} {reason}", figures)
     return Finding(shared <= SAME_WORDS, text, figures)
 

@@ -15,7 +15,8 @@ from xgame_readers._vocabulary import SPLITS, key, split_named
 _TABLES = {".csv", ".tsv", ".tab", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx"}
 _COMPRESSED = {".gz", ".bz2", ".xz", ".zst"}
 _METADATA = re.compile(
-    r"(?i)(readme|licen[cs]e)\b(?!-\d+\.txt$).*|thumbs\.db|desktop\.ini|dataset_infos?\.json"
+    r"(?i)(readme|licen[cs]e)\b(?![-. ]\d+\.txt(\.\w+)?$).*"
+    r"|thumbs\.db|desktop\.ini|dataset_infos?\.json"
 )
 """A name such as license-1.txt is a numbered text of the class "license"."""
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.autograd.forward_ad import unpack_dual
 
 from xgame_torch._patches import LOCK
 
@@ -38,7 +39,7 @@ def _suits(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> bool:
             and (each.layout == torch.strided and not each.is_nested)
             for each in tensors
         )
-        and all(each.is_contiguous() for each in tensors[1:])
+        and all(each.is_contiguous() and unpack_dual(each).tangent is None for each in tensors[1:])
         and (bias is None or bias.shape == weight.shape[:1])
         and inputs.shape[-1] == weight.shape[1]
         and inputs.shape[:-1].numel() >= _LEAST_ROWS

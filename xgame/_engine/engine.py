@@ -67,7 +67,7 @@ def evaluate_explainers(setup: Setup, runtime: Runtime, layout: Layout) -> Evalu
     if sequential and setup.lazy and (training := setup.training_documents) is not None:
         layout = rounds.only_sample(sequential, layout, k, unit, training)
     if sequential:
-        rounds.announce(sequential, runtime, layout, k, unit, not setup.lazy)
+        rounds.announce(sequential, runtime, layout, k, unit, setup.layperson is not None)
     sources = checked_inputs(runtime.model, layout.documents, unit)
     suggest_sentences(sources)
     longest = max(each.length for each in sources)
