@@ -48,6 +48,7 @@ def test_it_equals_the_product_in_double_precision(stored, bias, view):
     "bias", [torch.arange(600.0)[::2], torch.ones(1).expand(300), torch.ones(1), torch.ones(1, 300)]
 )
 def test_a_strided_or_broadcast_bias_gives_torchs_result(bias):
+    torch.manual_seed(0)
     inputs, weight = torch.randn(20, 256), torch.randn(300, 256)
     with torch.no_grad():
         found = _onednn.linear(inputs, weight, bias)
@@ -96,6 +97,7 @@ def test_derivatives_of_a_frozen_network_equal_torchs(derivative):
 
 
 def test_a_forward_derivative_in_the_weights_equals_torchs():
+    torch.manual_seed(0)
     inputs, weight = torch.randn(20, 256), torch.randn(300, 256)
     _, found = torch.func.jvp(lambda each: _onednn.linear(inputs, each), (weight,), (weight,))
     torch.testing.assert_close(found, inputs @ weight.T)

@@ -86,7 +86,7 @@ def test_saved_models_predict_as_trained_whatever_the_padding(glove, model, pair
         "weights.safetensors",
         "xgame-model.json",
     ]
-    found = xgame.explain(classifier, data=data["test"][:2], explainers="all", k=2)
+    found = xgame.explain(classifier, data=data["test"][:3], explainers="all", k=2, batch_size=2)
     assert all(np.isfinite(scores(each)).all() for each in found)
     if not pairs:
         check_classifier(classifier)

@@ -27,19 +27,19 @@ def mkl_on_amd() -> bool:
 
 
 def _suits(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> bool:
-    tensors = (inputs, weight) if bias is None else (inputs, weight, bias)
+    parameters = (weight,) if bias is None else (weight, bias)
     return (
         mkl_on_amd()
         and bool(torch.backends.mkldnn.enabled)
         and not torch.is_autocast_enabled("cpu")
-        and not (torch.is_grad_enabled() and any(each.requires_grad for each in tensors[1:]))
+        and not (torch.is_grad_enabled() and any(each.requires_grad for each in parameters))
         and all(
             type(each) in (Tensor, nn.Parameter)
             and (each.is_cpu and each.dtype == torch.float32)
             and (each.layout == torch.strided and not each.is_nested)
-            for each in tensors
+            for each in (inputs, *parameters)
         )
-        and all(each.is_contiguous() and unpack_dual(each).tangent is None for each in tensors[1:])
+        and all(each.is_contiguous() and unpack_dual(each).tangent is None for each in parameters)
         and (bias is None or bias.shape == weight.shape[:1])
         and inputs.shape[-1] == weight.shape[1]
         and inputs.shape[:-1].numel() >= _LEAST_ROWS
@@ -82,12 +82,13 @@ class _FrozenLinear(torch.autograd.Function):
 
     @staticmethod
     def vmap(info: Any, in_dims: Any, *args: Any) -> Any:
-        return torch.vmap(nn.functional.linear, in_dims[: len(args)])(*args), 0
+        return torch.vmap(nn.functional.linear, in_dims)(*args), 0
 
 
 def _rounded_up(count: int) -> int:
     """oneDNN keeps about a megabyte of code for each shape, so it gets only a few shapes."""
-    step = min(max(_LEAST_ROWS, 1 << count.bit_length() >> 4), 128)
+    power_of_two = 2 ** count.bit_length()
+    step = min(max(_LEAST_ROWS, power_of_two // 16), 128)
     return -(-count // step) * step
 
 

@@ -168,7 +168,7 @@ class MetricAbilities(_Abilities):
     continuous: bool = False
     """Its values are not hits and misses, even where all happen to be 0 or 1."""
     most: float = math.inf
-    """The largest value that is possible. No interval goes above it."""
+    """The largest value that is possible. A run's intervals do not go above it."""
     curve: Callable[..., Mapping[float, ArrayLike]] | None = None
     """Given a Trial: its numbers for the top words, by their share of each document."""
     rounds: Sequence[int] = ()

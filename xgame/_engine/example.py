@@ -24,10 +24,9 @@ def example(context: TrialContext, fidelity: Measured, name: str, k: K) -> Recor
     )
     source = inputs[index := short[len(short) // 2]]
     picks, generator = sorted(row.picks(index) or []), np.random.default_rng(0)
-    drawn = [
-        generator.permutation(np.flatnonzero(source.sizes))[: len(picks)] for _ in range(_DRAWS)
-    ]
-    masks = [np.isin(range(len(source.spans)), each) for each in ([], picks, *map(list, drawn))]
+    pickable = np.flatnonzero(source.sizes)
+    drawn = [generator.permutation(pickable)[: len(picks)].tolist() for _ in range(_DRAWS)]
+    masks = [np.isin(range(len(source.spans)), each) for each in ([], picks, *drawn)]
     batch = context.batch([index])
     scores = batch.log_odds_without([masks])[0]
     scores = np.append(scores[:2], np.median(scores[2:]))
