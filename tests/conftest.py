@@ -22,6 +22,7 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 os.environ["OMP_NUM_THREADS"] = "1"  # For the commands that tests start.
 torch.set_num_threads(1)
+gc.set_threshold(100_000)  # As the command does.
 
 ROOT = Path(__file__).parent.parent
 

@@ -16,7 +16,7 @@ import xgame
 from test_generation import build
 from test_hf_replies import speaker
 from test_task_models import bi_encoder, tagger
-from test_translation import endless_t5
+from test_translation import translator
 from xgame._base.options import sort_options
 from xgame._model.loading import load_model
 from xgame_models import train
@@ -103,7 +103,7 @@ def main():
             "generate:" + tiny.save("llama", *build("llama")), max_tokens=3, **pair
         ),
         "translation": lambda: compared(
-            tiny.save("t5", *endless_t5()), NAMES[:3], task="translation"
+            tiny.save("t5", *translator()), NAMES[:3], task="translation"
         ),
         "trained": lambda: compared(trained(labelled)),
         "spread": lambda: compared(bert, "attention-rollout,erasure,leave-one-out", spread("bert")),

@@ -1,46 +1,53 @@
-"""Run by test_ray.py: plays on a two-node cluster, then on private workers, and prints JSON."""
+"""Run by test_ray.py: plays on a private worker, then on a two-node cluster, and prints JSON.
+
+Only the private worker gets a torch model, since each worker takes seconds to import torch.
+"""
 
 import json
 import os
 import tempfile
 from contextlib import closing
+from itertools import count
 from pathlib import Path
 
-import toys
 import xgame
 from xgame_ray._cluster import private_environment
 from xgame_ray._executor import Ray
 
 DRIVER = int(os.environ.setdefault("DRIVER", str(os.getpid())))
-NAMES = "topk-grad,leave-one-out,lime:samples=9,cheat:kind=length,toys:oracle"
+WHITE_BOX = "topk-grad,lime:samples=9,cheat:kind=length,toys:oracle", "ray_cluster:additive"
+BLACK_BOX = "leave-one-out,input-reduction", "ray_cluster:mortal"
+CALLS = count(1)
 
 
-def mortal():
+def additive():
+    import toys
+
+    return toys.additive()
+
+
+def mortal(texts):
     """A classifier that leaves its node's name. The first worker to make ten calls dies."""
-    classifier, calls = toys.additive(), []
+    if os.getpid() != DRIVER:
+        import ray
 
-    def hook(*_):
-        calls.append(1)
-        if os.getpid() != DRIVER:
-            import ray
-
-            Path(f"node-{ray.get_runtime_context().get_node_id()}").touch()
-            if len(calls) == 10 and not Path("killed").exists():
-                Path("killed").touch()
-                os.kill(os.getpid(), 9)
-
-    classifier.model.register_forward_pre_hook(hook)
-    return classifier
+        Path(f"node-{ray.get_runtime_context().get_node_id()}").touch()
+        if next(CALLS) == 10 and not Path("killed").exists():
+            Path("killed").touch()
+            os.kill(os.getpid(), 9)
+    return [(1 + len(text) % 8) / 9 for text in texts]
 
 
-def played(**options):
-    run = toys.play(toys.reviews(120), NAMES, "ray_cluster:mortal", batch_size=4, **options)
+def played(size, names, model, **options):
+    import toys
+
+    run = toys.play(toys.reviews(size), names, model, batch_size=4, cache=False, **options)
     return [toys.figures(run), list(run.documents())]
 
 
 def refusal(*arguments, **options):
     try:
-        toys.play(None, *arguments, **options)
+        played(20, *arguments, **options)
     except xgame.XgameError as error:
         return str(error)
 
@@ -67,10 +74,9 @@ def gpus_given(work, address):
 
 
 def main():
-    found = {"alone": played(), "private": played(workers=1)}
-    Path("killed").unlink()
-    for path in Path().glob("node-*"):
-        path.unlink()
+    import toys
+
+    found = {"private": [played(24, *WHITE_BOX), played(24, *WHITE_BOX, workers=1)]}
     with tempfile.TemporaryDirectory() as home:
         os.environ.update(private_environment(Path(home)))
         from ray.cluster_utils import Cluster
@@ -79,12 +85,12 @@ def main():
         try:
             for gpus in (0, 1):  # Ray counts one that the model does not take, as on a Mac.
                 cluster.add_node(num_cpus=1, num_gpus=gpus, include_dashboard=False)
-            found["cluster"] = played(ray=cluster.address)
+            found["cluster"] = [played(120, *BLACK_BOX, ray=at) for at in (None, cluster.address)]
             found["gpus"] = [gpus_given(Asking(each), cluster.address) for each in (False, True)]
             found["object"] = refusal("topk-grad", toys.additive(), ray=cluster.address)
         finally:
             cluster.shutdown()
-    found["nobody"] = refusal("topk-grad", "ray_cluster:mortal", ray="127.0.0.1:1")
+    found["nobody"] = refusal(*BLACK_BOX, ray="127.0.0.1:1")
     print(json.dumps(found))
 
 

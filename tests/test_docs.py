@@ -18,7 +18,7 @@ import xgame
 from conftest import ROOT
 from snippets import BLOCK
 from test_server import mock  # noqa: F401
-from test_translation import endless_t5, sentences
+from test_translation import sentences, translator
 
 HOW_TO = sorted(ROOT.glob("docs/*.md"))
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("benchmarks/*.md")])
@@ -53,8 +53,8 @@ def stand_ins(in_empty_folder, bert_folder, monkeypatch):
     monkeypatch.setattr("xgame_attention._experiments.STEPS", 5)
     for name in ("MODEL", "my-finetuned-model", "OWNER/MODEL/best"):
         shutil.copytree(bert_folder, name)
-    tiny.save("google-t5/t5-small", *endless_t5())
-    tiny.save("google/flan-t5-base", *endless_t5())
+    tiny.save("google-t5/t5-small", *translator())
+    tiny.save("google/flan-t5-base", *translator())
     write_rows("SOURCE", labelled(30))
     write_rows("mail.jsonl", labelled(30, labels=("ham", "spam")))
     rows = (f"{row['text']},{row['label']}\n" for row in labelled(30))

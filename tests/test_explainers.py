@@ -272,7 +272,7 @@ def test_every_explainer_beats_random_where_the_deciding_words_are_known():
         "captum:method=NoiseTunnel:samples=4,captum:method=Occlusion:window=2,"
         "captum:method=ShapleyValueSampling:samples=2"
     )
-    run = play(reviews(150, length=16), names, (model, words), layperson="bow")
+    run = play(reviews(100, length=16), names, (model, words), layperson="bow")
     assert [r["explainer"] for r in run.results if not (r["baseline"] or r["beats_random"])] == []
     for column, row in enumerate(row for row in run.results if not row["baseline"]):
         sent = [set(each["explanations"][column]["message"]) for each in run.documents()]

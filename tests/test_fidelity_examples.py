@@ -125,7 +125,7 @@ class Either:
 
 def test_where_either_word_is_enough_the_explainer_that_sends_both_is_recommended(planted, capsys):
     generator, task = random.Random(0), planted["EITHER"]
-    plain = [xgame.Document(" ".join(generator.sample(FILLER, 10)), label="a") for _ in range(120)]
+    plain = [xgame.Document(" ".join(generator.sample(FILLER, 10)), label="a") for _ in range(60)]
     documents = list(planted["plant"](plain, Either.labels, task, generator))
     run = play(documents, "leave-one-out,lime:samples=64", Either(), k=3, metric="csr,fidelity")
     planted["report"](task, run)

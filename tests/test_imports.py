@@ -5,6 +5,7 @@ Every import counts: those inside functions and under ``TYPE_CHECKING`` too.
 
 import ast
 import re
+from functools import cache
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
@@ -21,11 +22,16 @@ USERS = [*PLUGINS, ROOT / "examples"]
 TARGET = re.compile(r"(xgame\w*(?:\.\w+)*):(\w+)")
 
 
+@cache
+def nodes_of(source):
+    return list(ast.walk(ast.parse(source)))
+
+
 def imported(folder, targets=True):
     """Each file with the dotted names that it imports, reaches through an imported package of
     ours or, with ``targets``, gives as ``"module:name"``."""
     for path in folder.rglob("*.py"):
-        nodes, packages = list(ast.walk(ast.parse(path.read_text()))), {}
+        nodes, packages = nodes_of(path.read_text()), {}
         for node in nodes:
             if isinstance(node, ast.Import):
                 yield from ((path, alias.name) for alias in node.names)

@@ -94,12 +94,12 @@ def test_a_broken_plugin_costs_one_warning_and_a_clash_names_both_packages(shell
     entry = Path("two/xgame_two/__init__.py")
     entry.write_text(entry.read_text().replace('"two"', '"one"'))
     Path("broken/xgame_broken/__init__.py").write_text("import no_such_module")
-    shell("pip install -q ./one ./broken")
+    shell("pip install -q --no-deps ./one ./broken")
     model = f"--classifier {ROOT}/examples/wrap_sklearn.py:pipeline"
     done = shell(f"xgame explain {model} --explainer one good")
     assert "message: good" in done.stdout
     assert len(done.stderr.splitlines()) == 1
     assert "xgame-broken" in done.stderr
-    shell("pip install -q ./two")
+    shell("pip install -q --no-deps ./two")
     for command in (f"explain {model} --explainer one good", "plugins list"):
         assert "by both xgame-one and xgame-two" in shell(f"xgame {command}", code=1).stderr

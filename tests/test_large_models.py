@@ -19,7 +19,7 @@ import xgame
 from test_generation import build
 from test_hf_replies import speaker
 from test_task_models import tagger
-from test_translation import endless_t5
+from test_translation import translator
 from toys import VOCABULARY, Keywords, Sum, lookup, play, reviews, scores
 from xgame import Document, Message
 from xgame._base.options import ClassifierOptions
@@ -34,7 +34,7 @@ KINDS = {
     "tagging": (tagger, "", {}),
     "answering": (lambda: tiny.build("bert", transformers.AutoModelForQuestionAnswering), "", {}),
     "generation": (lambda: build("llama"), "generate:", {"max_tokens": 3}),
-    "translation": (endless_t5, "", {"task": "translation"}),
+    "translation": (translator, "", {"task": "translation"}),
 }
 
 
@@ -158,14 +158,14 @@ def test_a_worker_loads_what_the_driver_has_and_only_once(asked):
 def test_a_model_that_does_not_fit_is_offloaded(kind, precision, monkeypatch, caplog):
     make, prefix, options = KINDS[kind]
     spec, options = prefix + saved(*make()), options | {"precision": precision}
-    expected = explained(spec, names=f"{NAMES},integrated-gradients", **options)
+    expected = explained(spec, names=f"{NAMES},integrated-gradients:steps=3", **options)
     monkeypatch.setattr(
         "transformers.integrations.accelerate.get_max_memory", lambda *_: {"cpu": 2000}
     )
     source = xgame.load_classifier(spec, device="auto", **options)
     assert any(each.is_meta for each in module_of(source).parameters())
     assert "some weights stay on the disk" in caplog.text
-    found = explained(source, names=f"{NAMES},integrated-gradients", precision=precision)
+    found = explained(source, names=f"{NAMES},integrated-gradients:steps=3", precision=precision)
     np.testing.assert_allclose(found, expected, atol=1e-3 * abs(expected).max())
     if kind == "bert":
         findings = play(reviews(30), "topk-grad", source, audit=True).results[0]["findings"]

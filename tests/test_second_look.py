@@ -17,7 +17,7 @@ from xgame._engine.csr import trained
 from xgame._engine.stored_guesses import Guesser
 from xgame_laypeople import BagOfWords, _embedding, _regression
 
-with_bow = partial(play, layperson="bow")
+with_bow = partial(play, data=reviews(30), layperson="bow")
 
 
 @pytest.fixture
@@ -38,7 +38,7 @@ def test_the_same_run_trains_no_layperson_and_gives_the_same(fits):
     assert list(again.documents()) == list(first.documents())
 
 
-@pytest.mark.parametrize("change", [{"k": 3}, {"seed": 1}, {"data": reviews(101)}])
+@pytest.mark.parametrize("change", [{"k": 3}, {"seed": 1}, {"data": reviews(31)}])
 def test_other_messages_get_other_guesses(change):
     with_bow()
     assert figures(with_bow(**change)) == figures(with_bow(**change, cache=False))

@@ -1,5 +1,6 @@
 import json
 import pickle
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -160,8 +161,9 @@ def test_hugging_face_scores_equal_the_plain_model_and_captum(family):
 
 
 def test_hugging_face_results_do_not_depend_on_the_batch():
-    parts = endless_t5()
+    parts = translator()
     *_, document = evaluate(parts, sentences(10), "all", k=1, layperson=Spy()).documents()
+    assert len(document["output"]) == 5
     for alone in explain(parts, document["text"], "all"):
         assert alone["output"] == document["output"]
         np.testing.assert_allclose(
@@ -219,17 +221,19 @@ def test_markup_stays_text_and_bad_input_is_refused(visit):
         evaluate(WordForWord(), layperson=Spy())
 
 
-def endless_t5():
-    parts = tiny.build("t5", transformers.AutoModelForSeq2SeqLM)
-    parts[0].generation_config.suppress_tokens = [2]
-    return parts
+def translator(family="t5"):
+    """A random model that writes five tokens."""
+    model, words = tiny.build(family, transformers.AutoModelForSeq2SeqLM)
+    model.generation_config.update(min_new_tokens=5, sequence_bias=[[[2], 100.0]])
+    return model, words
 
 
 def test_faithfulness_equals_the_plain_model_on_texts_with_words_removed():
-    model, words = parts = endless_t5()
+    model, words = parts = translator()
     data = {"train": sentences(10, 1), "test": [" ".join(s.split()[:3]) for s in sentences(11)]}
     run = evaluate(parts, data, "topk-grad", k=1, layperson=Spy(), audit=True, prefix="good ")
 
+    @cache
     def chances(kept, ids):
         earlier = torch.tensor([[model.generation_config.decoder_start_token_id, *ids[:-1]]])
         inputs = words(" ".join(["good", *kept]), return_tensors="pt")
@@ -240,7 +244,7 @@ def test_faithfulness_equals_the_plain_model_on_texts_with_words_removed():
         source, ids = document["text"].split(), words.convert_tokens_to_ids(document["output"])
         for step, (place,) in enumerate(document["explanations"][0]["picks"], 1):
             texts = source, source[:place] + source[place + 1 :], [source[place]]
-            whole, without, alone = (chances(each, ids[:step]) for each in texts)
+            whole, without, alone = (chances(tuple(each), tuple(ids[:step])) for each in texts)
             falls.append([whole - without, whole - alone])
     found = run.results[0]["audit"]["faithfulness"]
     measured = [found["comprehensiveness"], found["sufficiency"]]
@@ -278,7 +282,7 @@ def test_the_options_of_xgames_explainers_serve_a_translator():
 
 
 def test_a_translator_obeys_the_batch_size_and_recovers_from_lack_of_memory():
-    parts, sizes, most = endless_t5(), [], [64]
+    parts, sizes, most = translator(), [], [64]
 
     def watch(_, __, keywords):
         sizes.append(len(keywords["input_ids"]))
@@ -296,7 +300,7 @@ def test_a_translator_obeys_the_batch_size_and_recovers_from_lack_of_memory():
 
 
 def test_a_lower_precision_changes_no_translation_and_reports_agreement():
-    parts, options = endless_t5(), {"k": 3, "layperson": Spy()}
+    parts, options = translator(), {"k": 3, "layperson": Spy()}
     exact, low, auto = (
         evaluate(parts, sentences(10), "topk-grad", precision=each, **options)
         for each in ("fp32", "bf16", "auto")
@@ -370,9 +374,6 @@ def test_bleu_is_sacrebleus_on_words_with_hyphens():
 
 
 def test_fixed_step_integrated_gradients_report_each_tokens_own_error():
-    model, _ = parts = tiny.build("bart", transformers.AutoModelForSeq2SeqLM)
-    model.generation_config.suppress_tokens = [2]
-    model.generation_config.forced_eos_token_id = None
     name = "integrated-gradients:steps=100"
-    run = evaluate(parts, WORDS[:10], name, k=1, layperson=Spy(), metric="csr")
+    run = evaluate(translator("bart"), WORDS[:10], name, k=1, layperson=Spy(), metric="csr")
     assert run.results[0]["measures"]["convergence_error"]["max"] < 0.01

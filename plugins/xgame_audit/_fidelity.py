@@ -127,4 +127,4 @@ def adjusted_r2(hidden: NDArray[np.bool_], f: Floats) -> float:
 
 def spearman(a: Floats, b: Floats) -> float:
     """0 where ``a`` is constant: scores that tell no copies apart predict nothing."""
-    return float(np.corrcoef(rankdata(a), rankdata(b))[0, 1]) if np.ptp(a) else 0.0
+    return float(np.corrcoef(rankdata([a, b], axis=1))[0, 1]) if np.ptp(a) else 0.0

@@ -1,5 +1,6 @@
 """What runs in an actor."""
 
+import gc
 import os
 import pickle
 import sys
@@ -23,6 +24,7 @@ class Worker:
             os.chdir(folder)
         os.environ.update(environment | {"OMP_NUM_THREADS": str(threads)})
         self._threads = threads
+        gc.set_threshold(100_000)  # At the usual 700, collections slow the import of torch down.
 
     def load(self, work: bytes) -> XgameError | None:
         """The work comes from this run's own driving process, and builds its classifier here."""

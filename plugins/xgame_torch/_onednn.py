@@ -52,7 +52,8 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     if not _suits(input, weight, bias):
         return nn.functional.linear(input, weight, bias)
     count = input.shape[:-1].numel()
-    rows = nn.functional.pad(input.reshape(count, -1), (0, 0, 0, _rounded_up(count) - count))
+    rows = input.reshape(count, -1)
+    rows = torch.cat([rows, rows.new_zeros(_rounded_up(count) - count, rows.shape[1])])
     return _product(rows, weight, bias)[:count].view(*input.shape[:-1], -1)
 
 

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from scipy.special import logsumexp
 
 from xgame._base.documents import Document
 from xgame._base.errors import UsageError
@@ -192,7 +191,8 @@ def tokens_of(inputs: Sequence[Input]) -> list[Tokens]:
 def log_odds(logits: NDArray[np.float64], classes: Any) -> NDArray[np.float64]:
     """``log(p / (1 - p))`` of one class for each row, computed without saturating."""
     chosen = np.arange(logits.shape[1]) == np.reshape(classes, (-1, 1))
-    others = logsumexp(np.where(chosen, -np.inf, logits), axis=1)
+    with np.errstate(invalid="ignore"):  # A row without a prediction is NaN.
+        others = np.logaddexp.reduce(np.where(chosen, -np.inf, logits), axis=1)
     return np.asarray(np.where(chosen, logits, 0).sum(axis=1) - others)
 
 

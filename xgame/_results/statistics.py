@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import scipy  # It imports scipy.stats, which is slow, on first use.
 from numpy.typing import ArrayLike, NDArray
-from scipy import stats
-from statsmodels.stats.proportion import proportion_confint
 
 LEVEL = 0.05
 POWER = 0.8
@@ -36,6 +35,8 @@ def _spread(values: ArrayLike, groups: ArrayLike) -> tuple[float, int]:
 
 def share_interval(hits: ArrayLike, groups: ArrayLike, noise: float = 1) -> tuple[float, float]:
     """Wilson's 95% interval, on the number of independent documents that these are worth."""
+    from statsmodels.stats.proportion import proportion_confint  # It imports pandas: slow.
+
     hits = np.asarray(hits, dtype=float)
     share, size = float(hits.mean()), len(hits)
     variance, count = _spread(hits, groups)
@@ -67,10 +68,14 @@ def _t_test(
     """Whether the mean is 0. ``more`` is added to the variance of the sum."""
     variance, count = _spread(values, groups)
     mean, error = float(values.mean()), float(np.sqrt((variance + more) * noise)) / len(values)
-    t = stats.t(max(count - 1, 1))
-    margin = float(t.isf(LEVEL / 2)) * error
+    freedom = max(count - 1, 1)
+    margin = float(scipy.stats.t.isf(LEVEL / 2, freedom)) * error
     # Values that agree but for rounding have no difference, however steady it is.
-    p = float(2 * t.sf(abs(mean) / max(error, 1e-9))) if count > 1 or more else 1.0
+    p = (
+        float(2 * scipy.stats.t.sf(abs(mean) / max(error, 1e-9), freedom))
+        if count > 1 or more
+        else 1.0
+    )
     return Difference(mean, (mean - margin, mean + margin), p)
 
 
@@ -96,13 +101,16 @@ def least_lead(a: ArrayLike, b: ArrayLike, groups: ArrayLike, level: float) -> f
     if len(np.unique(groups)) < 2:
         return -np.inf
     variance, count = _spread(differences, groups)
-    margin = float(stats.t(count - 1).isf(level) * np.sqrt(variance)) / len(differences)
+    margin = float(scipy.stats.t.isf(level, count - 1) * np.sqrt(variance)) / len(differences)
     return float(differences.mean()) - margin
 
 
 def looks_factor(looks: int) -> float:
     """The factor on a variance that keeps an interval's level over so many looks (Bonferroni)."""
-    return float(stats.norm.isf(LEVEL / 2 / max(1, looks)) / stats.norm.isf(LEVEL / 2)) ** 2
+    return (
+        float(scipy.stats.norm.isf(LEVEL / 2 / max(1, looks)) / scipy.stats.norm.isf(LEVEL / 2))
+        ** 2
+    )
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
@@ -121,8 +129,8 @@ def documents_to_settle(
 
     It is to be one of ``tests`` open comparisons. The interval is its 95% one on ``documents``.
     """
-    error = (interval[1] - interval[0]) / (2 * stats.norm.isf(LEVEL / 2))
-    reach = stats.norm.isf(LEVEL / (2 * tests)) + stats.norm.ppf(POWER)
+    error = (interval[1] - interval[0]) / (2 * scipy.stats.norm.isf(LEVEL / 2))
+    reach = scipy.stats.norm.isf(LEVEL / (2 * tests)) + scipy.stats.norm.ppf(POWER)
     # Rows that truly differ must disagree that often, even if on these documents they never did.
     variance = max(documents * error**2, difference * (1 - difference))
     return float(variance * (reach / difference) ** 2)

@@ -4,6 +4,7 @@ import os
 import platform
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from functools import lru_cache
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any, Self
@@ -110,7 +111,7 @@ class RunContext:
         else:
             found = evaluate(cache, layout)
         summary: Record = {"format": store.FORMAT, "run": None, "name": self._name}
-        summary |= {**found.summary, "versions": _versions()}
+        summary |= {**found.summary, "versions": dict(_versions())}
         summary["data"] = _sizes(dataset, layout) | found.summary.get("data", {})
         documents = Documents.of(found.documents())  # The engine's own refer to the model.
         run = Run(summary | identity | {"notices": self._notices}, documents)
@@ -175,6 +176,7 @@ def _sizes(dataset: Dataset, layout: Layout) -> Record:
     }
 
 
+@lru_cache
 def _versions() -> dict[str, str]:
     found = {"python": platform.python_version()}
     for package in _PACKAGES:
