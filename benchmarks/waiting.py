@@ -4,7 +4,7 @@
     python benchmarks/waiting.py long-text IMDB
     python benchmarks/waiting.py classes AGNEWS [--beside PYTHON]
     python benchmarks/waiting.py onednn SST2
-    python benchmarks/waiting.py default [--beside PYTHON]
+    python benchmarks/waiting.py default [--repeats 5] [--beside PYTHON]
 
 The data are folders with train and test splits.
 """
@@ -143,25 +143,40 @@ def onednn(data: str) -> None:
 
 
 @main.command()
+@click.option("--repeats", default=5)
 @click.option("--beside", help="The Python of an environment with another release of xgame.")
-def default(beside: str | None) -> None:
+def default(repeats: int, beside: str | None) -> None:
     """`xgame evaluate` on an empty cache, then again, and with other flags."""
     five = "topk-grad,topk-attention,attention-rollout,grad-attention,grad-norm"
     runs = {
+        "CSR alone": ["--no-cache", "--metric", "csr"],
+        "Fidelity alone, five explainers": ["--no-cache", "--metric=fidelity", "--explainer", five],
+        "Fidelity alone": ["--no-cache", "--metric", "fidelity"],
+        **({"Beside it": ["--no-cache"]} if beside else {}),
         "First": [],
         "Again": [],
         "With -k 3": ["-k", "3"],
-        "CSR alone, five explainers": ["--no-cache", "--metric", "csr", "--explainer", five],
-        "Fidelity alone": ["--no-cache", "--metric", "fidelity"],
-        "Fidelity alone, five explainers": ["--no-cache", "--metric=fidelity", "--explainer", five],
     }
-    with tempfile.TemporaryDirectory() as folder:
-        settings = os.environ | {"XGAME_CACHE": str(Path(folder, "cache"))}
-        for name, flags in (runs | ({"Beside it": ["--no-cache"]} if beside else {})).items():
-            python = [str(beside), "-I"] if name == "Beside it" else [sys.executable]
-            before, command = sum(os.times()[2:4]), [*python, "-m", "xgame", "evaluate", *flags]
-            subprocess.run(command, cwd=folder, env=settings, check=True, capture_output=True)
-            print(f"{name}: {sum(os.times()[2:4]) - before:.1f} CPU seconds", flush=True)
+    times: dict[str, list[float]] = {name: [] for name in runs}
+    for _ in range(repeats):
+        with tempfile.TemporaryDirectory() as folder:
+            settings = os.environ | {"XGAME_CACHE": str(Path(folder, "cache"))}
+            for name, flags in runs.items():
+                python = [str(beside), "-I"] if name == "Beside it" else [sys.executable]
+                before, command = sum(os.times()[2:4]), [*python, "-m", "xgame", "evaluate", *flags]
+                subprocess.run(command, cwd=folder, env=settings, check=True, capture_output=True)
+                times[name].append(sum(os.times()[2:4]) - before)
+                print(f"{name}: {times[name][-1]:.1f}", file=sys.stderr, flush=True)
+
+    def spread(values: Any, digits: int) -> str:
+        figures = (f"{each:.{digits}f}" for each in np.quantile(values, (0.5, 0, 1)))
+        return "{} ({} to {})".format(*figures)
+
+    bases = [name for name in ("First", "Beside it") if name in runs]
+    print("Medians and ranges: CPU seconds", *(f"times '{name}'" for name in bases), sep=" | ")
+    for name, own in times.items():
+        ratios = (spread(np.divide(own, times[base]), 2) for base in bases)
+        print(name, spread(own, 0), *ratios, sep=" | ")
 
 
 if __name__ == "__main__":

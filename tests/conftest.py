@@ -1,3 +1,5 @@
+"""Fixtures import torch themselves, so that xdist's controller starts its workers at once."""
+
 import gc
 import multiprocessing
 import os
@@ -9,19 +11,14 @@ from urllib.parse import urljoin
 
 import numpy as np
 import pytest
-import torch
 from click.testing import CliRunner
 from hypothesis import settings
-from playwright.sync_api import sync_playwright
 
-import tiny
-from toys import VOCABULARY, reviews, weight
 from xgame.cli import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
-os.environ["OMP_NUM_THREADS"] = "1"  # For the commands that tests start.
-torch.set_num_threads(1)
+os.environ["OMP_NUM_THREADS"] = "1"
 gc.set_threshold(100_000)  # As the command does.
 
 ROOT = Path(__file__).parent.parent
@@ -38,7 +35,6 @@ def in_empty_folder(tmp_path, monkeypatch, tmp_path_factory):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("XGAME_DEBUG", raising=False)
     monkeypatch.setenv("XGAME_CACHE", str(tmp_path_factory.mktemp("cache")))
-    gc.freeze()  # Otherwise each collection walks all of torch's objects.
 
 
 @pytest.fixture(autouse=True)
@@ -82,6 +78,9 @@ def shared():
 
 @pytest.fixture(scope="session")
 def bert_folder(tmp_path_factory):
+    import tiny
+    from toys import reviews
+
     model, words = tiny.build("bert", id2label={0: "negative", 1: "positive"})
     tiny.balance(model, words, reviews(100))
     return tiny.save(tmp_path_factory.mktemp("bert"), model, words)
@@ -106,6 +105,8 @@ def cli():
 @pytest.fixture(scope="session")
 def glove(tmp_path_factory):
     """A small vector file in GloVe's format. Its first number tells good words from bad."""
+    from toys import VOCABULARY, weight
+
     rng = np.random.default_rng(0)
     path = tmp_path_factory.mktemp("vectors") / "glove.txt"
     weights = {word: weight(word) for word in VOCABULARY} | {"superb": 2.0, "dire": -2.0}
@@ -116,6 +117,8 @@ def glove(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def chromium():
+    from playwright.sync_api import sync_playwright
+
     path = shutil.which("chromium") or shutil.which("google-chrome")
     if path is None:
         pytest.skip("needs chromium on the PATH")
@@ -149,3 +152,4 @@ def visit(chromium):
 def pytest_collection_modifyitems(items):
     """The longest tests go first, so that no worker is left alone with one at the end."""
     items.sort(key=lambda item: item.path.stem not in ("test_installed_plugins", "test_ray"))
+    gc.freeze()  # Otherwise each collection walks all of torch's objects.

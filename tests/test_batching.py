@@ -92,7 +92,8 @@ def test_repeated_calls_leave_nothing_behind():
 
 
 @pytest.mark.parametrize(
-    "name", ["random", "lime", "kernel-shap", "captum:method=GradientShap:samples=3"]
+    "name",
+    ["random", "lime:samples=30", "kernel-shap:samples=30", "captum:method=GradientShap:samples=3"],
 )
 def test_a_document_has_one_result_wherever_it_stands(name, bert_folder):
     classifier, texts = xgame.load_classifier(bert_folder), reviews(8, length=4)

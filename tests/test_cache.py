@@ -297,7 +297,7 @@ class Switched(Known):
 
 
 def test_a_change_that_the_fingerprint_misses_is_found_by_behaviour(caplog):
-    classifier, texts = Switched(), reviews(100)
+    classifier, texts = Switched(), reviews(100, length=5)
     play(texts[:50], "leave-one-out", classifier)
     classifier.turned = True
     play(texts[50:], "leave-one-out", classifier)  # Nothing of these is stored to compare with.
@@ -326,15 +326,16 @@ def test_other_tokens_or_another_threshold_are_never_answered_from_the_cache():
 
 @pytest.mark.parametrize("damage", ["start", "middle", "value"])
 def test_a_corrupt_cache_is_rebuilt(damage):
-    expected, path = figures(play(None, "leave-one-out", Known())), size.default_path()
+    texts = reviews(50)
+    expected, path = figures(play(texts, "leave-one-out", Known())), size.default_path()
     content = path.read_bytes()
     if damage == "value":
         path.write_bytes(content.replace(b'["classifier"]', b'["classifiex"]'))
     else:
         at = 0 if damage == "start" else 8192
         path.write_bytes(content[:at] + b"\xff" * 30000 + content[at + 30000 :])
-    assert figures(play(None, "leave-one-out", Known())) == expected
-    assert rows_for(None, "leave-one-out") == CHECKS
+    assert figures(play(texts, "leave-one-out", Known())) == expected
+    assert rows_for(texts, "leave-one-out") == CHECKS
 
 
 def test_a_full_disk_costs_only_the_cache(monkeypatch, caplog):
@@ -382,7 +383,7 @@ def test_out_of_memory_halves_the_batch(error):
         classifier.model.register_forward_pre_hook(hook)
         return classifier
 
-    found, expected = (by_name(play(reviews(40), names, each)) for each in (limited(5), additive()))
+    found, expected = (by_name(play(reviews(20), names, each)) for each in (limited(5), additive()))
     assert [row["csr"] for row in found.values()] == [row["csr"] for row in expected.values()]
     with pytest.raises(XgameError, match="single text"):
         play(reviews(40), names, limited(0))

@@ -27,7 +27,11 @@ WITH_VECTORS = ["joint", "rationale", "selective-attention"]
 
 
 @parametrize_with_checks(
-    explainers=[n for n in registry().names("explainers") if n not in ("saved", *WITH_VECTORS)],
+    explainers=[
+        f"{name}:samples=30" if name in ("lime", "kernel-shap") else name
+        for name in registry().names("explainers")
+        if name not in ("saved", *WITH_VECTORS)
+    ],
     laypeople=[n for n in registry().names("laypeople") if not n.endswith(":") and n != "vectors"],
     classifiers=[additive(), TinyClassifier],
 )

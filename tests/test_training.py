@@ -138,7 +138,7 @@ def test_gradients_and_erasure_equal_the_network_by_hand(sparse):
 )
 def test_rationalizers_find_the_planted_word_at_its_rate(glove, model, caplog):
     data = splits(400)
-    assert train(f"{model}:epochs=20", data, "model", vectors=glove)["accuracy"]["test"] > 0.95
+    assert train(f"{model}:epochs=14", data, "model", vectors=glove)["accuracy"]["test"] > 0.95
     found = xgame.explain("model", data=data["test"], explainers="rationale")
     assert "gates" not in caplog.text
     assert np.mean([bool({*GOOD, *BAD} & set(each.message)) for each in found]) > 0.95

@@ -73,8 +73,8 @@ class Spy:
 
 @pytest.mark.parametrize("ordered", ["false", "true"])
 def test_the_true_alignment_conveys_all_and_random_little(ordered, glove):
-    data = {"train": sentences(240), "test": sentences(40, 1)}
-    layperson = f"paper:vectors={glove}:ordered={ordered}"
+    data = {"train": sentences(160), "test": sentences(40, 1)}
+    layperson = f"paper:vectors={glove}:ordered={ordered}:epochs=8"
     run = evaluate(WordForWord(), data, Alignment, k=[0, 1], layperson=layperson)
     rows = by_name(run)
     assert rows["Alignment"]["csr"] > 0.95

@@ -118,7 +118,7 @@ def test_length_alone_does_not_beat_random():
 
 
 def test_a_share_is_rounded_up_for_each_document(cli, tmp_path):
-    texts = reviews(30, length=20) + reviews(30, length=150)
+    texts = reviews(15, length=20) + reviews(15, length=150)
     (tmp_path / "texts.txt").write_text("\n".join(texts))
     flags = ["--classifier", "toys:Keywords", "--data", "texts.txt", "--layperson", "toys:Votes"]
     flags += ["--explainer", "lime:samples=20", "-k", "10%", "--out", "run"]

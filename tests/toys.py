@@ -1,6 +1,7 @@
 """Small classifiers whose deciding words are known, and texts for them."""
 
 from collections import Counter, defaultdict
+from functools import lru_cache
 
 import numpy as np
 import torch
@@ -31,6 +32,11 @@ def weight(word):
     return 2.0 * (word.lower() in GOOD) - 2.0 * (word.lower() in BAD)
 
 
+@lru_cache(2**15)
+def total_weight(text):
+    return sum(map(weight, xgame.split_words(text)))
+
+
 class Keywords:
     """The log-odds of "positive" are 0.1, plus 2 per good word, less 2 per bad word."""
 
@@ -41,7 +47,7 @@ class Keywords:
 
     def predict(self, documents):
         self.calls.append(list(documents))
-        z = np.array([0.1 + sum(map(weight, xgame.split_words(d.text))) for d in documents])
+        z = np.array([0.1 + total_weight(d.text) for d in documents])
         return np.stack([1 / (1 + np.exp(z)), 1 / (1 + np.exp(-z))], axis=1)
 
 

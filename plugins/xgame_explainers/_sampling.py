@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,11 +26,18 @@ def seeds(batch: Batch) -> list[int]:
     return [int(generator.integers(2**32)) for generator in batch.generators]
 
 
+class _Recorded(Exception):
+    """Ends a run of Captum whose masks are all known."""
+
+
 class Pooled(ABC):
     """Runs Captum twice from one seed: to record its masks, and then with the model's outputs.
 
     In between, the core scores the copies of all documents together, and each only once.
     """
+
+    _one_call = False
+    """Whether Captum asks for all copies at once. The first run then ends there."""
 
     @abstractmethod
     def attribute(self, forward: Forward, kept: Tensor) -> Any:
@@ -52,9 +60,12 @@ class Pooled(ABC):
 
         def record(kept: Tensor) -> Tensor:
             asked.append(kept.numpy() == 0)
+            if self._one_call:
+                raise _Recorded
             return torch.zeros(len(kept))
 
-        self._run(record, seed, count)
+        with suppress(_Recorded):
+            self._run(record, seed, count)
         return np.concatenate(asked)
 
     def _replay(
@@ -81,6 +92,8 @@ class Pooled(ABC):
 class Surrogate(Pooled):
     samples: int | None = None
     """The number of perturbed copies. By default 200, and two more for each word."""
+
+    _one_call = True
 
     def __post_init__(self) -> None:
         at_least(2, samples=self.samples)

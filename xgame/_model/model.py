@@ -25,7 +25,7 @@ T = TypeVar("T")
 
 CLOSE = {"fp32": 0.0, "bf16": 0.5, "fp16": 0.1}
 """A prediction whose lead in logits is under this is made again in fp32."""
-_MOST_PADDING, _FULL_ENOUGH = 0.04, {"cpu": 384}
+_MOST_PADDING, _FULL_ENOUGH = 0.04, {"cpu": 256}
 """A batch with this many tokens takes no row that is shorter than its first by this share."""
 _MOST_GROWTH = 32
 """How many times the usual batch an accelerator, or a model with cheap rows, may get."""
