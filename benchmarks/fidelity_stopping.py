@@ -1,12 +1,14 @@
 """With early stopping, how often is the recommendation wrong, and how often do intervals miss?
 
-    python benchmarks/fidelity_stopping.py [--trials 500] [--words 20[,N]] [--keep]
+    python benchmarks/fidelity_stopping.py [--trials 500] [--words 20[,N]] [--keep] [--run FOLDER]
 
 A document is a function of which words are hidden, with heavy-tailed effects of single words and
 of pairs. Its terms are orthogonal, so a message's true fidelity has a closed form. An explainer
 sees the single effects under noise of its own, which is set so that it trails the best by a given
 number of points. Each trial draws documents from a pool, and runs xgame's own estimate, rounds,
 tests and recommendation on them.
+
+With --run, the pool is also the documents of a real run, and their mean stands for the truth.
 """
 
 from collections.abc import Iterator, Sequence
@@ -16,6 +18,7 @@ import click
 import numpy as np
 from scipy.optimize import brentq
 
+import xgame
 from xgame._base.protocols import FIDELITY, RANDOM
 from xgame._engine.rounds import MARGIN, Rounds
 from xgame._results.comparing import Tally, judge
@@ -86,6 +89,18 @@ class Pool:
         return Explained(self._truth(picks), np.array(values))
 
 
+def real_fields(folder: str) -> Iterator[tuple[str, dict[str, Explained]]]:
+    """A run's explainers as they are, and with the nearest rivals moved to just over the margin."""
+    frame = xgame.load(folder).documents_frame()
+    values = frame.pivot(index="document", columns="explainer", values=FIDELITY).dropna()
+    means = values.drop(columns=RANDOM).mean().sort_values(ascending=False)
+    for count in (0, 2, len(means) - 1):
+        moved, near = values.copy(), means[1 : 1 + count]
+        moved[near.index] += means.iloc[0] - 0.031 - near
+        title = f"{count} just over the margin" if count else "as they are"
+        yield title, {name: Explained(own.mean(), own.to_numpy()) for name, own in moved.items()}
+
+
 def trial(rows: dict[str, Explained], sample: np.ndarray, keep: bool) -> tuple[str | None, dict]:
     """The recommended explainer, and each row's fidelity."""
     groups, candidates, values = np.arange(len(sample)), rows.keys() - {RANDOM}, {}
@@ -125,7 +140,13 @@ def figures(rows: dict[str, Explained], trials: Sequence[tuple[str | None, dict]
 @click.option("--trials", "count", default=500)
 @click.option("--words", default="20", help="The mean lengths of the documents.")
 @click.option("--keep", is_flag=True, help="Drop no explainer, as in a run that has CSR too.")
-def main(count: int, words: str, keep: bool) -> None:
+@click.option("--run", help="A run with fidelity on many documents, to resample.")
+def main(count: int, words: str, keep: bool, run: str | None) -> None:
+    def report(kind: object, title: str, rows: dict[str, Explained]) -> None:
+        samples = generator.integers(len(rows[RANDOM].values), size=(count, max(ROUNDS)))
+        cells = figures(rows, [trial(rows, sample, keep) for sample in samples])
+        print(f"| {kind} | {title} | {' | '.join(cells)} |", flush=True)
+
     print(
         "| Words | Explainers | Names one % | Over 3 points short % | Coverage % "
         "| Of the recommended % | Documents |\n|---|---|---|---|---|---|---|"
@@ -139,9 +160,7 @@ def main(count: int, words: str, keep: bool) -> None:
             rows = {f"explainer {n}": pool.explainer(behind) for n, behind in enumerate(field)}
             first, second, *_ = rows.values()
             rows[RANDOM] = random
-            samples = generator.integers(POOL, size=(count, max(ROUNDS)))
-            cells = figures(rows, [trial(rows, sample, keep) for sample in samples])
-            print(f"| {length} | {title} | {' | '.join(cells)} |", flush=True)
+            report(length, title, rows)
             if title == "close":
                 notes.append(
                     f"At {length} words the best has a fidelity of {first.truth:.1%}, estimated "
@@ -149,6 +168,8 @@ def main(count: int, words: str, keep: bool) -> None:
                     "differences from the second have a standard deviation of "
                     f"{100 * np.std(first.values - second.values):.0f} points."
                 )
+    for title, rows in real_fields(run) if run else ():
+        report("real", title, rows)
     print("", *notes, sep="\n")
 
 

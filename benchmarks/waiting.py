@@ -147,10 +147,9 @@ def onednn(data: str) -> None:
 @click.option("--beside", help="The Python of an environment with another release of xgame.")
 def default(repeats: int, beside: str | None) -> None:
     """`xgame evaluate` on an empty cache, then again, and with other flags."""
-    five = "topk-grad,topk-attention,attention-rollout,grad-attention,grad-norm"
     runs = {
         "CSR alone": ["--no-cache", "--metric", "csr"],
-        "Fidelity alone, five explainers": ["--no-cache", "--metric=fidelity", "--explainer", five],
+        "Fidelity alone, 120 documents": ["--no-cache", "--metric", "fidelity:documents=120"],
         "Fidelity alone": ["--no-cache", "--metric", "fidelity"],
         **({"Beside it": ["--no-cache"]} if beside else {}),
         "First": [],

@@ -14,6 +14,7 @@ import xgame
 from test_tasks_and_metrics import Counting
 from toys import Keywords, additive, by_name, oracle, play, reviews
 from xgame import Document, Selection, UsageError
+from xgame._engine.rounds import Rounds
 from xgame.testing import parametrize_with_checks
 from xgame_audit._fidelity import _Copies
 
@@ -97,6 +98,20 @@ def test_copies_are_shared_by_explainers_and_ks_cached_and_never_an_explainers()
     assert copies("random") == alone
     assert copies("random", k=2) == []
     assert len(set(copies("lime:samples=32")) & set(alone)) < 20
+
+
+@pytest.mark.parametrize(("beyond", "sizes"), [(1e-4, [30]), (-1e-4, [30, 60, 120])])
+def test_it_stops_just_when_scipy_puts_the_rival_under_3_points_ahead(beyond, sizes):
+    noise = np.random.default_rng(0).normal(0, 0.2, 30)
+    test = stats.ttest_1samp(noise, 0, alternative="greater")
+    lead = noise - test.confidence_interval(1 - 0.05 / 3).low - 0.03 + beyond
+    rows = {"leader": 0.5 + lead, "rival": np.full(30, 0.5), "far": noise / 9, "random": -noise / 9}
+    values = {name: dict(enumerate(own)) for name, own in rows.items()}
+    rounds, seen = Rounds(range(120), (30, 60, 120)), []
+    for documents in rounds:
+        seen.append(len(documents))
+        rounds.update(values, {"leader", "rival", "far"}, np.arange(120))
+    assert (seen, rounds.behind) == (sizes, {"far"})
 
 
 def test_it_stops_early_and_explains_only_what_it_scores():

@@ -31,7 +31,7 @@ from xgame._model.inputs import Input
 from xgame._results.statistics import LEVEL, least_lead
 
 MARGIN = 0.03
-"""The choice is settled once no rival can be further ahead of the leader than this."""
+"""The choice is settled once a t test rules out that any rival leads by more than this."""
 
 Values = Mapping[int, float]
 """By the index of the decision."""
@@ -87,13 +87,13 @@ class Rounds:
             own, other = ([values[each][i] for i in shared] for each in (leader, name))
             return least_lead(own, other, groups[shared], level)
 
-        # The leader is chosen among several, so each rival is one more test.
-        level = LEVEL / len(self._sizes) / max(1, len(candidates) - 1)
-        leads = {name: lead_over(name, level) for name in left if name != leader}
-        self.behind |= {name for name, least in leads.items() if least > 0}
+        rivals, level = [name for name in left if name != leader], LEVEL / len(self._sizes)
+        # A dropped explainer never returns, so that test is corrected for the rivals too.
+        strict = level / max(1, len(candidates) - 1)
+        self.behind |= {name for name in rivals if lead_over(name, strict) > 0}
         # The verdict corrects its test against random for all pairs, so that must hold too.
         beats_random = lead_over(RANDOM, LEVEL / 2 / max(3, comb(len(values), 2))) > 0
-        self._settled = beats_random and all(least > -MARGIN for least in leads.values())
+        self._settled = beats_random and all(lead_over(name, level) > -MARGIN for name in rivals)
 
 
 def only_sample(metric: MetricConfig, layout: Layout, k: K, unit: str, training: int = 0) -> Layout:
