@@ -91,13 +91,18 @@ class Pool:
 
 def real_fields(folder: str) -> Iterator[tuple[str, dict[str, Explained]]]:
     """A run's explainers as they are, and with the nearest rivals moved to just over the margin."""
-    frame = xgame.load(folder).documents_frame()
+    run = xgame.load(folder)
+    names = {row["explainer"] for row in run.results if not row["baseline"]} | {RANDOM}
+    frame = run.documents_frame()
+    frame = frame[frame.explainer.isin(names) & (frame.k == run.conclusion["k"])]
     values = frame.pivot(index="document", columns="explainer", values=FIDELITY).dropna()
     means = values.drop(columns=RANDOM).mean().sort_values(ascending=False)
-    for count in (0, 2, len(means) - 1):
+    for count in sorted({0, 2, 3, len(means) - 1}):
         moved, near = values.copy(), means[1 : 1 + count]
         moved[near.index] += means.iloc[0] - 0.031 - near
-        title = f"{count} just over the margin" if count else "as they are"
+        gaps = 100 * (means.iloc[0] - moved[means.index].mean()).abs()
+        spread = 100 * (values[means.index[0]] - values[means.index[1]]).std()
+        title = f"{', '.join(f'{gap:.1f}' for gap in gaps)} (standard deviation {spread:.0f})"
         yield title, {name: Explained(own.mean(), own.to_numpy()) for name, own in moved.items()}
 
 

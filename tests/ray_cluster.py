@@ -16,7 +16,7 @@ from xgame_ray._executor import Ray
 
 DRIVER = int(os.environ.setdefault("DRIVER", str(os.getpid())))
 WHITE_BOX = "topk-grad,lime:samples=9,cheat:kind=length,toys:oracle", "ray_cluster:additive"
-BLACK_BOX = "leave-one-out,input-reduction", "ray_cluster:mortal"
+BLACK_BOX = "leave-one-out,input-reduction,ray_cluster:Seeded", "ray_cluster:mortal"
 CALLS = count(1)
 
 
@@ -36,6 +36,12 @@ def mortal(texts):
             Path("killed").touch()
             os.kill(os.getpid(), 9)
     return [(1 + len(text) % 8) / 9 for text in texts]
+
+
+class Seeded:
+    def explain(self, batch):
+        pairs = zip(batch.generators, batch.words, strict=True)
+        return [generator.random(len(words)) for generator, words in pairs]
 
 
 def played(size, names, model, **options):

@@ -161,9 +161,10 @@ def test_hugging_face_scores_equal_the_plain_model_and_captum(family):
 
 
 def test_hugging_face_results_do_not_depend_on_the_batch():
-    parts = translator()
-    *_, document = evaluate(parts, sentences(10), "all", k=1, layperson=Spy()).documents()
-    assert len(document["output"]) == 5
+    parts = tiny.build("t5", transformers.AutoModelForSeq2SeqLM)
+    parts[0].generation_config.suppress_tokens = [2]  # So each output is cut at its own limit.
+    *others, document = evaluate(parts, sentences(10), "all", k=1, layperson=Spy()).documents()
+    assert len(document["output"]) < max(len(each["output"]) for each in others)
     for alone in explain(parts, document["text"], "all"):
         assert alone["output"] == document["output"]
         np.testing.assert_allclose(

@@ -173,7 +173,7 @@ class MetricAbilities(_Abilities):
     """Given a Trial: its numbers for the top words, by their share of each document."""
     rounds: Sequence[int] = ()
     """For a costly metric on which higher is better: how many documents to score, round by
-    round, until no explainer can be over 3 points ahead of the leader."""
+    round, until a t test rules out that a rival is over 3 points ahead of the leader."""
     copies_at: Callable[[int], int] | None = None
     """For forecasts: from a message's length, how many rows the model gets for a document."""
     afresh: Callable[..., ArrayLike] | None = None
