@@ -35,6 +35,7 @@ def in_empty_folder(tmp_path, monkeypatch, tmp_path_factory):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("XGAME_DEBUG", raising=False)
     monkeypatch.setenv("XGAME_CACHE", str(tmp_path_factory.mktemp("cache")))
+    gc.freeze()  # Otherwise each collection walks all of torch's objects.
 
 
 @pytest.fixture(autouse=True)
@@ -152,4 +153,3 @@ def visit(chromium):
 def pytest_collection_modifyitems(items):
     """The longest tests go first, so that no worker is left alone with one at the end."""
     items.sort(key=lambda item: item.path.stem not in ("test_installed_plugins", "test_ray"))
-    gc.freeze()  # Otherwise each collection walks all of torch's objects.
