@@ -35,6 +35,7 @@ def in_empty_folder(tmp_path, monkeypatch, tmp_path_factory):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("XGAME_DEBUG", raising=False)
     monkeypatch.setenv("XGAME_CACHE", str(tmp_path_factory.mktemp("cache")))
+    gc.collect()  # What is frozen is never freed.
     gc.freeze()  # Otherwise each collection walks all of torch's objects.
 
 
