@@ -71,11 +71,8 @@ def _t_test(
     freedom = max(count - 1, 1)
     margin = float(scipy.stats.t.isf(LEVEL / 2, freedom)) * error
     # Values that agree but for rounding have no difference, however steady it is.
-    p = (
-        float(2 * scipy.stats.t.sf(abs(mean) / max(error, 1e-9), freedom))
-        if count > 1 or more
-        else 1.0
-    )
+    t = abs(mean) / max(error, 1e-9)
+    p = float(2 * scipy.stats.t.sf(t, freedom)) if count > 1 or more else 1.0
     return Difference(mean, (mean - margin, mean + margin), p)
 
 
@@ -107,10 +104,8 @@ def least_lead(a: ArrayLike, b: ArrayLike, groups: ArrayLike, level: float) -> f
 
 def looks_factor(looks: int) -> float:
     """The factor on a variance that keeps an interval's level over so many looks (Bonferroni)."""
-    return (
-        float(scipy.stats.norm.isf(LEVEL / 2 / max(1, looks)) / scipy.stats.norm.isf(LEVEL / 2))
-        ** 2
-    )
+    corrected, plain = scipy.stats.norm.isf([LEVEL / 2 / max(1, looks), LEVEL / 2])
+    return float(corrected / plain) ** 2
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
