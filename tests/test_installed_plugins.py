@@ -43,7 +43,7 @@ def test_new_plugins_of_each_kind_work_unedited(shell):
     for kind in ("explainer", "classifier", "layperson", "metric"):
         shell(f"xgame plugins new my-{kind} --kind {kind}")
     assert 'dependencies = ["explanation-game"]' in Path("my-explainer/pyproject.toml").read_text()
-    shell("pip install -q --no-deps ./my-explainer ./my-classifier ./my-layperson ./my-metric")
+    shell("pip install -q ./my-explainer ./my-classifier ./my-layperson ./my-metric")
     assert shell("xgame plugins list").stdout.count("[xgame-my-") == 4
     assert "19 passed" in shell("pytest my-explainer my-classifier my-layperson my-metric").stdout
     flags = "--classifier my-classifier --explainer my-explainer --layperson my-layperson"

@@ -75,8 +75,8 @@ def test_saved_models_predict_as_trained_whatever_the_padding(glove, model, pair
         Document("dire", "" if pairs else None),
     ]
     together = classifier.predict(documents)
-    alone = np.concatenate([classifier.predict([each]) for each in documents[-26:]])
-    np.testing.assert_allclose(together[-26:], alone, atol=1e-5)
+    alone = np.concatenate([classifier.predict([each]) for each in documents])
+    np.testing.assert_allclose(together, alone, atol=1e-5)
     right = [
         classifier.labels[p.argmax()] == d.label
         for p, d in zip(together, data["test"], strict=False)
